@@ -1,0 +1,3 @@
+from fineness_lab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""HTML, figures, widgets and reports. This layer computes no statistics."""

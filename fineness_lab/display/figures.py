@@ -1,0 +1,81 @@
+"""The pieces of every plot. Nothing here touches pyplot or the user's settings."""
+
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from fineness_lab.display.palette import GREY, colour_of
+
+
+class LabFigure(Figure):
+    """Shows itself in a notebook. Its text form is its caption, which holds the key numbers."""
+
+    caption = ""
+
+    def png(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=self.dpi, facecolor="white")
+        return buffer.getvalue()
+
+    _repr_png_ = png
+
+    def __repr__(self) -> str:
+        return f"<Figure: {self.caption}>"
+
+
+def literal(text: object, width: int = 48) -> str:
+    """A user's text as matplotlib must get it: never read as maths, and cut in the middle."""
+    shown = " ".join(str(text).split())
+    if len(shown) > width:
+        shown = f"{shown[: width * 2 // 3]}…{shown[-(width // 3 - 1) :]}"
+    return shown.replace("$", r"\$")
+
+
+def canvas(ax: Any, title: str, caption: str = "", size: tuple[float, float] = (7, 4)) -> Any:
+    """The caller's axes, or new ones, with the title set. `caption` becomes the text form."""
+    if ax is None:
+        figure = LabFigure(figsize=size, dpi=100, layout="constrained")
+        figure.caption = f"{title}; {caption}" if caption else title
+        ax = figure.add_subplot()
+    ax.set_title(literal(title, 80), loc="left", fontsize=11)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25, linewidth=0.5)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def legend(ax: Any, entries: Sequence[tuple[Any, str]], outside: bool = False) -> None:
+    """Entries are (artist, text). Text is set afterwards, as a leading underscore would hide it."""
+    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if outside else {"loc": "best"}
+    handles = [artist for artist, _ in entries]
+    box = ax.legend(handles, ["x"] * len(entries), frameon=False, fontsize=9, **place)
+    for label, (_, text) in zip(box.get_texts(), entries, strict=True):
+        label.set_text(literal(text, 64))
+
+
+def interval_rows(
+    ax: Any,
+    rows: Sequence[tuple[str, float, float, float, str | None]],
+    allowed: tuple[float, float] | None = None,
+) -> None:
+    """One (label, value, low, high, outcome) a line, top down, over the shaded allowed range."""
+    finite = [x for row in rows for x in row[1:4] if math.isfinite(x)]
+    finite += [x for x in allowed or () if math.isfinite(x)]
+    low_end, high_end = min(finite, default=0.0), max(finite, default=0.0)
+    margin = (high_end - low_end) * 0.08 or abs(low_end) * 0.1 or 1.0
+    start, end = low_end - margin, high_end + margin
+    if allowed:
+        ax.axvspan(max(allowed[0], start), min(allowed[1], end), color=GREY, alpha=0.18, lw=0)
+    colours, places = [colour_of(row[4]) for row in rows], range(len(rows))
+    lows, highs = [max(row[2], start) for row in rows], [min(row[3], end) for row in rows]
+    ax.hlines(places, lows, highs, colors=colours, linewidth=2.5)
+    ax.scatter([row[1] for row in rows], places, c=colours or None, zorder=3)
+    ax.set_yticks(places, [literal(row[0]) for row in rows], fontsize=9)
+    ax.set(xlim=(start, end), ylim=(len(rows) - 0.4, -0.6))
+
+
+def rows_size(count: int) -> tuple[float, float]:
+    return 7.5, 1.3 + 0.3 * count

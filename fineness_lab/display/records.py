@@ -1,0 +1,68 @@
+"""Displays of a record and of a reproduction."""
+
+import json
+from typing import Any
+
+from fineness_lab.display import html
+from fineness_lab.estimates.digits import with_error
+from fineness_lab.records import ReproduceReport, ReproducibilityRecord
+
+
+def _metric(value: Any, se: Any) -> str:
+    measured = isinstance(value, float) and isinstance(se, float)
+    return with_error(value, se) if measured else "n/a" if value is None else str(value)
+
+
+def record_html(record: ReproducibilityRecord) -> str:
+    data = record.data
+    used = f"{data.n_rows:,} rows of {len(data.columns)} columns" if data.columns else "no table"
+    again = html.code(f"fineness-lab reproduce {record.run_id}")
+    metrics = [(name, _metric(v, record.errors.get(name))) for name, v in record.metrics.items()]
+    config = [
+        (key, html.code(json.dumps(value, ensure_ascii=False)[:400]))
+        for key, value in (record.config | {"seeds": record.seeds}).items()
+    ]
+    versions = [(name, version) for name, version in record.environment.items() if version]
+    return html.card(
+        f"Record of {record.kind} {record.name}",
+        html.join(
+            f"Made {record.created_at[:16].replace('T', ' ')} UTC on {used}. ",
+            record.folder and html.join("To run it again: ", again),
+        ),
+        html.folded(f"{len(metrics)} metrics", html.table([], metrics)),
+        html.folded("Configuration", html.table([], config)),
+        html.folded("Environment", html.table([], [*versions, ("data", data.content_sha256)])),
+    )
+
+
+def reproduction_html(report: ReproduceReport) -> str:
+    def metrics(ok: bool) -> html.Html:
+        rows = [
+            (
+                c.name,
+                _metric(c.recorded, c.se),
+                _metric(c.reproduced, c.se),
+                c.abs_diff,
+                f"{c.abs_diff / c.se:.2g}" if c.abs_diff and c.se else "",
+            )
+            for c in report.comparisons
+            if c.ok == ok
+        ]
+        headers = ["Metric", "Recorded", "Now", "Difference", "In standard errors"]
+        return html.table(headers, rows) if rows else html.join()
+
+    drift = [(d.name, d.recorded or "absent", d.current or "absent") for d in report.drift]
+    tolerance = f"Counts must be equal; other numbers within {report.rtol:g} of their size."
+    return html.card(
+        f"{report.record.kind.capitalize()} {report.record.name}",
+        report.headline,
+        *map(html.caution, report.notes),
+        metrics(ok=False),
+        html.folded("Metrics that came back", html.line(tolerance), metrics(ok=True)),
+        bool(drift)
+        and html.folded(
+            f"{len(drift)} versions differ, which alone is no verdict",
+            html.table(["", "Recorded", "Now"], drift),
+        ),
+        outcome=report.status.replace("_", " ").upper(),
+    )

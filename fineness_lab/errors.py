@@ -1,0 +1,54 @@
+"""The errors that the lab raises on purpose, and the shape of their messages."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class LabError(Exception):
+    """The job could not run. The command line prints the message alone and exits 2."""
+
+
+class InputError(LabError, ValueError):
+    """An argument or a file is not usable."""
+
+
+class GuardError(Exception):
+    """One of the lab's guards fired. Under a mutation, that counts as a kill."""
+
+
+class MissingErrorBar(InputError, GuardError):
+    """An Estimate was made without a usable standard error."""
+
+
+def suggestion(name: object, options: Iterable[object]) -> str:
+    """A sentence that names the nearest option, or else lists the first few."""
+    from difflib import get_close_matches
+
+    folded = {str(option).casefold(): str(option) for option in options}
+    if close := get_close_matches(str(name).casefold(), folded, n=1):
+        return f"Did you mean {folded[close[0]]!r}?"
+    if not folded:
+        return "There are none."
+    listed = ", ".join(map(repr, list(folded.values())[:12]))
+    return f"Choose from {listed}{', ...' if len(folded) > 12 else '.'}"
+
+
+def require_choice(what: str, value: object, options: Iterable[object]) -> None:
+    allowed = list(options)
+    if value not in allowed:
+        raise InputError(f"Unknown {what} {value!r}. {suggestion(value, allowed)}")
+
+
+def require_integer(what: str, value: object, minimum: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{what} must be a whole number of at least {minimum}; got {value!r}.")
+    return int(value)
+
+
+def require_number(
+    what: str, value: object, low: float = -math.inf, high: float = math.inf
+) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{what} must be a number from {low:g} to {high:g}; got {value!r}.")
+    return float(value)

@@ -1,0 +1,336 @@
+"""A number with a measured error bar."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fineness_lab.displayable import Plottable
+from fineness_lab.errors import InputError, MissingErrorBar, require_integer
+from fineness_lab.estimates import draws as raw
+from fineness_lab.estimates import intervals, verdicts
+from fineness_lab.estimates.digits import interval_text, with_error
+from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.parts import Influence, Opaque, Part, added, pooled_df, scaled
+from fineness_lab.estimates.units import Array, Units
+
+if TYPE_CHECKING:
+    from fineness_lab.estimates.verdicts import Decision, Verdict
+
+Interval = Callable[[float], Bounds]
+
+
+class Estimate(Plottable):
+    """A value and its standard error. Arithmetic keeps the correlation between estimates.
+
+    A supplied `se` is kept as it is. `samples` then give only the correlation with other
+    estimates, and only if their mean is the value. Say `se=0` for an exact number.
+    """
+
+    _view = "estimates.estimate"
+    __array_ufunc__ = None  # so that `np.float64(2) * e` comes to __rmul__
+
+    value: float
+    se: float
+    df: float
+    n: int | None
+    estimand: str
+    method: str
+    paired: bool
+    _parts: tuple[Part, ...]
+    _interval: Interval | None
+    _mean: float | None
+
+    def __init__(
+        self,
+        value: float,
+        se: float | None = None,
+        n: int | None = None,
+        estimand: str = "",
+        method: str = "",
+        samples: Any = None,
+    ) -> None:
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"An Estimate's value must be a finite number; got {value!r}.")
+        if not isinstance(se, Real) or not 0 <= float(se) < math.inf:
+            raise MissingErrorBar(
+                f"An Estimate needs a finite standard error of 0 or more; got se={se!r}. "
+                "Use Estimate.from_samples(draws) to measure it, or se=0 for an exact value."
+            )
+        value, se = float(value), float(se)
+        n = None if n is None else require_integer("n", n, 1)
+        part: Part | None = None
+        mean = None
+        if samples is not None:
+            values = raw.as_draws(samples)
+            n = n or len(values)
+            centre, deviations = raw.centred(values)
+            influence = raw.influence_of(samples, values, deviations, None, False)
+            # Wide enough for a mean that was taken in single precision.
+            if influence.se and abs(centre - value) <= 1e-3 * influence.se + 1e-12 * abs(value):
+                part, mean = influence.with_se(se, len(values) - 1), centre
+        part = part or Opaque.new(se, df=n - 1 if n and n > 1 else math.inf)
+        method = method or ("supplied standard error" if se else "exact")
+        self._fill(value, [part] if se else [], n, estimand, method)
+        self.__dict__.update(se=se, _mean=mean if se else None)
+
+    def _fill(
+        self, value: float, parts: Iterable[Part], n: int | None, estimand: str, method: str
+    ) -> None:
+        parts = tuple(parts)
+        errors = [(part.se, part.df) for part in parts if isinstance(part, Influence)]
+        errors += [(p.size, p.df) for p in parts if isinstance(p, Opaque) and p.kind == "error"]
+        se = math.hypot(*(size for size, _ in errors)) or math.hypot(*_sizes(parts, "slack"))
+        df = 0.0 if _sizes(parts, "unknown") else pooled_df(errors)
+        self.__dict__.update(value=value, se=se, df=df, n=n, estimand=estimand, method=method)
+        self.__dict__.update(paired=False, _parts=parts, _interval=None, _mean=None)
+
+    @classmethod
+    def _of(
+        cls, value: float, parts: Iterable[Part], n: int | None, estimand: str, method: str
+    ) -> Estimate:
+        estimate = object.__new__(cls)
+        estimate._fill(float(value), parts, n, estimand, method)
+        return estimate
+
+    def _changed(self, **fields: Any) -> Estimate:
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__ | fields)
+        return copy
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"An Estimate is frozen; {name!r} cannot be set.")
+
+    @classmethod
+    def from_samples(
+        cls, draws: Any, groups: Any = None, serial: bool | None = None, estimand: str = ""
+    ) -> Estimate:
+        """The mean of the draws. Groups are clusters; `serial=None` tests for autocorrelation."""
+        if serial not in (None, True, False):
+            raise InputError(f"serial must be True, False or None; got {serial!r}.")
+        values = raw.as_draws(draws)
+        mean, deviations = raw.centred(values)
+        part = raw.influence_of(draws, values, deviations, groups, serial)
+        estimate = cls._of(mean, [part], len(values), estimand, f"mean; {part.method}")
+        if raw.is_binary(values):
+            estimate = estimate.as_rate(part.units.effective_n)
+        elif raw.is_constant(values):
+            estimate = estimate.unbounded("every draw is the same, so no spread was measured")
+        return estimate._changed(_mean=mean if part.scale == 1 / len(values) else None)
+
+    @classmethod
+    def from_influence(
+        cls,
+        value: float,
+        influence: Array,
+        units: Units,
+        estimand: str = "",
+        max_df: float = math.inf,
+    ) -> Estimate:
+        """A statistic whose error is the sum of `influence`: a value a unit, a row a repeat."""
+        part = Influence(influence, units, max_df=max_df)
+        return cls._of(value, [part], units.n, estimand, part.method)
+
+    @classmethod
+    def mean_over(cls, values: Array, units: Units, estimand: str = "") -> Estimate:
+        """The mean of a value a unit, or of a row of them for each repeat."""
+        means = values.mean(axis=-1, keepdims=True)
+        return cls.from_influence(float(means.mean()), (values - means) / units.n, units, estimand)
+
+    @classmethod
+    def undefined(cls, why: str, estimand: str = "") -> Estimate:
+        """A statistic that has no value here, such as the mean of no trades."""
+        return cls._of(math.nan, [], 0, estimand, "").unbounded(why)._changed(se=math.nan)
+
+    def as_rate(self, units: float, limit: float | None = None) -> Estimate:
+        """This value as a share of `units` independent units, with an exact interval.
+
+        Dependence lowers the count that the interval rests on (Korn and Graubard 1998). That
+        count never exceeds `limit`, by default n.
+        """
+        rate, parts = min(max(self.value, 0.0), 1.0), self._parts
+        measured = math.hypot(*(part.se for part in parts if isinstance(part, Influence)))
+        count = units
+        if measured and 0 < rate < 1:
+            count = min(limit or self.n or units, rate * (1 - rate) / measured**2 + 1)
+            plain, ours = (intervals.t_quantile(2.0, df) for df in (max(count - 1, 1), self.df))
+            count *= min(1.0, (plain / ours) ** 2)
+        method = f"{self.method}; exact binomial interval"
+        estimate = self._of(
+            rate, [*parts, Opaque.new(1 / units, "slack")], self.n, self.estimand, method
+        )
+        return estimate.with_interval(partial(intervals.rate_bounds, rate, count))
+
+    def with_interval(self, interval: Interval, method: str | None = None) -> Estimate:
+        """The same estimate with its own interval: a picklable function of the normal quantile."""
+        return self._changed(_interval=interval, method=method or self.method)
+
+    def widened(self, *, error: float = 0, slack: float = 0, bias: float = 0) -> Estimate:
+        """Add an independent error, room for unseen events, or a bound on an upward bias."""
+        extra = [Opaque.new(error), Opaque.new(slack, "slack"), Opaque.new(bias, "bias")]
+        parts = [*self._parts, *(part for part in extra if part.size)]
+        return self._of(self.value, parts, self.n, self.estimand, self.method)
+
+    def unbounded(self, why: str) -> Estimate:
+        """The same value with no interval, so that every decision on it is INCONCLUSIVE."""
+        parts = [*self._parts, Opaque.new(1.0, "unknown")]
+        return self._of(self.value, parts, self.n, self.estimand, why)
+
+    def named(self, estimand: str) -> Estimate:
+        return self._changed(estimand=estimand)
+
+    @property
+    def samples(self) -> Array | None:
+        """The draws behind a mean, to within rounding."""
+        part = self._parts[0] if self._parts else None
+        if self._mean is None or not isinstance(part, Influence):
+            return None
+        return part.values + self._mean
+
+    def ci(self, level: float = 0.95, *, simultaneous: int = 1) -> Bounds:
+        """(low, high). With `simultaneous=m`, m such intervals hold together at this level."""
+        return self.bounds(intervals.normal_quantile(level, simultaneous))
+
+    def bounds(self, k: float) -> Bounds:
+        """The interval that matches ±k standard errors of a normal estimate."""
+        if self._interval is not None:
+            return self._interval(k)
+        if self.df <= 0:
+            return intervals.UNBOUNDED
+        slack = math.hypot(*_sizes(self._parts, "slack"))
+        se = self.se if self.se == slack else math.hypot(self.se, slack)
+        skew = sum(
+            part.skew * (part.se / se) ** 3
+            for part in self._parts
+            if isinstance(part, Influence) and part.se
+        )
+        below, above = intervals.skewed_reach(intervals.t_quantile(k, self.df), skew)
+        biases = _sizes(self._parts, "bias")
+        return (
+            self.value - below * se - sum(bias for bias in biases if bias > 0),
+            self.value + above * se - sum(bias for bias in biases if bias < 0),
+        )
+
+    def agrees_with(self, other: Estimate | float, tol: str | float = "2se") -> Verdict:
+        """Is the difference within `tol`: a band such as "2se", or an absolute tolerance?"""
+        return verdicts.agreement(self, as_estimate(other), tol, _precision(other))
+
+    def equivalent_to(
+        self, other: Estimate | float, margin: float, level: float = 0.95
+    ) -> Decision:
+        """Is the whole interval of the difference within ±margin?"""
+        if not isinstance(margin, Real) or not 0 < float(margin) < math.inf:
+            raise InputError(f"margin must be a positive number; got {margin!r}.")
+        difference = (self - as_estimate(other)).named("difference")
+        return verdicts.judge(difference, at_least=-margin, at_most=margin, level=level)
+
+    def detectable_error(self, tol: str | float = "2se", power: float = 0.8) -> float:
+        """The smallest true error that a band of `tol` around this estimate finds with `power`."""
+        return verdicts.detectable_error(self, tol, power)
+
+    def draws_needed(self, error: float, tol: str | float = "2se", power: float = 0.8) -> int:
+        """About how many units in all it takes to detect `error`."""
+        return verdicts.draws_needed(self, error, tol, power)
+
+    def apply(self, value: float, slope: float, estimand: str = "") -> Estimate:
+        """A smooth function of this estimate by the delta method, given its value and slope."""
+        return self._of(value, scaled(self._parts, slope), self.n, estimand, self.method)
+
+    def _combine(self, other: Any, rule: Callable[[float, float], tuple[float, ...]]) -> Any:
+        if not isinstance(other, Estimate | Real):
+            return NotImplemented
+        a, b = self, as_estimate(other)
+        value, slope_a, slope_b = rule(a.value, b.value)
+        parts, paired = added(scaled(a._parts, slope_a), scaled(b._parts, slope_b))
+        if a._parts and b._parts:
+            methods = dict.fromkeys(p.method for p in parts if isinstance(p, Influence))
+            method = "; ".join(["paired" if paired else "unpaired", *methods])
+            n = min((n for n in (a.n, b.n) if n), default=None)
+            return self._of(value, parts, n, "", method)._changed(paired=paired)
+        varying, slope = (a, slope_a) if a._parts else (b, slope_b)
+        result = self._of(value, parts, varying.n, "", varying.method)
+        if varying._interval is not None and slope and not (rule is _over and varying is b):
+            offset = value - slope * varying.value
+            result = result.with_interval(partial(_mapped, varying._interval, slope, offset))
+        return result._changed(paired=varying.paired)
+
+    def __add__(self, other: Estimate | float) -> Estimate:
+        return self._combine(other, lambda a, b: (a + b, 1, 1))
+
+    def __sub__(self, other: Estimate | float) -> Estimate:
+        return self._combine(other, lambda a, b: (a - b, 1, -1))
+
+    def __rsub__(self, other: float) -> Estimate:
+        return self._combine(other, lambda a, b: (b - a, -1, 1))
+
+    def __mul__(self, other: Estimate | float) -> Estimate:
+        return self._combine(other, lambda a, b: (a * b, b, a))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __truediv__(self, other: Estimate | float) -> Estimate:
+        ratio = self._combine(other, _over)
+        if isinstance(other, Estimate) and other.se and ratio.se:
+            low, high = other.ci()
+            if low <= 0 <= high:
+                return ratio.unbounded("the divisor may be zero")
+        return ratio
+
+    def __rtruediv__(self, other: float) -> Estimate:
+        return as_estimate(other) / self
+
+    def __neg__(self) -> Estimate:
+        return self * -1
+
+    def __pow__(self, power: float) -> Estimate:
+        return self.apply(math.pow(self.value, power), power * math.pow(self.value, power - 1))
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, spec: str) -> str:
+        if math.isnan(self.value):
+            return "n/a"
+        if not spec:
+            return with_error(self.value, self.se)
+        return f"{self.value:{spec}} ± {self.se:{spec.replace('+', '')}}"
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __repr__(self) -> str:
+        name = f"{self.estimand}: " if self.estimand else ""
+        if not self._parts:
+            return f"<Estimate {name}{self.value:.12g} (exact)>"
+        count = f" n={self.n}" if self.n else ""
+        return f"<Estimate {name}{self} 95% {interval_text(*self.ci(), self.se)}{count}>"
+
+
+def as_estimate(value: Any) -> Estimate:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    return value if isinstance(value, Estimate) else Estimate(value, 0.0)
+
+
+def _over(a: float, b: float) -> tuple[float, float, float]:
+    return a / b, 1 / b, -(a / b) / b
+
+
+def _mapped(interval: Interval, slope: float, offset: float, k: float) -> Bounds:
+    low, high = sorted(slope * bound + offset for bound in interval(k))
+    return low, high
+
+
+def _sizes(parts: Iterable[Part], kind: str) -> list[float]:
+    return [part.size for part in parts if isinstance(part, Opaque) and part.kind == kind]
+
+
+def _precision(value: Any) -> float:
+    """How far rounding may have moved a reference, relative to its size."""
+    narrow = isinstance(value, np.float32 | np.float16)
+    return float(np.finfo(type(value)).eps) if narrow else 8 * math.ulp(1.0)

@@ -1,0 +1,139 @@
+"""The variance of a sum of influence values, under each kind of dependence."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fineness_lab.estimates.intervals import t_quantile
+from fineness_lab.estimates.units import Array, Units
+
+MIN_SERIAL_DRAWS = 12
+MIN_DATES = 5
+
+
+class Spread(NamedTuple):
+    variance: float
+    df: float
+    method: str
+    serial: bool = False
+
+
+def spread_of(influence: Array, units: Units) -> Spread:
+    """`influence` has one value a unit, or one row of them for each repeat of a split."""
+    if influence.ndim == 1:
+        return _one_pass(influence, units)
+    repeats = [_one_pass(row, units) for row in influence]
+    single = sum(spread.variance for spread in repeats) / len(repeats)
+    first = repeats[0]._replace(df=min(spread.df for spread in repeats))
+    if not units.folds:
+        return _one_pass(influence.mean(axis=0), units)
+    variance = _trained_anew(influence, single, units)
+    return first._replace(variance=variance, method=f"{first.method}, allowing for retraining")
+
+
+def _trained_anew(influence: Array, single: float, units: Units) -> float:
+    """Add what rows do to each other through training to the variance over test rows.
+
+    Row i helps to predict row j and j helps to predict i, which at worst doubles the variance. One
+    repeat cannot tell, so it takes the worst case. With more, the change in a row's loss between
+    repeats measures how much of the loss is owed to the training rows.
+    """
+    repeats = len(influence)
+    if repeats == 1:
+        return 2 * single
+    pooled = _one_pass(influence.mean(axis=0), units).variance
+    between_repeats = max(single - pooled, 0.0) * repeats / (repeats - 1)
+    through_training = min(single, units.folds * between_repeats)
+    return pooled + through_training * (1 - 1 / units.folds)
+
+
+def _one_pass(influence: Array, units: Units) -> Spread:
+    if units.group_codes is not None:
+        spread = clustered(influence, units.group_codes)
+    else:
+        spread = independent(influence)
+    dates = units.time_codes
+    if dates is not None and dates.max() + 1 >= MIN_DATES:
+        over_time = long_run(np.bincount(dates, influence))
+    elif units.serial or (units.serial is None and looks_serial(influence, spread.variance)):
+        over_time = long_run(influence)
+        if units.groups is None:
+            return over_time
+    else:
+        return spread
+    # Each allows for one kind of dependence and misses the other, so the wider one decides.
+    return max(spread, over_time, key=lambda s: s.variance * t_quantile(2.0, s.df) ** 2)
+
+
+def independent(influence: Array) -> Spread:
+    n = len(influence)
+    variance = float(influence @ influence) * n / (n - 1) if n > 1 else 0.0
+    return Spread(variance, n - 1, "independent units")
+
+
+def clustered(influence: Array, codes: Array) -> Spread:
+    """The leave-one-group-out jackknife, with Satterthwaite degrees of freedom."""
+    share = np.bincount(codes) / len(codes)
+    count = len(share)
+    if count < 2:
+        return Spread(0.0, 0, "one group")
+    weight = 1 / (1 - share) ** 2
+    variance = (count - 1) / count * float(weight @ np.bincount(codes, influence) ** 2)
+    # Residual group sums have covariance diag(share) - share share', hence these two traces.
+    diagonal, cross = weight * share * (1 - share), weight * share**2
+    df = diagonal.sum() ** 2 / (diagonal @ diagonal + cross.sum() ** 2 - cross @ cross)
+    return Spread(variance, float(df), f"{count} groups as clusters")
+
+
+def looks_serial(influence: Array, variance: float) -> bool:
+    """Test neighbours, then long batches, which show slow drift hidden under noise."""
+    n = len(influence)
+    if n < MIN_SERIAL_DRAWS or variance == 0:
+        return False
+    if float(influence[1:] @ influence[:-1]) / variance + 1 / n > max(2.33 / math.sqrt(n), 0.03):
+        return True
+    length = round(math.sqrt(n))
+    batches = n // length
+    sums = influence[: batches * length].reshape(batches, length).sum(axis=1)
+    ratio = float(sums @ sums) / variance
+    return ratio > max(1.15, (1 + 3.1 * math.sqrt(2 / (9 * batches))) ** 3)
+
+
+def long_run(influence: Array) -> Spread:
+    """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018).
+
+    It takes fewer terms as persistence rises, and undoes the fall of an AR(1) spectrum over them.
+    """
+    from scipy.fft import dct
+
+    n, total = len(influence), float(influence @ influence)
+    if total == 0 or n < 3:
+        return independent(influence)
+    lag_one = float(influence[1:] @ influence[:-1]) / total
+    rho = min(max(lag_one + (1 + 3 * lag_one) / n, 1e-9), 1 - 1 / n)
+    published = max(0.4 * n ** (2 / 3), min(n // 2, 8))
+    terms = max(2, int(min(published, 0.16 * n * (1 - rho) / math.sqrt(rho))))
+    frequency = np.pi * np.arange(1, terms + 1) / n
+    power = n * dct(influence, norm="ortho")[1 : terms + 1] ** 2
+    power *= 1 + 2 * rho * (1 - np.cos(frequency)) / (1 - rho) ** 2
+    while terms >= 8:
+        half = terms // 2
+        if power[:half].mean() <= power[half:terms].mean() * math.exp(1.5 * math.sqrt(4 / half)):
+            break
+        terms = half
+    return Spread(float(power[:terms].mean()), terms, f"serial, {terms} cosine terms", True)
+
+
+def skewness(influence: Array, units: Units) -> float:
+    """The skewness of the sum, or 0 where normal draws would often show as much."""
+    values = influence if influence.ndim == 1 else influence.mean(axis=0)
+    if units.group_codes is not None:
+        values = np.bincount(units.group_codes, values)
+    n, squares = len(values), values * values
+    total = float(squares.sum())
+    if n < 8 or total**1.5 == 0:
+        return 0.0
+    skew = float(squares @ values) / total**1.5
+    noise = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3) * n))
+    return skew if abs(skew) > 2.5 * noise else 0.0

@@ -1,0 +1,109 @@
+"""A run's data: load it once, note where it came from, and find it again."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fineness_lab.errors import InputError
+from fineness_lab.records.files import write_atomic
+from fineness_lab.records.fingerprint import DataFingerprint, fingerprint_panel
+from fineness_lab.records.record import ReproduceError, ReproducibilityRecord
+from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_report, tidy_frame
+
+_BUILTIN = "builtin:"
+_KEPT = "kept:"
+
+
+@dataclass(frozen=True, eq=False)
+class RunData:
+    """The table that a run uses, and the fingerprint of that very table."""
+
+    reading: Reading
+    fingerprint: DataFingerprint
+    name: str
+    path: Path | None = None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.reading.table
+
+    def located(self, root: Path, keep_data: bool = True) -> DataFingerprint:
+        """The fingerprint for a record under `root`. A table with no file is kept there."""
+        if self.path is not None:
+            return replace(self.fingerprint, **_whereabouts(self.path, root))
+        if self.fingerprint.source or not keep_data:
+            return self.fingerprint
+        copy = _kept_copy(root, self.fingerprint)
+        if not copy.is_file():
+            write_atomic(copy, self.table.to_parquet(index=False), durable=True)
+        return replace(self.fingerprint, source=f"{_KEPT}data/{copy.name}")
+
+
+def load_data(data: Any, read_options: Mapping[str, Any] | None = None) -> RunData:
+    """`data` is a DataFrame, a path or the name of a built-in data set."""
+    if isinstance(data, RunData):
+        return data
+    if isinstance(data, pd.DataFrame):
+        table = tidy_frame(data)
+        return RunData(Reading(table, {}), fingerprint_panel(table), "table")
+    if not isinstance(data, str | Path):
+        raise InputError(f"data must be a DataFrame or a path; got a {type(data).__name__}.")
+    if data in BUILTIN and not Path(data).is_file():
+        table = builtin_table(str(data))
+        return RunData(Reading(table, {}), fingerprint_panel(table, f"{_BUILTIN}{data}"), str(data))
+    reading = read_with_report(data, **(read_options or {}))
+    fingerprint = replace(fingerprint_panel(reading.table), read_options=reading.options)
+    path = Path(os.path.abspath(Path(data).expanduser()))
+    stem = Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zst") else path.stem
+    return RunData(reading, fingerprint, stem, path)
+
+
+def recorded_table(record: ReproducibilityRecord, path: str | Path | None = None) -> pd.DataFrame:
+    """The record's data as it is today, from `path` or from where the run read it."""
+    return find_table(record.data, record.root, path)
+
+
+def find_table(
+    data: DataFingerprint, root: Path | None, path: str | Path | None = None
+) -> pd.DataFrame:
+    source = data.source or ""
+    if path is not None:
+        # Options describe one file, so they serve another only if it has the same format.
+        same_format = Path(path).suffix.lower() == Path(source).suffix.lower()
+        return read_with_report(path, **(data.read_options if same_format else {})).table
+    if source.removeprefix(_BUILTIN) in BUILTIN and source.startswith(_BUILTIN):
+        return builtin_table(source.removeprefix(_BUILTIN))
+    if root and (copy := _kept_copy(root, data)).is_file() and not data.source_from_output:
+        try:
+            return pd.read_parquet(copy)
+        except (OSError, ValueError) as error:
+            raise ReproduceError(f"The kept data {copy} is damaged: {error}") from None
+    places = [root / data.source_from_output] if root and data.source_from_output else []
+    for place in [*places, Path(source).expanduser()]:
+        if place.is_file():
+            return read_with_report(place, **data.read_options).table
+    lost = f"is no longer at {source.removeprefix(_KEPT)}" if source else "was not kept"
+    raise ReproduceError(f"The run's data {lost}. Give it with --data, panel= or panel_path=.")
+
+
+def _kept_copy(root: Path, data: DataFingerprint) -> Path:
+    return root / "data" / f"{Path(data.content_sha256).name}.parquet"
+
+
+def _whereabouts(path: Path, root: Path) -> dict[str, Any]:
+    """Paths that survive a move of the project, and do not spell out the home folder."""
+    home, here = Path.home(), Path.cwd()
+    if path.is_relative_to(here) and root.is_relative_to(here) and not home.is_relative_to(here):
+        source = path.relative_to(here).as_posix()
+    elif path.is_relative_to(home):
+        source = f"~/{path.relative_to(home).as_posix()}"
+    else:
+        source = path.as_posix()
+    names_home = path.is_relative_to(home) and not root.is_relative_to(home)
+    if names_home or path.anchor != root.anchor:
+        return {"source": source}
+    return {"source": source, "source_from_output": Path(os.path.relpath(path, root)).as_posix()}

@@ -1,0 +1,1 @@
+"""Metrics and calibration on plain arrays, each as an Estimate."""

@@ -1,0 +1,74 @@
+"""The area under the ROC curve, with DeLong's variance."""
+
+import math
+
+import numpy as np
+
+from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.parts import pooled_df
+from fineness_lab.estimates.units import Array
+from fineness_lab.scoring.scored import Scored
+
+
+def placements(positive: Array, score: Array) -> tuple[float, Array]:
+    """The AUC, and for each row the share of the other class that it is ranked right against."""
+    order = np.argsort(score)
+    ranked, is_positive = score[order], positive[order]
+    level = np.zeros(len(ranked), np.intp)
+    np.cumsum(ranked[1:] != ranked[:-1], out=level[1:])
+    positives = np.bincount(level, is_positive)
+    negatives = np.bincount(level) - positives
+    below = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    above = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    share = np.empty(len(score))
+    share[order] = np.where(is_positive, below[level], above[level])
+    return float(positives @ below / positives.sum()), share
+
+
+def auc(scored: Scored) -> Estimate:
+    """The mean over folds; with more than two classes, also over one class against the rest.
+
+    Scores of different fitted models are never ranked against each other. A class that a fold
+    lacks is left out of that fold's mean.
+    """
+    repeats, n, classes = scored.predicted.shape
+    influence, values, errors = np.zeros((repeats, n)), [], []
+    for repeat in range(repeats):
+        by_fold = []
+        for rows in _fold_rows(scored, repeat):
+            y = scored.y[rows]
+            counts = np.bincount(y, minlength=classes)
+            usable = [c for c in range(classes == 2, classes) if 0 < counts[c] < len(y)]
+            by_class = []
+            for c in usable:
+                positive = y == c
+                area, share = placements(positive, scored.predicted[repeat, rows, c])
+                # DeLong's variance divides by m(m - 1) within each class.
+                scale = [1 / math.sqrt(m * max(m - 1, 1)) for m in (counts[c], len(y) - counts[c])]
+                part = (share - area) * np.where(positive, *scale) / len(usable)
+                influence[repeat, rows] += part
+                by_class.append(area)
+                if repeat == 0:
+                    errors += [
+                        (scale[0], max(counts[c] - 1, 1)),
+                        (scale[1], max(len(y) - counts[c] - 1, 1)),
+                    ]
+            if by_class:
+                by_fold.append(float(np.mean(by_class)))
+        if not by_fold:
+            return Estimate.undefined("no fold holds two classes", "auc")
+        influence[repeat] *= math.sqrt((n - 1) / n) / len(by_fold)
+        values.append(float(np.mean(by_fold)))
+    area_estimate = Estimate.from_influence(
+        float(np.mean(values)), influence, scored.units, "auc", max_df=pooled_df(errors)
+    )
+    counts = np.bincount(scored.y)
+    rarer = (n - counts.max()) * scored.units.effective_n / n
+    return area_estimate.as_rate(max(float(rarer), 1.0), limit=math.inf)
+
+
+def _fold_rows(scored: Scored, repeat: int) -> list[Array | slice]:
+    if scored.folds is None:
+        return [slice(None)]
+    folds = scored.folds[repeat]
+    return [np.flatnonzero(folds == fold) for fold in np.flatnonzero(np.bincount(folds))]

@@ -1,0 +1,98 @@
+"""Every metric as an Estimate. Values follow scikit-learn's definitions."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fineness_lab.errors import require_choice
+from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.scoring.auc import auc
+from fineness_lab.scoring.calibration import ece
+from fineness_lab.scoring.scored import Scored, rate
+
+
+def accuracy(scored: Scored) -> Estimate:
+    return rate(scored.right, scored.units, "accuracy")
+
+
+def log_loss(scored: Scored) -> Estimate:
+    eps = np.finfo(float).eps
+    losses = -np.log(np.clip(scored.chance_of_truth, eps, 1 - eps))
+    return _non_negative(Estimate.mean_over(losses, scored.units, "log_loss"))
+
+
+def brier(scored: Scored) -> Estimate:
+    """Summed over classes, and halved when there are two."""
+    p = scored.predicted
+    if p.shape[-1] == 2:
+        losses = (p[..., 1] - scored.y) ** 2
+    else:
+        losses = np.einsum("rnc,rnc->rn", p, p) - 2 * scored.chance_of_truth + 1
+    return _non_negative(Estimate.mean_over(losses, scored.units, "brier"))
+
+
+def _mse(scored: Scored) -> Estimate:
+    return Estimate.mean_over((scored.predicted - scored.y) ** 2, scored.units)
+
+
+def rmse(scored: Scored) -> Estimate:
+    mse = _mse(scored)
+    root = math.sqrt(mse.value)
+    estimate = mse.apply(root, 0.5 / root if root else 0.0, "rmse")
+    return estimate.with_interval(partial(_root_bounds, mse))
+
+
+def mae(scored: Scored) -> Estimate:
+    errors = np.abs(scored.predicted - scored.y)
+    return _non_negative(Estimate.mean_over(errors, scored.units, "mae"))
+
+
+def r2(scored: Scored) -> Estimate:
+    """One minus the squared error over the variance of all the scored targets."""
+    squares = (scored.y - scored.y.mean()) ** 2
+    if not squares.any():
+        return Estimate.undefined("the target does not vary", "r2")
+    errors = (scored.predicted - scored.y) ** 2
+    ratio = errors.mean(axis=-1, keepdims=True) / squares.mean()
+    influence = (ratio * squares - errors) / squares.sum()
+    estimate = Estimate.from_influence(1 - float(ratio.mean()), influence, scored.units, "r2")
+    return estimate.with_interval(partial(_clipped, estimate, -math.inf, 1.0))
+
+
+def _non_negative(estimate: Estimate) -> Estimate:
+    return estimate.with_interval(partial(_clipped, estimate, 0.0, math.inf))
+
+
+def _clipped(estimate: Estimate, floor: float, ceiling: float, k: float) -> Bounds:
+    low, high = estimate.bounds(k)
+    return max(low, floor), min(high, ceiling)
+
+
+def _root_bounds(mse: Estimate, k: float) -> Bounds:
+    low, high = _clipped(mse, 0.0, math.inf, k)
+    return math.sqrt(low), math.sqrt(high)
+
+
+Metric = Callable[[Scored], Estimate]
+CLASSIFICATION: dict[str, Metric] = {
+    "accuracy": accuracy,
+    "auc": auc,
+    "log_loss": log_loss,
+    "brier": brier,
+    "ece": ece,
+}
+REGRESSION: dict[str, Metric] = {"rmse": rmse, "mae": mae, "r2": r2}
+HIGHER_IS_BETTER = frozenset({"accuracy", "auc", "r2"})
+
+
+def metrics_for(classification: bool) -> dict[str, Metric]:
+    return CLASSIFICATION if classification else REGRESSION
+
+
+def score(scored: Scored, metric: str) -> Estimate:
+    available = metrics_for(scored.is_classification)
+    require_choice("metric", metric, available)
+    return available[metric](scored)

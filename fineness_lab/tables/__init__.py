@@ -1,0 +1,17 @@
+"""Reading users' files, and the built-in data."""
+
+from fineness_lab.tables.builtin import BUILTIN, builtin_table
+from fineness_lab.tables.columns import as_dates, find_column, label_codes, tidy_frame
+from fineness_lab.tables.reader import Reading, read_table, read_with_report
+
+__all__ = [
+    "BUILTIN",
+    "Reading",
+    "as_dates",
+    "builtin_table",
+    "find_column",
+    "label_codes",
+    "read_table",
+    "read_with_report",
+    "tidy_frame",
+]

@@ -1,0 +1,79 @@
+"""Find columns by name, and read labels and dates as their authors meant them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.errors import InputError, suggestion
+
+
+def find_column(columns: Iterable[Any], name: Any, role: str = "column") -> str:
+    """The column of that name, in any letter case and with any spaces around it."""
+    names = [str(column) for column in columns]
+    if str(name) in names:
+        return str(name)
+    matches = [column for column in names if _folded(column) == _folded(str(name))]
+    if len(matches) > 1:
+        raise InputError(f"The {role} {name!r} could be {matches[0]!r} or {matches[1]!r}.")
+    if not matches:
+        raise InputError(f"The table has no {role} {name!r}. {suggestion(name, names)}")
+    return matches[0]
+
+
+def tidy_frame(table: pd.DataFrame) -> pd.DataFrame:
+    """A private copy that Parquet can hold: text names, a plain index, one type a column."""
+    table = table.reset_index(drop=True).rename(columns=str)
+    if table.columns.has_duplicates:
+        raise InputError(f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
+    table = table.infer_objects()
+    for name in table.columns[table.dtypes == np.dtype(object)]:
+        if pd.api.types.infer_dtype(table[name]) in ("mixed", "mixed-integer"):
+            table[name] = table[name].map(str, na_action="ignore")
+    return table
+
+
+def label_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
+    """Number the labels in sorted order, -1 where missing, and give each label's first spelling.
+
+    Labels that differ only in case or spaces are one, and so are 1, 1.0 and "1".
+    """
+    codes, spellings = pd.factorize(pd.Series(values))
+    keys = [_label_key(spelling) for spelling in spellings.tolist()]
+    first: dict[Any, Any] = {}
+    for key, spelling in zip(keys, spellings.tolist(), strict=True):
+        if key is not None:
+            first.setdefault(key, _shown(spelling))
+    rank = {key: number for number, key in enumerate(sorted(first))}
+    numbers = np.array([*(rank.get(key, -1) for key in keys), -1])
+    return numbers[codes], [first[key] for key in rank]
+
+
+def as_dates(values: pd.Series, name: str) -> pd.Series:
+    """A column that must be put in time order: dates, or numbers that count days or steps."""
+    if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_datetime64_any_dtype(values):
+        return values
+    try:
+        return pd.to_datetime(values, format="ISO8601")
+    except ValueError as error:
+        raise InputError(f"Column {name!r} does not hold dates: {error}") from None
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _label_key(label: Any) -> tuple[int, Any] | None:
+    text = _folded(str(label))
+    if not text:
+        return None
+    if text.lstrip("+-").replace(".", "", 1).isdecimal() and text.count("-") + text.count("+") < 2:
+        return 0, float(text) if "." in text else int(text)
+    return (0, label) if isinstance(label, float) else (1, text)
+
+
+def _shown(label: Any) -> Any:
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label if isinstance(label, int | float) else str(label).strip()

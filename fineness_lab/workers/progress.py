@@ -1,0 +1,27 @@
+"""A progress bar for a person who is watching, and nothing in stored outputs."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fineness_lab.records import journal
+
+
+@contextmanager
+def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], Any]]:
+    """Yields a function to call after each step."""
+    if label is not None and journal.JOURNAL in os.environ:
+        steps = iter(range(1, total + 1))
+        yield lambda: journal.note("progress", label=label, done=next(steps), total=total)
+        return
+    # A Jupyter server names the session; batch runners such as nbval do not.
+    watched = "JPY_SESSION_NAME" in os.environ or (sys.stderr is not None and sys.stderr.isatty())
+    if label is None or not watched:
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=label, total=total, leave=False, delay=0.5) as bar:
+        yield bar.update
