@@ -26,7 +26,7 @@ _EXPORTS = {
         Backtest BacktestConfig BacktestOutcome CostModel TradePolicy backtest backtest_metrics
         build_forecaster capture_backtest load_backtest load_panel run_backtest synthetic_panel
     """,
-    "runner": "log_metrics run_notebook use_data",
+    "runner": "NotebookFailed log_metrics log_timings run_notebook use_data",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -1,7 +1,116 @@
-"""Commands for notebooks."""
+"""Commands that execute notebooks: run, reproduce, demo and lab."""
 
+import argparse
+import os
+import re
+import signal
+from pathlib import Path
 from typing import Any
+
+from fineness_lab.cli.exits import DONE, FOR_OUTCOME
 
 
 def add_commands(commands: Any) -> None:
     """Each command sets `run`: a function of the parsed arguments that gives the exit code."""
+    demo = commands.add_parser("demo", help="do the whole job on built-in data")
+    demo.set_defaults(run=_demo)
+
+    # With no prefix that can be typed, every argument is left for JupyterLab.
+    lab = commands.add_parser(
+        "lab", help="open the guided notebooks in JupyterLab", prefix_chars="\0", add_help=False
+    )
+    lab.add_argument("arguments", nargs=argparse.REMAINDER)
+    lab.set_defaults(run=_lab)
+
+    run = commands.add_parser("run", help="execute a template or any notebook, and record the run")
+    run.add_argument("template", help="benchmark, backtest, certify, or the path of a notebook")
+    run.add_argument(
+        "-p",
+        "--parameter",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a parameter; repeat it to extend a list",
+    )
+    run.add_argument("-f", "--file", help="parameters in YAML or JSON; -p overrides them")
+    run.add_argument("--seed", type=int, help="seed of the kernel's global generators (0)")
+    run.set_defaults(run=_run)
+    # Before Python 3.14, argparse takes a value such as -1e-3 for an option.
+    run._negative_number_matcher = re.compile(r"-\.?\d")
+
+    again = commands.add_parser("reproduce", help="compute a recorded run again; runs its code")
+    again.add_argument("ref", metavar="REF", help="latest, a run id or its start, a folder, a file")
+    again.add_argument("--data", metavar="PATH", help="the run's data, if it has moved")
+    again.add_argument(
+        "--allow-data-mismatch",
+        action="store_true",
+        default=None,
+        help="run on other data too; that never counts as reproduced",
+    )
+    again.add_argument("--rtol", type=float, help="relative tolerance (1e-9)")
+    again.add_argument("--atol", type=float, help="absolute tolerance (1e-12)")
+    again.add_argument("--jobs", type=int, help="worker processes (one a core)")
+    again.set_defaults(run=_reproduce)
+
+    for command in (demo, run, again):
+        command.add_argument("--out", metavar="DIR", help="the output folder (results)")
+    for command in (run, again):
+        command.add_argument(
+            "--timeout", type=float, metavar="SECONDS", help="wall-clock limit (six hours)"
+        )
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from fineness_lab.runner.template import load_template
+    from fineness_lab.runner.typed import typed_parameters
+
+    template = load_template(arguments.template)
+    parameters = typed_parameters(template, arguments.parameter, arguments.file)
+    return _execute(template, parameters, **_given(arguments, "out", "seed", "timeout"))
+
+
+def _reproduce(arguments: argparse.Namespace) -> int:
+    parameters = _given(arguments, "ref", "data", "allow_data_mismatch", "rtol", "atol", "jobs")
+    return _execute("reproduce", parameters, **_given(arguments, "out", "timeout"))
+
+
+def _demo(arguments: argparse.Namespace) -> int:
+    from fineness_lab.runner.demo import run_demo
+
+    _stop_on_sigterm()
+    return FOR_OUTCOME[run_demo(_print_run, **_given(arguments, "out"))]
+
+
+def _lab(arguments: argparse.Namespace) -> int:
+    from fineness_lab.runner.lab import open_lab
+
+    return open_lab(arguments.arguments)
+
+
+def _execute(template: Any, parameters: dict[str, Any], **options: Any) -> int:
+    from fineness_lab.runner import run_notebook
+
+    _stop_on_sigterm()
+    run = run_notebook(template, parameters, **options)
+    _print_run(run)
+    return FOR_OUTCOME.get(run.outcome or "", DONE)
+
+
+def _print_run(run: Any) -> None:
+    from fineness_lab.records.store import run_id_of
+
+    lines = [run.summary]
+    lines += [f"Run:      {run_id_of(folder)}" for folder in run.folders]
+    if run.notebook:
+        inside = run.notebook.is_relative_to(Path.cwd())
+        lines.append(f"Notebook: {os.path.relpath(run.notebook) if inside else run.notebook}")
+    print("\n".join(filter(None, lines)), flush=True)
+
+
+def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def _stop_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

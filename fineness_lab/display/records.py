@@ -35,6 +35,12 @@ def record_html(record: ReproducibilityRecord) -> str:
     )
 
 
+def notebook_run_html(run: Any) -> str:
+    kept = html.join("It is kept as ", html.code(str(run.notebook))) if run.notebook else None
+    sentence = html.join("The notebook ran to its end. ", kept)
+    return html.card(run.name, sentence, html.line(html.code(run.summary)), outcome=run.outcome)
+
+
 def reproduction_html(report: ReproduceReport) -> str:
     def metrics(ok: bool) -> html.Html:
         rows = [

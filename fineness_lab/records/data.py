@@ -11,7 +11,7 @@ import pandas as pd
 from fineness_lab.errors import InputError
 from fineness_lab.records.files import write_atomic
 from fineness_lab.records.fingerprint import DataFingerprint, fingerprint_panel
-from fineness_lab.records.record import ReproduceError, ReproducibilityRecord
+from fineness_lab.records.record import DataMismatchError, ReproduceError, ReproducibilityRecord
 from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_report, tidy_frame
 
 _BUILTIN = "builtin:"
@@ -34,7 +34,7 @@ class RunData:
     def located(self, root: Path, keep_data: bool = True) -> DataFingerprint:
         """The fingerprint for a record under `root`. A table with no file is kept there."""
         if self.path is not None:
-            return replace(self.fingerprint, **_whereabouts(self.path, root))
+            return replace(self.fingerprint, **whereabouts(self.path, root))
         if self.fingerprint.source or not keep_data:
             return self.fingerprint
         copy = _kept_copy(root, self.fingerprint)
@@ -90,11 +90,19 @@ def find_table(
     raise ReproduceError(f"The run's data {lost}. Give it with --data, panel= or panel_path=.")
 
 
+def checked_table(data: DataFingerprint, root: Path | None) -> pd.DataFrame:
+    """The very table that `data` describes."""
+    table = find_table(data, root)
+    if data.differences(current := fingerprint_panel(table)):
+        raise DataMismatchError(data, current)
+    return table
+
+
 def _kept_copy(root: Path, data: DataFingerprint) -> Path:
     return root / "data" / f"{Path(data.content_sha256).name}.parquet"
 
 
-def _whereabouts(path: Path, root: Path) -> dict[str, Any]:
+def whereabouts(path: Path, root: Path) -> dict[str, Any]:
     """Paths that survive a move of the project, and do not spell out the home folder."""
     home, here = Path.home(), Path.cwd()
     if path.is_relative_to(here) and root.is_relative_to(here) and not home.is_relative_to(here):

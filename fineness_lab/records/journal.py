@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,26 @@ def note(event: str, **facts: Any) -> None:
             file.write(json.dumps(plain({"event": event, **facts})) + "\n")
 
 
+def is_watched() -> bool:
+    """Whether a person sees this process. A Jupyter server names the session; nbval does not."""
+    return "JPY_SESSION_NAME" in os.environ or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class Reader:
+    """Follows a journal while it is being written."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
+
+    def news(self) -> list[dict[str, Any]]:
+        if not self._path.exists():
+            return []
+        with self._path.open("rb") as file:
+            file.seek(self._position)
+            whole_lines = file.read().split(b"\n")[:-1]
+        self._position += sum(len(line) + 1 for line in whole_lines)
+        return [json.loads(line) for line in whole_lines]
+
+
 def events(path: Path) -> list[dict[str, Any]]:
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return [json.loads(line) for line in lines]
+    return Reader(path).news()

@@ -1,7 +1,9 @@
 """The one way up from a record's `kind` to the code that knows how to run it."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from fineness_lab.errors import suggestion
 from fineness_lab.records.record import ReproduceError
@@ -13,6 +15,14 @@ _RECIPES = {
     "comparison": "fineness_lab.comparison.recipe",
     "notebook": "fineness_lab.runner.recipe",
 }
+
+
+class Rerun(dict[str, Any]):
+    """Metrics, from a recipe that has something to tell the reader as well."""
+
+    def __init__(self, metrics: Mapping[str, Any], notes: list[str]) -> None:
+        super().__init__(metrics)
+        self.notes = notes
 
 
 def recipe_for(kind: str) -> ModuleType:

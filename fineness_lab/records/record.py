@@ -126,8 +126,8 @@ class ReproducibilityRecord(Displayable):
                 f"{SCHEMA_VERSION}. A newer record needs a newer fineness_lab."
             )
         values = _typed(d, _REQUIRED, _OPTIONAL, "")
-        data = _typed(values.pop("data"), _DATA_REQUIRED, _DATA_OPTIONAL, "data.")
-        return cls(**values, data=DataFingerprint(**data), schema_version=version)
+        values["data"] = fingerprint_from(values["data"])
+        return cls(**values, schema_version=version)
 
     def to_dict(self) -> dict[str, Any]:
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "folder"}
@@ -149,6 +149,10 @@ class ReproducibilityRecord(Displayable):
             f"<Record {self.run_id or 'unsaved'}: {f'{self.kind} {self.name}'.strip()}, "
             f"{self.data.n_rows} rows, {len(self.metrics)} metrics>"
         )
+
+
+def fingerprint_from(d: Mapping[str, Any]) -> DataFingerprint:
+    return DataFingerprint(**_typed(d, _DATA_REQUIRED, _DATA_OPTIONAL, "data."))
 
 
 def metric_values(metrics: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from fineness_lab.records.data import recorded_table
 from fineness_lab.records.environment import EnvDrift, capture_environment, environment_drift
 from fineness_lab.records.fingerprint import NO_DATA, fingerprint_panel
 from fineness_lab.records.lookup import load_record
-from fineness_lab.records.recipes import recipe_for
+from fineness_lab.records.recipes import Rerun, recipe_for
 from fineness_lab.records.record import (
     DataMismatchError,
     ReproduceError,
@@ -136,7 +136,8 @@ def reproduce(
     came_back = not notes and all(comparison.ok for comparison in comparisons)
     status: Any = "reproduced" if came_back else "not_reproduced"
     drift = environment_drift(record.environment)
-    report = ReproduceReport(record, status, comparisons, drift, not notes, rtol, atol, notes)
+    remarks = notes + (metrics.notes if isinstance(metrics, Rerun) else [])
+    report = ReproduceReport(record, status, comparisons, drift, not notes, rtol, atol, remarks)
     outcome = {
         "status": status,
         "data_match": report.data_match,

@@ -1,5 +1,7 @@
 """The run history: one dated folder a run, which appears whole and then only gains evidence."""
 
+from __future__ import annotations
+
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -7,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fineness_lab.errors import InputError
 from fineness_lab.records import journal
@@ -19,7 +21,9 @@ from fineness_lab.records.files import (
     storage_errors,
     write_atomic,
 )
-from fineness_lab.records.record import ReproducibilityRecord
+
+if TYPE_CHECKING:
+    from fineness_lab.records.record import ReproducibilityRecord
 
 DEFAULT_OUT = "results"
 RECORD_FILE = "record.json"
@@ -51,6 +55,10 @@ class NewRun:
         except OSError:
             target.write_bytes(data)
 
+    def put_unchecked(self, relative: str, data: bytes) -> None:
+        """Add a file that the record does not vouch for, since opening it may save it again."""
+        write_atomic(inside(self._staging, relative), data)
+
     def commit(self, record: ReproducibilityRecord) -> ReproducibilityRecord:
         record = replace(record, run_id=self.id, files=self._files)
         write_atomic(self._staging / RECORD_FILE, json_bytes(record.to_dict()), durable=True)
@@ -68,6 +76,10 @@ class NewRun:
 
 def new_run_id() -> str:
     return os.urandom(6).hex()
+
+
+def run_id_of(folder: Path) -> str:
+    return folder.name.rpartition("-")[2]
 
 
 @contextmanager

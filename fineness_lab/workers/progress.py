@@ -1,7 +1,6 @@
 """A progress bar for a person who is watching, and nothing in stored outputs."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,9 +15,7 @@ def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], Any]]:
         steps = iter(range(1, total + 1))
         yield lambda: journal.note("progress", label=label, done=next(steps), total=total)
         return
-    # A Jupyter server names the session; batch runners such as nbval do not.
-    watched = "JPY_SESSION_NAME" in os.environ or (sys.stderr is not None and sys.stderr.isatty())
-    if label is None or not watched:
+    if label is None or not journal.is_watched():
         yield lambda: None
         return
     from tqdm.auto import tqdm
