@@ -1,0 +1,64 @@
+"""The mean profit of bets, with an interval that holds for long shots and for few trades."""
+
+import math
+
+import numpy as np
+
+from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.units import Array
+from fineness_lab.estimates.variance import MIN_DATES
+
+
+def needing_dates(estimate: Estimate, units: Units) -> Estimate:
+    """Markets on one date can move together, and a few dates cannot show by how much."""
+    if units.time_codes is not None and units.time_codes.max() + 1 < MIN_DATES:
+        return estimate.unbounded(f"there are fewer than {MIN_DATES} dates")
+    return estimate
+
+
+def profits(won: Array, fill: Array, stake: float, fee_rate: float) -> Array:
+    return stake * (won / fill - 1 - fee_rate)
+
+
+def implied_variance(fill: Array, units: Units) -> Array:
+    """Each trade's part in the variance of the total for a stake of 1, if prices are fair.
+
+    The trades of one market are taken to win or lose together, which is the worst case.
+    """
+    deviation = _deviation(fill)
+    markets = units.group_codes
+    return deviation * (deviation if markets is None else np.bincount(markets, deviation)[markets])
+
+
+def profit_per_trade(
+    won: Array, fill: Array, units: Units, stake: float = 1.0, fee_rate: float = 0.0
+) -> Estimate:
+    """The expected profit of trades like these.
+
+    Profit is linear in the fraction of the shares bought that paid out. At fair prices that
+    fraction has the variance of a binomial rate with one trial for each independent trade, whatever
+    the mix of prices, so it gets an exact binomial interval. The count of trials is the smaller of
+    what the prices imply and what the spread over markets and dates shows (Korn and Graubard 1998).
+    """
+    estimand = "profit per trade"
+    if not units.n:
+        return Estimate.undefined("no trade has settled", estimand)
+    shares = 1 / fill
+    variance = float(implied_variance(fill, units).sum())
+    trials = units.n * float(np.sum(_deviation(fill) ** 2)) / variance
+    paid, bought = won * shares, float(shares.sum())
+    fraction = Estimate.from_influence(
+        float(paid.sum()) / bought, (paid - paid.mean()) / bought, units
+    ).as_rate(trials, limit=trials)
+    scale = stake * bought / units.n
+    profit = fraction * scale - stake * (1 + fee_rate)
+    if won.all() or not won.any():
+        # Nothing varied, so the measured error says nothing; the prices' own takes its place.
+        implied = stake * math.sqrt(variance) / units.n
+        profit = profit.widened(error=implied).with_interval(profit.bounds)
+    return needing_dates(profit, units).named(estimand)
+
+
+def _deviation(fill: Array) -> Array:
+    """A fill of 1 is a cap on costs, not a certainty."""
+    return np.sqrt(1 / np.minimum(fill, 0.999) - 1)

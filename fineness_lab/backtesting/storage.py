@@ -1,0 +1,74 @@
+"""A backtest's record, and the files in its folder."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fineness_lab.backtesting.book import Book
+from fineness_lab.backtesting.config import BacktestConfig
+from fineness_lab.backtesting.forecasts import Forecasts
+from fineness_lab.errors import InputError
+from fineness_lab.records import DataFingerprint, ReproducibilityRecord
+from fineness_lab.records.files import inside, read_bytes, read_json
+from fineness_lab.records.store import new_run
+
+KIND = "backtest"
+PREDICTIONS, STEPS, TRADES = "predictions.parquet", "steps.json", "trades.parquet"
+
+
+def capture_run(
+    config: BacktestConfig,
+    seeds: Mapping[str, int | None],
+    data: DataFingerprint,
+    metrics: Mapping[str, Any],
+    name: str = "",
+    details: Mapping[str, Any] | None = None,
+) -> ReproducibilityRecord:
+    details = {"headline": "pnl_per_trade", **(details or {})}
+    return ReproducibilityRecord.capture(
+        KIND, seeds, config.to_dict(), data, metrics, name=name or config.plugin, details=details
+    )
+
+
+def parquet_bytes(frame: pd.DataFrame) -> bytes:
+    return frame.to_parquet(index=False, use_dictionary=False, write_statistics=False)
+
+
+def store_run(
+    root: Path, record: ReproducibilityRecord, book: Book, files: Mapping[str, bytes]
+) -> ReproducibilityRecord:
+    """`files` are those that do not depend on the pricing."""
+    with new_run(root) as run:
+        for name, data in {**files, TRADES: parquet_bytes(book.frame())}.items():
+            run.put(name, data)
+        return run.commit(record)
+
+
+def run_file(record: ReproducibilityRecord, name: str) -> bytes:
+    """A file of the run, if it still has the recorded hash."""
+    return read_bytes(_path(record, name), record.files[name])
+
+
+def stored_forecasts(record: ReproducibilityRecord) -> tuple[Forecasts, dict[str, bytes]]:
+    """The run's predictions, and its files but the trades. Every hash is checked."""
+    if record.kind != KIND:
+        raise InputError(f"The run {record.run_id} is a {record.kind}, not a backtest.")
+    files = {name: run_file(record, name) for name in record.files}
+    files.pop(TRADES, None)
+    steps = read_json(_path(record, STEPS))
+    try:
+        table = pd.read_parquet(io.BytesIO(files[PREDICTIONS]))
+        forecasts = Forecasts(table, steps["steps"], record.data.content_sha256)
+        _ = forecasts.arrays
+    except (KeyError, OSError, ValueError) as error:
+        raise InputError(f"{record.folder} does not hold a backtest's files: {error}") from None
+    return forecasts, files
+
+
+def _path(record: ReproducibilityRecord, name: str) -> Path:
+    if record.folder is None or name not in record.files:
+        raise InputError(f"The record has no {name} beside it. Name the run's whole folder.")
+    return inside(record.folder, name)
