@@ -1,0 +1,104 @@
+"""A ledger's components, and the rules that each must meet however it was written."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import PurePath
+from typing import Any
+
+from fineness_lab.errors import InputError, suggestion
+
+LEVELS = ("L0", "L1", "L2", "L3")
+RUN_PREFIX = "run:"
+
+
+class LedgerError(InputError):
+    """A ledger is malformed, or names something that does not exist."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """A number or a piece of code, the level claimed for it, and what the claim rests on.
+
+    `evidence` names checks and invariants. In its place, `run` may name a recorded run under the
+    output folder `out`; such a component may leave its level to the run.
+    """
+
+    name: str
+    level: str | None = None
+    inputs: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+    scope: str = ""
+    estimand: str = ""
+    run: str = ""
+    out: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise LedgerError(f"A component's name must be text; got {self.name!r}.")
+        tidy: dict[str, Any] = {key: self._text(key) for key in ("scope", "estimand", "run", "out")}
+        tidy |= {key: self._names(key) for key in ("inputs", "evidence")}
+        tidy |= {"name": self.name.strip(), "level": self._level()}
+        self.__dict__.update(tidy)
+        if self.run and self.evidence:
+            raise self._error("has both 'run' and 'evidence'. Make the run an input.")
+        if self.out and not self.run:
+            raise self._error("has 'out' but no 'run'.")
+
+    @classmethod
+    def from_entry(cls, name: str, entry: Any) -> "Component":
+        if not isinstance(entry, Mapping):
+            raise LedgerError(
+                f"The component {name!r} must hold keys such as 'level'; got {_brief(entry)}."
+            )
+        for key in entry:
+            if key not in KEYS:
+                raise LedgerError(
+                    f"The component {name!r} has the unknown key {key!r}. {suggestion(key, KEYS)}"
+                )
+        return cls(name, **entry)
+
+    def to_entry(self) -> dict[str, Any]:
+        values = ((key, getattr(self, key)) for key in KEYS)
+        return {key: list(v) if isinstance(v, tuple) else v for key, v in values if v}
+
+    def _level(self) -> str | None:
+        if self.level in (None, ""):
+            if self.run:
+                return None
+            raise self._error("has no 'level'. Give it one of L0 to L3.")
+        if match := re.fullmatch(r"\s*L?([0-3])\s*", str(self.level), re.IGNORECASE):
+            return f"L{match[1]}"
+        raise self._error(f"has the 'level' {_brief(self.level)}. Give it one of L0 to L3.")
+
+    def _text(self, key: str) -> str:
+        value = getattr(self, key)
+        if value is not None and not isinstance(value, str | PurePath):
+            raise self._error(f"needs text for {key!r}; got {_brief(value)}.")
+        return str(value or "").strip()
+
+    def _names(self, key: str) -> tuple[str, ...]:
+        value = getattr(self, key)
+        if value in (None, ""):
+            return ()
+        single = isinstance(value, str | Mapping) or not isinstance(value, Iterable)
+        names = []
+        for item in [value] if single else value:
+            # YAML reads `run: REF`, with its space, as a mapping.
+            if key == "inputs" and isinstance(item, Mapping) and list(item) == ["run"]:
+                item = f"{RUN_PREFIX}{item['run'] or ''}"
+            name = item.name if isinstance(item, Component) else getattr(item, "__name__", item)
+            if not isinstance(name, str) or name.strip() in ("", RUN_PREFIX):
+                raise self._error(f"needs names for {key!r}; got {_brief(item)}.")
+            names.append(name.strip())
+        return tuple(dict.fromkeys(names))
+
+    def _error(self, text: str) -> LedgerError:
+        return LedgerError(f"The component {self.name!r} {text}")
+
+
+KEYS = tuple(field.name for field in fields(Component))[1:]
+
+
+def _brief(value: Any) -> str:
+    return "nothing" if value is None else f"{value!r:.60}"

@@ -1,0 +1,205 @@
+"""What the engine found: for a mutation, for a check, and as a report."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fineness_lab.certification.trial import (
+    CRASHED,
+    KILLED,
+    LOOSE,
+    MEASURED,
+    NEVER_REACHED,
+    SURVIVED,
+    TIMED_OUT,
+    Trial,
+)
+from fineness_lab.displayable import Displayable
+from fineness_lab.errors import GuardError
+from fineness_lab.estimates import Decision, Verdict, overall
+from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS
+
+DECLARED, CONTRADICTED, UNKNOWN = "declared", "contradicted", "not claimed"
+_FLAWS = {
+    SURVIVED: "the mutation {!r} survived, so the check is blind to it",
+    CRASHED: "the mutation {!r} crashed, and a crash is not a detection",
+    TIMED_OUT: "the mutation {!r} timed out, and a time-out is not a detection",
+    NEVER_REACHED: "the check never reached what the mutation {!r} changed",
+}
+
+
+class NotCertifying(AssertionError, GuardError):
+    """A check failed, or has not been seen to fail on broken code."""
+
+
+@dataclass(frozen=True)
+class MutationResult:
+    """`status` is KILLED, SURVIVED, CRASHED, TIMED OUT or NEVER REACHED."""
+
+    name: str
+    describe: str
+    status: str
+    trial: Trial
+
+    @property
+    def detected(self) -> bool:
+        return self.status == KILLED
+
+    @property
+    def error(self) -> str | None:
+        return self.trial.error
+
+    @property
+    def flaw(self) -> str | None:
+        if self.detected:
+            return None
+        cause = f" ({self.error})" if self.status == CRASHED else ""
+        return _FLAWS[self.status].format(self.describe) + cause
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult(Displayable):
+    """A check certifies if it passes, repeats under its seed, and kills each of its mutations."""
+
+    _view = "certification.check"
+
+    name: str
+    kind: str
+    trial: Trial
+    mutations: tuple[MutationResult, ...] = ()
+    unrepeatable: str | None = None
+    against: str | None = None
+    provenance: str = "unknown"
+    exact: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return self.trial.outcome
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == PASS
+
+    @property
+    def repeatable(self) -> bool:
+        return self.unrepeatable is None
+
+    @property
+    def verdict(self) -> Verdict | Decision | bool | None:
+        return self.trial.verdict
+
+    @property
+    def error(self) -> str | None:
+        return self.trial.error
+
+    @property
+    def certifying(self) -> bool:
+        return self.uncertifying_reason is None
+
+    @property
+    def failure(self) -> str | None:
+        """Why the check did not pass on the code as it is."""
+        if self.passed:
+            return None
+        verb = {FAIL: "fails", INCONCLUSIVE: "is inconclusive"}.get(self.outcome, "crashed")
+        return f"{verb}: {self.trial.detail.rstrip('.')}"
+
+    @property
+    def uncertifying_reason(self) -> str | None:
+        if self.unrepeatable:
+            return f"it is not repeatable: {self.unrepeatable}"
+        if not self.passed:
+            return f"it {self.failure}"
+        if not self.mutations and self.kind == "check":
+            return "it has no mutation, so it has never been seen to fail"
+        return next((flaw for mutation in self.mutations if (flaw := mutation.flaw)), None)
+
+    @property
+    def independence(self) -> str:
+        """measured, declared, contradicted, or not claimed."""
+        if not all(self.trial.sharing):
+            return CONTRADICTED
+        claim = str(self.provenance).strip().lower()
+        if self.trial.sharing and claim in ("independent", "unknown"):
+            return MEASURED
+        return DECLARED if claim == "independent" else UNKNOWN
+
+    @property
+    def band(self) -> str:
+        """measured, exact, or else what the check used. Read from the verdicts that ran."""
+        findings = self.trial.findings
+        if isinstance(self.verdict, Verdict | Decision):
+            findings, decisive = findings[-1:], True
+        else:
+            # Verdicts that were only asserted count once they are seen to do the failing.
+            broken = (f for mutation in self.mutations for f in mutation.trial.findings)
+            decisive = all(f.passed for f in findings) and not all(f.passed for f in broken)
+        if self.exact:
+            chosen = [f for f in findings if f.band == LOOSE]
+        else:
+            chosen = [f for f in findings if f.band != MEASURED]
+        if findings and decisive and all(f.band == MEASURED for f in findings):
+            return MEASURED
+        if chosen:
+            return f"a chosen tolerance ({chosen[0].tol})"
+        return "exact" if self.exact else "no band"
+
+    def __bool__(self) -> bool:
+        return self.certifying
+
+    def __repr__(self) -> str:
+        lines = [_line(f"{self.kind.upper()} {self.name}", self.outcome, self.trial.detail)]
+        for mutation in self.mutations:
+            row = _line(f"  - mut: {mutation.describe}", mutation.status, mutation.trial.detail)
+            lines.append(f"{row}  ok" if mutation.detected else row)
+        if self.kind == "check":
+            lines.append(f"  independence: {self.independence}; band: {self.band}")
+        if not self.certifying:
+            lines.append(f"  CERTIFYING? NO -- UNCERTIFYING: {self.uncertifying_reason}")
+        elif self.mutations:
+            lines.append("  CERTIFYING? YES")
+        return "\n".join(lines)
+
+
+class CheckResults(list[CheckResult], Displayable):
+    """A list of results that shows itself as their report."""
+
+    _view = "certification.checks"
+
+    @property
+    def outcome(self) -> str:
+        """PASS if there are checks and all certify."""
+        open_only = (r.outcome == INCONCLUSIVE and r.repeatable for r in self if not r.certifying)
+        return overall(INCONCLUSIVE if is_open else FAIL for is_open in open_only) if self else FAIL
+
+    @property
+    def summary(self) -> str:
+        counts = []
+        for kind, state in (("check", "certifying"), ("invariant", "holding")):
+            if group := [result for result in self if result.kind == kind]:
+                good = sum(result.certifying for result in group)
+                counts.append(f"{good} of {len(group)} {kind}{'s' * (len(group) > 1)} {state}")
+        return ", ".join(counts) or "there are no checks"
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*map(repr, self), f"summary: {self.summary}."])
+
+
+class Report(str, Displayable):
+    """Text, which a notebook shows as a table."""
+
+    _view = "certification.report"
+    results: CheckResults
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
+
+
+def report(results: Iterable[CheckResult] | CheckResult) -> Report:
+    listed = CheckResults([results] if isinstance(results, CheckResult) else results)
+    text = Report(repr(listed))
+    text.results = listed
+    return text
+
+
+def _line(label: str, word: str, detail: str) -> str:
+    return f"{label:<54} {word}" + (f"  ({detail})" if detail else "")

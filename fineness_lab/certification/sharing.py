@@ -1,0 +1,70 @@
+"""Whether two functions run any of the same code."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from fineness_lab.displayable import Displayable
+from fineness_lab.errors import GuardError, InputError
+from fineness_lab.estimates.witness import witness
+
+
+class NotIndependent(AssertionError, GuardError):
+    """An estimator and its reference share code, so one bug could fool both."""
+
+
+@dataclass(frozen=True, repr=False)
+class IndependenceReport(Displayable):
+    """`path_a` and `path_b` lead from each function to the nearest thing that they share."""
+
+    _view = "certification.independence"
+
+    a: str
+    b: str
+    shared: frozenset[str] = frozenset()
+    path_a: tuple[str, ...] = ()
+    path_b: tuple[str, ...] = ()
+
+    @property
+    def independent(self) -> bool:
+        return not self.shared
+
+    def __bool__(self) -> bool:
+        return self.independent
+
+    def __repr__(self) -> str:
+        if self.independent:
+            return f"{self.a} and {self.b} are independent: no shared code was found"
+        paths = " and ".join(" -> ".join(path) for path in (self.path_a, self.path_b))
+        return f"{self.a} and {self.b} share {self.path_a[-1]}, through {paths}"
+
+
+def independence(
+    a: Callable[..., Any], b: Callable[..., Any], ignore: Iterable[Any] = ()
+) -> IndependenceReport:
+    """Follow what each function calls, without running it, and look for code that both reach.
+
+    `ignore` holds functions, or names of functions and modules, that the two may share.
+    """
+    from fineness_lab.certification.callgraph import reached_by_both
+
+    for function in (a, b):
+        if not callable(function):
+            raise InputError(f"Independence is between functions; got a {type(function).__name__}.")
+    ignored = [ignore] if isinstance(ignore, str) or callable(ignore) else list(ignore)
+    ours, theirs = reached_by_both(a, b, ignored)
+    shared = [(step.path, theirs[key].path) for key, step in ours.items() if key in theirs]
+    nearest = min(shared, key=lambda paths: len(paths[0]) + len(paths[1]), default=((), ()))
+    a_name, b_name = (next(iter(steps.values())).path[0] for steps in (ours, theirs))
+    names = frozenset(path[-1] for path, _ in shared)
+    return witness(IndependenceReport(a_name, b_name, names, *nearest))
+
+
+def assert_independent(
+    a: Callable[..., Any], b: Callable[..., Any], ignore: Iterable[Any] = (), strict: bool = True
+) -> IndependenceReport:
+    """Raise NotIndependent, with the shared path, unless `strict` is false."""
+    found = independence(a, b, ignore)
+    if strict and not found:
+        raise NotIndependent(f"{found}.")
+    return found

@@ -1,0 +1,154 @@
+"""One run of a check under a seed, and what was seen to happen in it."""
+
+import inspect
+import math
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fineness_lab.certification.deadline import TimedOut, within
+from fineness_lab.certification.sharing import IndependenceReport
+from fineness_lab.errors import GuardError
+from fineness_lab.estimates import Decision, Verdict
+from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, standard_errors
+from fineness_lab.estimates.witness import witnessed_by
+from fineness_lab.records.seeds import seeded
+
+KILLED, SURVIVED, CRASHED = "KILLED", "SURVIVED", "CRASHED"
+TIMED_OUT, NEVER_REACHED = "TIMED OUT", "NEVER REACHED"
+MEASURED, CHOSEN, LOOSE = "measured", "chosen", "loose"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is kept of a verdict. Its band is measured, chosen, or chosen over real noise."""
+
+    passed: bool
+    value: float
+    band: str
+    tol: str
+
+    @classmethod
+    def of(cls, verdict: Verdict | Decision) -> "Finding":
+        if isinstance(verdict, Decision):
+            band = MEASURED if verdict.estimate.se > 0 else CHOSEN
+            return cls(bool(verdict), verdict.estimate.value, band, verdict.limit_text)
+        band = MEASURED if verdict.measured_band else CHOSEN
+        if standard_errors(verdict.tol) is None and 0 < verdict.se_diff < 1000 * float(verdict.tol):
+            band = LOOSE
+        return cls(verdict.passed, verdict.residual, band, f"tol={verdict.tol!r}")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`outcome` is PASS, FAIL, INCONCLUSIVE, CRASHED or TIMED OUT."""
+
+    outcome: str
+    verdict: Verdict | Decision | bool | None = None
+    error: str | None = None
+    findings: tuple[Finding, ...] = ()
+    sharing: tuple[IndependenceReport, ...] = ()
+    seconds: float = field(default=0.0, compare=False)
+
+    @property
+    def status(self) -> str:
+        """What this run means if the code was broken on purpose."""
+        return {FAIL: KILLED, PASS: SURVIVED, INCONCLUSIVE: SURVIVED}.get(
+            self.outcome, self.outcome
+        )
+
+    @property
+    def detail(self) -> str:
+        verdict = self.verdict
+        if isinstance(verdict, Decision):
+            return f"{verdict.estimate}, wanted {verdict.limit_text}"
+        if isinstance(verdict, Verdict):
+            if verdict.se_diff:
+                size = abs(verdict.z)
+                return f"residual {size:.1f} se" if size < 1e9 else f"residual {size:.2g} se"
+            return "within tolerance" if verdict else f"residual {verdict.residual:+.3g}"
+        return self.error or ("it returned False" if verdict is False else "")
+
+    def repeats(self, other: "Trial") -> bool:
+        ours, theirs = ([f.value for f in trial.findings] for trial in (self, other))
+        same_count = self.outcome == other.outcome and len(ours) == len(theirs)
+        return same_count and all(map(_same_number, ours, theirs))
+
+
+def caller(function: Callable[..., Any]) -> Callable[[int], Any]:
+    """`function` as a function of a seed, for the global generators and its `rng` if it has one."""
+    parameters = inspect.signature(function).parameters
+    named = "rng" in parameters and parameters["rng"].kind != inspect.Parameter.POSITIONAL_ONLY
+    needs_one = any(
+        p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values()
+    )
+
+    def call(seed: int) -> Any:
+        with seeded({"python_random": seed, "numpy": seed}):
+            if named:
+                return function(rng=np.random.default_rng(seed))
+            return function(np.random.default_rng(seed)) if needs_one else function()
+
+    return call
+
+
+def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None) -> Trial:
+    findings: list[Finding] = []
+    sharing: list[IndependenceReport] = []
+
+    def note(seen: Any) -> None:
+        if isinstance(seen, IndependenceReport):
+            sharing.append(seen)
+        else:
+            findings.append(Finding.of(seen))
+
+    began, verdict, error = time.perf_counter(), None, None
+    try:
+        with witnessed_by(note):
+            verdict = _verdict(within(limit, lambda: call(seed)))
+        outcome = FAIL if verdict is not None and not verdict else PASS
+        if isinstance(verdict, Decision):
+            outcome = verdict.outcome
+        if isinstance(verdict, Verdict | Decision):
+            findings.append(Finding.of(verdict))
+    except KeyboardInterrupt:
+        raise
+    except TimedOut:
+        outcome = TIMED_OUT
+    except (AssertionError, GuardError) as failure:
+        outcome, error = FAIL, _failure_text(failure)
+    except BaseException as crash:
+        outcome, error = CRASHED, error_text(crash)
+    seconds = time.perf_counter() - began
+    return Trial(outcome, verdict, error, tuple(findings), tuple(sharing), seconds)
+
+
+def error_text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+
+
+def _failure_text(failure: BaseException) -> str:
+    if message := " ".join(str(failure).split()):
+        return message
+    statement = traceback.extract_tb(failure.__traceback__)[-1].line
+    return f"`{statement}` failed" if statement else "an assertion failed"
+
+
+def _verdict(returned: Any) -> Verdict | Decision | bool | None:
+    returned = getattr(returned, "decision", returned)
+    if returned is None or isinstance(returned, Verdict | Decision):
+        return returned
+    if isinstance(returned, bool | np.bool_ | IndependenceReport):
+        return bool(returned)
+    raise TypeError(
+        f"the check returned a {type(returned).__name__}. Return one verdict or a bool, "
+        "or assert each verdict"
+    )
+
+
+def _same_number(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=1e-9) or (math.isnan(a) and math.isnan(b))
