@@ -1,5 +1,6 @@
-"""Find columns by name, and read labels and dates as their authors meant them."""
+"""Find columns by name, and read labels as their authors meant them."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,11 +11,12 @@ from fineness_lab.errors import InputError, suggestion
 
 
 def find_column(columns: Iterable[Any], name: Any, role: str = "column") -> str:
-    """The column of that name, in any letter case and with any spaces around it."""
+    """The column of that name, in any letter case, and with spaces around it or for underscores."""
     names = [str(column) for column in columns]
     if str(name) in names:
         return str(name)
     matches = [column for column in names if _folded(column) == _folded(str(name))]
+    matches = matches or [column for column in names if _as_words(column) == _as_words(str(name))]
     if len(matches) > 1:
         raise InputError(f"The {role} {name!r} could be {matches[0]!r} or {matches[1]!r}.")
     if not matches:
@@ -50,18 +52,12 @@ def label_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
     return numbers[codes], [first[key] for key in rank]
 
 
-def as_dates(values: pd.Series, name: str) -> pd.Series:
-    """A column that must be put in time order: dates, or numbers that count days or steps."""
-    if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_datetime64_any_dtype(values):
-        return values
-    try:
-        return pd.to_datetime(values, format="ISO8601")
-    except ValueError as error:
-        raise InputError(f"Column {name!r} does not hold dates: {error}") from None
-
-
 def _folded(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def _as_words(name: str) -> str:
+    return _folded(name.replace("_", " "))
 
 
 def _label_key(label: Any) -> tuple[int, Any] | None:

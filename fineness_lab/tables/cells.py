@@ -1,0 +1,94 @@
+"""What a cell's text looks like, and small operations on columns of text."""
+
+import re
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "?", "\\N")
+# Among words these may be categories. Among numbers or dates they are gaps, in any letter case.
+MISSING_VALUE = (
+    *(word.lower() for word in MISSING),
+    *("none", "nil", "missing", "unknown", "n.a.", "n.a", "-nan", ".", "..", "-", "--", "---"),
+    *("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+_NUMBER_LIKE = re.compile(
+    r"[-+\N{MINUS SIGN}($€£¥₹ ]{0,4}[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\)?(\s?[%$€£¥₹]|\s[^\W\d]+)?"
+    r"|[-+]?inf"
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every row of a file as text. `lengths` counts each row's fields, if they differ."""
+
+    columns: list[Any]
+    lengths: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, rows: list[list[str]]) -> "Grid":
+        columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
+        return cls([pa.chunked_array([column]) for column in columns])
+
+    def rows(self, start: int, count: int) -> list[list[str]]:
+        pieces = (column.slice(start, count).to_pylist() for column in self.columns)
+        return [[cell.strip() for cell in row] for row in zip(*pieces, strict=True)]
+
+
+def looks_like_number(cell: str) -> bool:
+    return _NUMBER_LIKE.fullmatch(cell) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in MISSING_VALUE
+
+
+def sample_of(column: Any, size: int = 64) -> list[Any]:
+    """Values from all along a column."""
+    if len(column) <= size:
+        return column.to_pylist()
+    return [column[int(row)].as_py() for row in np.linspace(0, len(column) - 1, size)]
+
+
+def blanked(column: Any, mask: Any) -> Any:
+    return pc.if_else(mask, pa.scalar(None, column.type), column) if any_of(mask) else column
+
+
+def among(column: Any, words: Any) -> Any:
+    return pc.is_in(column, pa.array(words, column.type))
+
+
+def without_gaps(column: Any) -> Any:
+    return blanked(column, among(pc.ascii_lower(column), MISSING_VALUE))
+
+
+def any_of(mask: Any) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
+def matching(column: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(column, f"^(?:{pattern})$")
+
+
+def cast_or_none(column: Any, kind: pa.DataType) -> Any:
+    try:
+        # A failing cast is slow, so a few values go first.
+        column.slice(0, 64).cast(kind)
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def cell_text(value: Any) -> str:
+    """A workbook's or JSON's value as the text that reads back as that value."""
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) <= 2**53:
+            return str(int(value))
+        # A fourth decimal keeps 1.234 from being taken for a thousand and more.
+        text = repr(value)
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+    return "" if value is None else str(value)
