@@ -1,7 +1,6 @@
 """Can I trust this number? Estimates, ledgers and reproducible runs for notebooks."""
 
-from importlib import import_module
-from typing import Any
+from fineness_lab.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
@@ -17,9 +16,10 @@ _EXPORTS = {
     """,
     "models": "Model",
     "certification": """
-        Component Dataset LeakageError Ledger LedgerError NotIndependent Patch
-        assert_all_certifying assert_independent audit_error_bar check error_rates invariant
-        mutants mutation pytest_cases report reset_registry run_all run_certification run_check
+        REGISTRY Component Dataset LeakageError Ledger LedgerError NotCertifying NotIndependent
+        Patch PatchError Registry assert_all_certifying assert_independent audit_error_bar check
+        error_rates independence invariant mutants mutation pytest_cases report reset_registry
+        run_all run_certification run_check
     """,
     "comparison": "Comparison compare compare_predictions load_comparison",
     "backtesting": """
@@ -28,15 +28,7 @@ _EXPORTS = {
     """,
     "runner": "NotebookFailed log_metrics log_timings run_notebook use_data",
 }
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return value
+__all__, __getattr__ = lazy_exports(__name__, _EXPORTS)
 
 
 def __dir__() -> list[str]:

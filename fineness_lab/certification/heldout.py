@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
 from dataclasses import astuple, dataclass, is_dataclass
 from typing import Any
 
@@ -34,7 +35,7 @@ class Dataset:
             )
         if hasattr(rows, "shape") and not (hasattr(rows, "iloc") or isinstance(rows, np.ndarray)):
             raise InputError(f"Turn this {type(rows).__name__} into an array or a DataFrame first.")
-        self.rows = rows.copy() if hasattr(rows, "shape") else tuple(rows)
+        self.rows: Any = copy(rows) if hasattr(rows, "shape") else tuple(rows)
         self.name, self.duplicates_leak = name, duplicates_leak
         self._used = {purpose: np.zeros(len(self), bool) for purpose in ("fit", "eval")}
         self._misused: dict[str, None] = {}

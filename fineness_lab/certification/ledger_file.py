@@ -88,7 +88,9 @@ def _from_yaml(text: str) -> Any:
 
 def _require_within_limits(events: Iterable[Any]) -> None:
     """Count values as they would be with every alias expanded, before anything is built."""
-    count, opened, sizes = 0, [], {}
+    count = 0
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
     for event in events:
         if isinstance(event, yaml.AliasEvent):
             count += sizes.get(event.anchor, 1)

@@ -13,6 +13,7 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.intervals import Bounds, normal_quantile, t_quantile
+from fineness_lab.estimates.witness import witness
 
 if TYPE_CHECKING:
     from fineness_lab.estimates.estimate import Estimate
@@ -142,7 +143,7 @@ def judge(
         outcome = PASS
     else:
         outcome = INCONCLUSIVE
-    return Decision(outcome, estimate, low, high, at_least, at_most)
+    return witness(Decision(outcome, estimate, low, high, at_least, at_most))
 
 
 def overall(outcomes: Iterable[str]) -> str:
@@ -165,7 +166,7 @@ def agreement(a: Estimate, b: Estimate, tol: str | float, precision: float) -> V
     band = _band(difference, tol)
     rounding = precision * max(abs(a.value), abs(b.value))
     passed = band[0] - rounding <= difference.value <= band[1] + rounding
-    return Verdict(passed, a, b, difference, tol, band)
+    return witness(Verdict(passed, a, b, difference, tol, band))
 
 
 def _band(difference: Estimate, tol: str | float) -> Bounds:
