@@ -25,6 +25,8 @@ class LabFigure(Figure):
     def __repr__(self) -> str:
         return f"<Figure: {self.caption}>"
 
+    __str__ = __repr__
+
 
 def literal(text: object, width: int = 48) -> str:
     """A user's text as matplotlib must get it: never read as maths, and cut in the middle."""

@@ -241,6 +241,11 @@ class Estimate(Plottable):
         """A smooth function of this estimate by the delta method, given its value and slope."""
         return self._of(value, scaled(self._parts, slope), self.n, estimand, self.method)
 
+    def exp(self) -> Estimate:
+        """e to this power. The interval is the image of this one, so it stays positive."""
+        value = math.exp(self.value)
+        return self.apply(value, value).with_interval(partial(_exp_bounds, self))
+
     def _combine(self, other: Any, rule: Callable[[float, float], tuple[float, ...]]) -> Any:
         if not isinstance(other, Estimate | Real):
             return NotImplemented
@@ -324,6 +329,11 @@ def _over(a: float, b: float) -> tuple[float, float, float]:
 def _mapped(interval: Interval, slope: float, offset: float, k: float) -> Bounds:
     low, high = sorted(slope * bound + offset for bound in interval(k))
     return low, high
+
+
+def _exp_bounds(estimate: Estimate, k: float) -> Bounds:
+    low, high = estimate.bounds(k)
+    return math.exp(min(low, 700)), math.exp(high) if high < 700 else math.inf
 
 
 def _sizes(parts: Iterable[Part], kind: str) -> list[float]:

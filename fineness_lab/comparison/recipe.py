@@ -1,0 +1,28 @@
+"""How a comparison is computed again."""
+
+from typing import Any
+
+import pandas as pd
+
+from fineness_lab.comparison.comparison import Comparison
+from fineness_lab.comparison.loading import restored_models
+from fineness_lab.comparison.predictions import from_table
+from fineness_lab.comparison.run import make_plan, testbed_of
+from fineness_lab.comparison.source import Source
+from fineness_lab.comparison.sweep import Resources, cell_ids, fit_cells
+from fineness_lab.records import ReproduceError, ReproducibilityRecord
+
+
+def rerun(record: ReproducibilityRecord, table: pd.DataFrame, jobs: int | None) -> dict[str, Any]:
+    config = record.config
+    try:
+        if "predictions" in config:
+            return from_table(table, config, record.name, "").recorded_metrics()
+        plan, _ = make_plan(table, config, restored_models(record))
+        resources = Resources(jobs, None, config["timeout"], config["memory_limit_mb"])
+        pending = cell_ids(plan, config["seeds"])
+    except KeyError as error:
+        raise ReproduceError(f"The record's config or its data lacks {error}.") from None
+    cells = dict(fit_cells(plan, pending, resources))
+    testbed, source = testbed_of(plan, config, ""), Source(lambda: table)
+    return Comparison(record.name, testbed, cells, config, source).recorded_metrics()

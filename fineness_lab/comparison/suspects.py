@@ -1,0 +1,102 @@
+"""Features that predict the target alone, and other reasons to doubt a comparison."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fineness_lab.comparison.copies import is_id
+from fineness_lab.scoring.giveaways import GIVES_AWAY, Suspect, find_suspects
+
+if TYPE_CHECKING:
+    from fineness_lab.comparison.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class Flag:
+    """`kind` is leak, suspect, id, date, copies, task or failure."""
+
+    kind: str
+    text: str
+    columns: tuple[str, ...] = ()
+
+
+def suspects_of(c: Comparison) -> list[Suspect]:
+    """Every feature with how well it predicts alone, strongest first."""
+
+    def find() -> list[Suspect]:
+        features, testbed = c.features, c.testbed
+        if features is None:
+            return []
+        return find_suspects(
+            features.values,
+            features.encoder.names,
+            features.categorical,
+            testbed.target.y,
+            testbed.target.n_classes,
+            testbed.target.known,
+            testbed.groups,
+            testbed.times,
+        )
+
+    return c.cached("suspects", find)
+
+
+def flags_of(c: Comparison) -> list[Flag]:
+    flags = []
+    for suspect in suspects_of(c):
+        if suspect.score >= GIVES_AWAY and not suspect.vouched(c.config.get("vouch", ())):
+            advice = "Drop it, or vouch for it if it really is known before the target."
+            flags.append(Flag("leak", f"{suspect}. {advice}", suspect.columns))
+        elif suspect.score >= GIVES_AWAY:
+            flags.append(Flag("suspect", f"{suspect}. You vouched for it.", suspect.columns))
+        elif suspect.notable and sum(flag.kind == "suspect" for flag in flags) < 3:
+            flags.append(Flag("suspect", f"{suspect}. Is it known in time?", suspect.columns))
+    if c.features is not None and "models" in c.config:
+        flags += _design_flags(c)
+    for model in dict.fromkeys(cell.model for cell in c.failures):
+        causes = [why for cell, why in c.failures.items() if cell.model == model]
+        total = sum(cell.model == model for cell in c.cells)
+        flags.append(
+            Flag("failure", f"{len(causes)} of {total} fits of {model} failed: {causes[0]}")
+        )
+    if not c.failures and (short := [m for m in c.models if c.completed(m) != (*c.testbed.tests,)]):
+        flags.append(Flag("failure", f"Some splits were never fitted for {', '.join(short)}."))
+    return flags
+
+
+def _design_flags(c: Comparison) -> list[Flag]:
+    assert c.features is not None and c.source.plan is not None
+    flags, encoder, target = [], c.features.encoder, c.testbed.target
+    for column, name in enumerate(encoder.names):
+        if is_id(c.features, column):
+            flags.append(Flag("id", f"{name!r} looks like an id. Consider dropping it.", (name,)))
+        elif not c.config["time"] and (name in encoder.dates or _holds_dates(encoder.levels, name)):
+            text = (
+                f"{name!r} holds dates, but the split is random, so models train on the future. "
+                f"To test a forecast, give time={name!r}."
+            )
+            flags.append(Flag("date", text, (name,)))
+    if copied := c.source.plan.problem.copied_rows:
+        text = (
+            f"{copied:,} rows copy another row's features. Copies stay on one side of each split."
+        )
+        flags.append(Flag("copies", text))
+    values = target.y[target.known]
+    if (
+        not target.classes
+        and (values % 1 == 0).all()
+        and 0 <= values.min() <= 1 < values.max() < 200
+    ):
+        text = (
+            'The target was read as a quantity. If it numbers classes, give task="classification".'
+        )
+        flags.append(Flag("task", text))
+    return flags
+
+
+def _holds_dates(levels: dict[str, list[str]], name: str) -> bool:
+    """Text such as 01/02/2024 stays text where the order of day and month is unknown."""
+    date = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{4}|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d\d\b")
+    return bool(levels.get(name)) and all(map(date.match, levels[name][:50]))

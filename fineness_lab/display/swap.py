@@ -1,0 +1,67 @@
+"""Displays of a swap verdict."""
+
+from typing import Any
+
+from fineness_lab.comparison.swap import Swap, SwapCheck
+from fineness_lab.display import html
+
+
+def _bar(check: SwapCheck) -> html.Html | None:
+    if check.observed is None or check.limit is None:
+        return None
+    if check.decision is not None:
+        return html.decision_bar(check.decision)
+    value, allowed = check.observed, (-float("inf"), check.limit)
+    scale = html.span_of(0, value, check.limit)
+    return html.interval_bar(
+        value, value, value, allowed=allowed, scale=scale, outcome=check.verdict
+    )
+
+
+def swap_html(swap: Swap) -> str:
+    rows = [
+        (
+            html.badge(check.verdict),
+            html.tag("span", "white-space:nowrap", check.check),
+            html.tag("span", "white-space:nowrap", check.observed_text),
+            check.limit,
+            _bar(check),
+        )
+        for check in swap.checks
+    ]
+    notes = [
+        (check.verdict, html.line(html.strong(check.check), ": ", check.note))
+        for check in swap.checks
+        if check.note
+    ]
+    deciding = swap.overall if not swap else None
+    return html.card(
+        f"Swap {swap.incumbent} for {swap.candidate}?",
+        swap.sentence,
+        html.table(["", "Check", "Observed", "Limit", "Shaded: allowed"], rows),
+        *(note for verdict, note in notes if verdict == deciding),
+        html.folded(
+            "Details",
+            *(note for verdict, note in notes if verdict != deciding),
+            html.line(f"Intervals cover {swap.covers}."),
+        ),
+        outcome=swap.overall,
+    )
+
+
+def swap_plot(swap: Swap, ax: Any = None) -> Any:
+    """Each check as a multiple of its own limit, so that all share one axis."""
+    from fineness_lab.display import figures
+
+    rows = []
+    for check in swap.checks:
+        if check.observed is not None and check.limit and check.limit > 0:
+            d = check.decision
+            low, high = (d.low, d.high) if d else (check.observed, check.observed)
+            value, low, high = (x / check.limit for x in (check.observed, low, high))
+            rows.append((f"{check.check}: {check.verdict}", value, low, high, check.verdict))
+    title = f"{swap.overall}: {swap.incumbent} to {swap.candidate}"
+    ax = figures.canvas(ax, title, swap.sentence, figures.rows_size(len(rows)))
+    figures.interval_rows(ax, rows, allowed=(-float("inf"), 1.0))
+    ax.set_xlabel("As a multiple of the limit (shaded: allowed)")
+    return ax.figure
