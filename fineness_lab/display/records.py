@@ -8,7 +8,7 @@ from fineness_lab.estimates.digits import with_error
 from fineness_lab.records import ReproduceReport, ReproducibilityRecord
 
 
-def _metric(value: Any, se: Any) -> str:
+def metric_text(value: Any, se: Any) -> str:
     measured = isinstance(value, float) and isinstance(se, float)
     return with_error(value, se) if measured else "n/a" if value is None else str(value)
 
@@ -17,7 +17,9 @@ def record_html(record: ReproducibilityRecord) -> str:
     data = record.data
     used = f"{data.n_rows:,} rows of {len(data.columns)} columns" if data.columns else "no table"
     again = html.code(f"fineness-lab reproduce {record.run_id}")
-    metrics = [(name, _metric(v, record.errors.get(name))) for name, v in record.metrics.items()]
+    metrics = [
+        (name, metric_text(v, record.errors.get(name))) for name, v in record.metrics.items()
+    ]
     config = [
         (key, html.code(json.dumps(value, ensure_ascii=False)[:400]))
         for key, value in (record.config | {"seeds": record.seeds}).items()
@@ -46,8 +48,8 @@ def reproduction_html(report: ReproduceReport) -> str:
         rows = [
             (
                 c.name,
-                _metric(c.recorded, c.se),
-                _metric(c.reproduced, c.se),
+                metric_text(c.recorded, c.se),
+                metric_text(c.reproduced, c.se),
                 c.abs_diff,
                 f"{c.abs_diff / c.se:.2g}" if c.abs_diff and c.se else "",
             )

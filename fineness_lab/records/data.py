@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from fineness_lab.errors import InputError
-from fineness_lab.records.files import write_atomic
+from fineness_lab.records.files import digest, write_atomic
 from fineness_lab.records.fingerprint import DataFingerprint, fingerprint_panel
 from fineness_lab.records.record import DataMismatchError, ReproduceError, ReproducibilityRecord
 from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_report, tidy_frame
@@ -37,9 +38,7 @@ class RunData:
             return replace(self.fingerprint, **whereabouts(self.path, root))
         if self.fingerprint.source or not keep_data:
             return self.fingerprint
-        copy = _kept_copy(root, self.fingerprint)
-        if not copy.is_file():
-            write_atomic(copy, self.table.to_parquet(index=False), durable=True)
+        copy = _keep(self.table, self.fingerprint, root)
         return replace(self.fingerprint, source=f"{_KEPT}data/{copy.name}")
 
 
@@ -99,12 +98,45 @@ def checked_table(data: DataFingerprint, root: Path | None) -> pd.DataFrame:
 
 
 def _kept_copy(root: Path, data: DataFingerprint) -> Path:
-    return root / "data" / f"{Path(data.content_sha256).name}.parquet"
+    source = data.source or ""
+    name = source if source.startswith(_KEPT) else f"{data.content_sha256}.parquet"
+    return root / "data" / Path(name).name
+
+
+def _keep(table: pd.DataFrame, data: DataFingerprint, root: Path) -> Path:
+    """One copy a fingerprint; a second only for other types, which can change a result."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        content = table.to_parquet(index=False)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"The table cannot be kept as Parquet: {error}. "
+            "Convert that column, or pass keep_data=False."
+        ) from None
+    types = pq.read_schema(pa.BufferReader(content)).remove_metadata()
+    first = _kept_copy(root, data)
+    for copy in (first, first.with_stem(f"{first.stem}-{digest(list(map(str, types)))[:8]}")):
+        with suppress(OSError, ValueError):
+            if copy.read_bytes() == content:
+                return copy
+            if not data.differences(fingerprint_panel(pd.read_parquet(copy))):
+                if pq.read_schema(copy).equals(types):
+                    return copy
+                continue
+        break
+    # The copy is absent or damaged.
+    write_atomic(copy, content, durable=True)
+    return copy
 
 
 def whereabouts(path: Path, root: Path) -> dict[str, Any]:
     """Paths that survive a move of the project, and do not spell out the home folder."""
     home, here = Path.home(), Path.cwd()
+    if path.is_relative_to(home):
+        path = home.resolve() / path.relative_to(home)
+    home = home.resolve()
     if path.is_relative_to(here) and root.is_relative_to(here) and not home.is_relative_to(here):
         source = path.relative_to(here).as_posix()
     elif path.is_relative_to(home):

@@ -17,7 +17,11 @@ from fineness_lab.errors import InputError, LabError
 
 MAX_JSON_BYTES = 64 * 2**20
 MAX_NESTING = 64
-_SECRET = re.compile(r"(?i)(^|[_.-])(token|secret|passw(or)?d|credentials?|(api|access)_?key)$")
+_SECRET = re.compile(
+    r"(?i)(^|[_.-]|(?-i:(?<=[a-z])(?=[A-Z])))"
+    r"(token|secret|pass(wd|word|phrase)|pwd|credentials?|auth(orization)?"
+    r"|(api|access|secret|private|license)[_-]?key(_?id)?)$"
+)
 
 
 def sha256(data: bytes) -> str:
@@ -53,7 +57,11 @@ def plain(value: Any) -> Any:
 def safe_name(name: str) -> str:
     """A file name for a user's text. Names that had to change get a hash, so they stay apart."""
     cleaned = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:60]
-    return name if name and cleaned == name else f"{cleaned or 'x'}-{sha256(name.encode())[:6]}"
+    return (
+        name
+        if name and cleaned == name
+        else f"{cleaned or 'x'}-{sha256(name.encode(errors='replace'))[:6]}"
+    )
 
 
 def inside(folder: Path, relative: str) -> Path:
@@ -89,7 +97,9 @@ def write_atomic(path: Path, data: bytes, durable: bool = False) -> None:
 
 
 def json_bytes(value: Any) -> bytes:
-    return (json.dumps(plain(value), indent=1, ensure_ascii=False) + "\n").encode()
+    text = json.dumps(plain(value), indent=1, ensure_ascii=False) + "\n"
+    # A file name that is not UTF-8 holds lone surrogates, which JSON can spell as escapes.
+    return text.encode(errors="backslashreplace")
 
 
 def array_bytes(array: np.ndarray) -> bytes:

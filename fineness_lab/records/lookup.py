@@ -1,14 +1,16 @@
 """Find a record by file, folder, run id, registry version or `latest`."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from fineness_lab.errors import InputError
-from fineness_lab.records.files import read_json
+from fineness_lab.records.files import inside, read_json
 from fineness_lab.records.record import MalformedRecord, ReproduceError, ReproducibilityRecord
-from fineness_lab.records.store import DEFAULT_OUT, RECORD_FILE, output_root
+from fineness_lab.records.store import DEFAULT_OUT, RECORD_FILE, output_root, run_id_of
 
 CHAMPION_FILE = "champion.json"
+_CURRENT_FILE = "comparison.json"
 
 
 def load_record(
@@ -21,13 +23,18 @@ def load_record(
     """`ref` is a JSON file, a folder with a record or a champion, a run id or a unique prefix of
     one, a registry version, `champion` or `latest`. `runs_dir` defaults to `<out>/runs`.
     """
-    path, name = Path(ref).expanduser(), str(ref)
+    path, name = Path(os.path.expanduser(ref)), str(ref)
     if not name:
         raise ReproduceError("Name a run: a file, a folder, a run id or 'latest'.")
     for file in (path, path / RECORD_FILE, path / CHAMPION_FILE):
-        if file.is_file():
+        if os.path.isfile(file):
             return read_record(file)
-    runs = output_root(out) / "runs" if runs_dir is None else Path(runs_dir)
+    if os.path.isfile(path / _CURRENT_FILE):
+        # A comparison's current folder names the run that last filled it.
+        run = read_json(path / _CURRENT_FILE).get("run_folder")
+        if isinstance(run, str):
+            return read_record(inside(path.resolve().parent, run) / RECORD_FILE)
+    runs = output_root(out) / "runs" if runs_dir is None else Path(runs_dir).expanduser()
     runs = runs / "runs" if (runs / "runs").is_dir() else runs
     registry = runs.parent / "registry" if registry_dir is None else Path(registry_dir)
     files = sorted(runs.glob(f"*/*/{RECORD_FILE}"))
@@ -36,16 +43,16 @@ def load_record(
     matches = [
         file
         for file in files
-        if file.parent.name.rpartition("-")[2].startswith(name) or file.parent.name == name
+        if run_id_of(file.parent).startswith(name) or file.parent.name == name
     ]
     if len(matches) > 1:
-        ids = ", ".join(file.parent.name.rpartition("-")[2] for file in matches[:5])
+        ids = ", ".join(run_id_of(file.parent) for file in matches[:5])
         raise ReproduceError(
             f"{len(matches)} runs begin with {name!r}: {ids}. Give more of the id."
         )
     promoted = runs.parent if name == "champion" else registry / name
     for file in (*matches, promoted / CHAMPION_FILE):
-        if file.is_file():
+        if os.path.isfile(file):
             return read_record(file)
     raise ReproduceError(
         f"No run matches {name!r} under {runs}. "

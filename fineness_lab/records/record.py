@@ -1,6 +1,6 @@
 """The record that every kind of run leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -119,13 +119,18 @@ class ReproducibilityRecord(Displayable):
         """Read a record back. ValueError names what is wrong with a malformed one."""
         if not isinstance(d, Mapping):
             raise MalformedRecord(f"A record must be an object, not a {type(d).__name__}.")
-        version = _typed(d, {"schema_version": int}, {}, "")["schema_version"]
+        version = typed_fields(d, {"schema_version": int}, {}, "")["schema_version"]
         if not 1 <= version <= SCHEMA_VERSION:
             raise MalformedRecord(
                 f"The record has schema version {version}, and this release reads up to "
                 f"{SCHEMA_VERSION}. A newer record needs a newer fineness_lab."
             )
-        values = _typed(d, _REQUIRED, _OPTIONAL, "")
+        values = typed_fields(d, _REQUIRED, _OPTIONAL, "")
+        seeds = [seed for seed in values["seeds"].values() if seed is not None]
+        if not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
+            raise MalformedRecord("The record's 'seeds' must be whole numbers from 0 to 2**32 - 1.")
+        require_all(values.get("files", {}).values(), str, "files")
+        require_all(values.get("errors", {}).values(), int | float | None, "errors")
         values["data"] = fingerprint_from(values["data"])
         return cls(**values, schema_version=version)
 
@@ -152,14 +157,23 @@ class ReproducibilityRecord(Displayable):
 
 
 def fingerprint_from(d: Mapping[str, Any]) -> DataFingerprint:
-    return DataFingerprint(**_typed(d, _DATA_REQUIRED, _DATA_OPTIONAL, "data."))
+    values = typed_fields(d, _DATA_REQUIRED, _DATA_OPTIONAL, "data.")
+    for key in ("columns", "column_sha256"):
+        require_all(values.get(key, []), str, f"data.{key}")
+    return DataFingerprint(**values)
 
 
 def metric_values(metrics: Mapping[str, Any]) -> dict[str, Any]:
     return plain({k: v.value if isinstance(v, Estimate) else v for k, v in metrics.items()})
 
 
-def _typed(
+def require_all(items: Iterable[Any], kind: Any, where: str) -> None:
+    for item in items:
+        if not isinstance(item, kind):
+            raise MalformedRecord(f"The record's '{where}' cannot hold a {type(item).__name__}.")
+
+
+def typed_fields(
     d: Mapping[str, Any], required: Mapping[str, type], optional: Mapping[str, type], prefix: str
 ) -> dict[str, Any]:
     values = {}

@@ -12,7 +12,7 @@ from fineness_lab.errors import require_number
 from fineness_lab.records import journal
 from fineness_lab.records.data import recorded_table
 from fineness_lab.records.environment import EnvDrift, capture_environment, environment_drift
-from fineness_lab.records.fingerprint import NO_DATA, fingerprint_panel
+from fineness_lab.records.fingerprint import NO_DATA, DataFingerprint, fingerprint_panel
 from fineness_lab.records.lookup import load_record
 from fineness_lab.records.recipes import Rerun, recipe_for
 from fineness_lab.records.record import (
@@ -27,6 +27,7 @@ from fineness_lab.tables import tidy_frame
 
 DEFAULT_RTOL = 1e-9
 DEFAULT_ATOL = 1e-12
+_MOST_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ class ReproduceReport(Displayable):
 
     def __repr__(self) -> str:
         lines = [f"{self.status.replace('_', ' ').upper()}: {self.headline}"]
-        lines += [f"  {comparison}" for comparison in self.comparisons if not comparison.ok]
+        differing = [f"  {comparison}" for comparison in self.comparisons if not comparison.ok]
+        lines += differing[:_MOST_LINES]
+        if len(differing) > _MOST_LINES:
+            lines.append(f"  and {len(differing) - _MOST_LINES:,} more")
         lines += [f"  drift: {d.name} was {d.recorded}, is {d.current}" for d in self.drift]
         return "\n".join([*lines, *(f"  {note}" for note in self.notes)])
 
@@ -121,15 +125,10 @@ def reproduce(
     recipe = recipe_for(record.kind)
     if not record.metrics:
         raise ReproduceError("The run recorded no metrics, so there is nothing to compare.")
-    table, notes = None, []
-    if record.data.content_sha256 != NO_DATA.content_sha256:
-        table = recorded_table(record, panel_path) if panel is None else panel
-        if record.data.differences(fingerprint_panel(table)):
-            table = tidy_frame(table)
-            current = fingerprint_panel(table)
-            notes = [f"data: {difference}" for difference in record.data.differences(current)]
-            if notes and not allow_data_mismatch:
-                raise DataMismatchError(record.data, current)
+    table, current = _present_data(record, panel, panel_path)
+    notes = [f"data: {difference}" for difference in record.data.differences(current)]
+    if notes and not allow_data_mismatch:
+        raise DataMismatchError(record.data, current)
     with seeded(record.seeds):
         metrics = recipe.rerun(record, table, jobs)
     comparisons = compare_metrics(record.metrics, metrics, rtol, atol, record.errors)
@@ -137,6 +136,8 @@ def reproduce(
     status: Any = "reproduced" if came_back else "not_reproduced"
     drift = environment_drift(record.environment)
     remarks = notes + (metrics.notes if isinstance(metrics, Rerun) else [])
+    if rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
+        remarks.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")
     report = ReproduceReport(record, status, comparisons, drift, not notes, rtol, atol, remarks)
     outcome = {
         "status": status,
@@ -151,8 +152,25 @@ def reproduce(
     return report
 
 
+def _present_data(
+    record: ReproducibilityRecord, panel: pd.DataFrame | None, path: str | Path | None
+) -> tuple[pd.DataFrame | None, DataFingerprint]:
+    if record.data.content_sha256 == NO_DATA.content_sha256:
+        if panel is not None or path is not None:
+            raise ReproduceError("The run declared no table, so it cannot be given other data.")
+        return None, NO_DATA
+    table = recorded_table(record, path) if panel is None else panel
+    current = fingerprint_panel(table)
+    if record.data.differences(current):
+        table = tidy_frame(table)
+        return table, fingerprint_panel(table)
+    # The hash ignores the index and the type of the names, so the recipe must not see them.
+    return table.reset_index(drop=True).rename(columns=str), current
+
+
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    """Whether a float can stand for it; JSON's whole numbers have no bound."""
+    return type(value) is not bool and isinstance(value, int | float) and abs(value) < 2**1023
 
 
 def _same(old: Any, new: Any, rtol: float, atol: float) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fineness_lab.errors import InputError
+from fineness_lab.errors import InputError, LabError
 from fineness_lab.records import journal
 from fineness_lab.records.files import (
     inside,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 DEFAULT_OUT = "results"
 RECORD_FILE = "record.json"
+_ABANDONED_SECONDS = 7 * 24 * 3600
 
 
 def output_root(out: str | Path = DEFAULT_OUT) -> Path:
@@ -98,6 +100,11 @@ def require_writable(root: Path) -> None:
     """Fail before the work, not after it."""
     with new_run(root):
         pass
+    # A run that was killed while it wrote leaves a folder here that nothing will finish.
+    for abandoned in (root / ".staging").iterdir():
+        with suppress(OSError):
+            if time.time() - abandoned.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(abandoned)
 
 
 def run_folders(root: Path) -> list[Path]:
@@ -117,7 +124,7 @@ def add_evidence(record: ReproducibilityRecord, kind: str, facts: Mapping[str, A
         return None
     path = evidence_path(record.folder, kind, ".json")
     stamp = {"created_at": datetime.now(UTC).isoformat(), "record_sha256": record.sha256}
-    with suppress(OSError):
+    with suppress(OSError, LabError):
         path.parent.mkdir(exist_ok=True)
         if os.access(path.parent, os.W_OK):
             write_atomic(path, json_bytes({**stamp, **facts}))

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -17,7 +18,9 @@ from typing import Any
 
 import psutil
 
+from fineness_lab.errors import LabError
 from fineness_lab.records import journal
+from fineness_lab.records.files import storage_errors
 from fineness_lab.runner.session import SETTINGS, Session
 from fineness_lab.runner.template import notebook_of
 
@@ -55,7 +58,8 @@ def execute(
     deadline = time.monotonic() + timeout
     execution = Execution(notebook_of(copy.deepcopy(cells)))
     short = len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER or os.name != "posix"
-    with tempfile.TemporaryDirectory(prefix="fl-", dir=None if short else "/tmp") as folder:
+    parent = tempfile.gettempdir() if short else "/tmp"
+    with storage_errors(Path(parent)), tempfile.TemporaryDirectory(None, "fl-", parent) as folder:
         scratch = Path(folder)
         variables = _variables(scratch, session) | dict(environment or {})
         kernel = _Kernel(execution, scratch, variables, cwd, orderly_exit)
@@ -75,8 +79,11 @@ def execute(
         execution.events += reader.news()
         with suppress(OSError):
             execution.log = (scratch / "log").read_text(errors="replace")
-    if kernel.crash and not execution.stopped:
-        raise kernel.crash
+        if kernel.crash and not execution.stopped:
+            raise kernel.crash
+    started = any(cell.get("execution_count") for cell in execution.notebook["cells"])
+    if started and not execution.stopped and not execution.of("ready"):
+        raise LabError(f"The kernel could not load the lab. Is it installed for {sys.executable}?")
     return execution
 
 

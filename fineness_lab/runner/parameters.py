@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from fineness_lab.runner.template import INJECTED, PARAMETERS, Template, code_ce
 WITHHELD = "<withheld>"
 # Anything shorter would be found all over a notebook by chance.
 _SHORTEST_SECRET = 4
+_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,10 @@ class Prepared:
             node.value
             for name, source in self.secrets.items()
             for node in _secret_nodes(ast.parse(source), is_secret(name))
-            if isinstance(node.value, str) and len(node.value) >= _SHORTEST_SECRET
+            if isinstance(node.value, str)
         ]
+        words += [word for text in self.secrets.values() for word in _PASSWORD_IN_URL.findall(text)]
+        words = [word for word in words if len(word) >= _SHORTEST_SECRET]
         return _without(value, words) if words else value
 
 
@@ -55,7 +59,8 @@ def prepare(template: Template, parameters: Mapping[str, Any]) -> Prepared:
     for name in parameters:
         template.require_parameter(name)
     stored = {name: v for name, v in template.defaults.items() if _holds_secret(name, v)}
-    values, secrets = {}, {}
+    values: dict[str, str] = {}
+    secrets: dict[str, str] = {}
     for name, value in {**stored, **parameters}.items():
         source = python_source(name, value)
         (secrets if _holds_secret(name, value) else values)[name] = source
@@ -94,6 +99,8 @@ def python_source(name: str, value: Any, depth: int = 0) -> str:
 def _holds_secret(name: object, value: Any) -> bool:
     if is_secret(name):
         return value is not None and value != "" and not isinstance(value, bool)
+    if isinstance(value, str):
+        return bool(_PASSWORD_IN_URL.search(value))
     if isinstance(value, dict):
         return any(_holds_secret(key, item) for key, item in value.items())
     return isinstance(value, list | tuple) and any(_holds_secret("", item) for item in value)

@@ -8,14 +8,20 @@ from typing import Any
 
 import pandas as pd
 
-from fineness_lab.estimates.digits import with_error
+from fineness_lab.display.records import metric_text
 from fineness_lab.records import journal, store
 from fineness_lab.records.data import checked_table, whereabouts
 from fineness_lab.records.environment import capture_environment
-from fineness_lab.records.files import json_bytes
+from fineness_lab.records.files import digest, json_bytes
 from fineness_lab.records.fingerprint import NO_DATA, DataFingerprint
 from fineness_lab.records.recipes import Rerun
-from fineness_lab.records.record import ReproduceError, ReproducibilityRecord, fingerprint_from
+from fineness_lab.records.record import (
+    ReproduceError,
+    ReproducibilityRecord,
+    fingerprint_from,
+    require_all,
+    typed_fields,
+)
 from fineness_lab.runner.kernel import Execution, execute
 from fineness_lab.runner.parameters import Prepared
 from fineness_lab.runner.runs import FIXED_HASHES, NOTEBOOK_FILE, stop_error
@@ -26,6 +32,13 @@ SOURCE_FILE = "source.ipynb"
 SECRET_PREFIX = "FINENESS_LAB_SECRET_"
 # Stands for the home folder in a stored parameter, whose path would name the user.
 _HOME = "<home>/"
+_CONFIG = {
+    "parameters": dict,
+    "code_sha256": str,
+    "withheld": list,
+    "working_folder": dict,
+    "more_data": list,
+}
 
 
 def capture(
@@ -37,6 +50,7 @@ def capture(
     home = f"{Path.home()}/"
     config = {
         "parameters": {name: text.replace(home, _HOME) for name, text in prepared.values.items()},
+        "code_sha256": _code_hash(prepared.template.cells),
         "withheld": list(prepared.secrets),
         "working_folder": whereabouts(Path.cwd(), root),
         "more_data": tables[1:],
@@ -54,7 +68,7 @@ def capture(
         details={"timings": timings},
     )
     with store.new_run(root) as run:
-        run.put(SOURCE_FILE, json_bytes(notebook_of(prepared.template.cells)))
+        run.put_unchecked(SOURCE_FILE, json_bytes(notebook_of(prepared.template.cells)))
         run.put_unchecked(NOTEBOOK_FILE, notebook)
         folder = run.commit(record).folder
     assert folder is not None
@@ -62,16 +76,14 @@ def capture(
 
 
 def metrics_text(execution: Execution) -> str:
-    lines = [
-        f"{name}: {with_error(f['value'], f['se']) if f.get('se') and f['value'] else f['value']}"
-        for name, f in _logged(execution, "metric").items()
-    ]
+    logged = _logged(execution, "metric").items()
+    lines = [f"{name}: {metric_text(facts['value'], facts.get('se'))}" for name, facts in logged]
     return "\n".join(lines) or "No call to fl.log_metrics, so there is nothing to reproduce."
 
 
 def rerun(record: ReproducibilityRecord, table: pd.DataFrame | None, jobs: int | None) -> Rerun:
     prepared = _recorded_notebook(record)
-    more = [fingerprint_from(facts) for facts in record.config.get("more_data", [])]
+    more = [fingerprint_from(facts) for facts in record.config["more_data"]]
     tables = [] if table is None else [table, *(checked_table(d, record.root) for d in more)]
     with tempfile.TemporaryDirectory() as scratch:
         files = [str(Path(scratch, f"table-{number}")) for number in range(len(tables))]
@@ -100,7 +112,16 @@ def rerun(record: ReproducibilityRecord, table: pd.DataFrame | None, jobs: int |
 def _recorded_notebook(record: ReproducibilityRecord) -> Prepared:
     if record.folder is None or not (record.folder / SOURCE_FILE).is_file():
         raise ReproduceError(f"The notebook's {SOURCE_FILE} is not beside its record.")
-    cells = read_cells(record.folder / SOURCE_FILE, record.files.get(SOURCE_FILE))
+    config = typed_fields(record.config, _CONFIG, {}, "config.")
+    typed_fields(config["working_folder"], {"source": str}, {"source_from_output": str}, "folder.")
+    require_all(config["parameters"].values(), str, "config.parameters")
+    require_all(config["withheld"], str, "config.withheld")
+    require_all(config["more_data"], dict, "config.more_data")
+    cells = read_cells(record.folder / SOURCE_FILE)
+    if _code_hash(cells) != config["code_sha256"]:
+        raise ReproduceError(
+            f"The code in {record.folder / SOURCE_FILE} was changed since the run."
+        )
     secrets = {}
     for name in record.config["withheld"]:
         if (value := os.environ.get(variable := SECRET_PREFIX + name.upper())) is None:
@@ -114,11 +135,17 @@ def _recorded_notebook(record: ReproducibilityRecord) -> Prepared:
     return Prepared(Template(record.name, cells), values, secrets)
 
 
+def _code_hash(cells: list[dict[str, Any]]) -> str:
+    """Of the code alone, so that opening the notebook and saving it does no harm."""
+    code = [cell for cell in cells if cell["cell_type"] == "code" and cell["source"]]
+    return digest([(cell["source"], cell["metadata"]) for cell in code])
+
+
 def _working_folder(record: ReproducibilityRecord) -> Path | None:
     """Where the notebook ran, so that it finds the modules and files that lay beside it."""
     where = record.config["working_folder"]
     places = [Path(where["source"]).expanduser()]
-    if record.root and "source_from_output" in where:
+    if record.root and where.get("source_from_output"):
         places.insert(0, record.root / where["source_from_output"])
     return next((place for place in places if place.is_dir()), None)
 

@@ -116,7 +116,7 @@ def stop_error(
     cells = prepared.cells[: execution.cell + 1]
     number = sum(cell["id"] != INJECTED for cell in cells)
     place = f"cell {number} of {prepared.template.name}"
-    failure = (execution.of("failure") or [None])[-1]
+    failure = (execution.of("failure") or [{}])[-1]
     if execution.stopped == "timeout":
         message = f"The limit of {timeout:g} s ran out in {place}. Raise it with --timeout."
     elif execution.stopped == "died" or not failure:
@@ -152,9 +152,12 @@ def _finish(
     folders = [Path(run["folder"]) for run in execution.of("run")]
     reproductions = execution.of("reproduction")
     places = [folder / NOTEBOOK_FILE for folder in folders]
-    places += [Path(r["evidence"]).with_suffix(".ipynb") for r in reproductions if r["evidence"]]
     for place in places:
         write_atomic(place, notebook)
+    for evidence in filter(None, (r["evidence"] for r in reproductions)):
+        with suppress(LabError):
+            write_atomic(place := Path(evidence).with_suffix(".ipynb"), notebook)
+            places.append(place)
     lines = [facts["text"] for facts in (*execution.of("summary"), *reproductions)]
     # The library's own records serve, unless the notebook has numbers of its own.
     if execution.of("metric") or not (folders or reproductions):

@@ -47,6 +47,7 @@ def use_data(data: Any, *, keep_data: bool = True, **read_options: Any) -> "pd.D
     import pandas as pd
 
     from fineness_lab.records.data import load_data
+    from fineness_lab.records.fingerprint import fingerprint_panel
 
     in_memory = isinstance(data, pd.DataFrame)
     if in_memory and (any(data.index.names) or data.index.dtype.kind not in "iu"):
@@ -58,16 +59,22 @@ def use_data(data: Any, *, keep_data: bool = True, **read_options: Any) -> "pd.D
         return loaded.table
     if not _session.tables:
         raise InputError("The notebook declares more tables now than when it was recorded.")
-    journal.note("data", **(asdict(load_data(data).fingerprint) if in_memory else {}))
     # The runner wrote this file a moment ago, in a private folder.
-    return pd.read_pickle(_session.tables.pop(0))
+    checked = pd.read_pickle(_session.tables.pop(0))
+    if not in_memory:
+        journal.note("data")
+        return checked
+    built = load_data(data)
+    journal.note("data", **asdict(built.fingerprint))
+    # Where the values are equal, the notebook's own table has the very types of the first run.
+    return checked if built.fingerprint.differences(fingerprint_panel(checked)) else built.table
 
 
 def log_metrics(metrics: Mapping[str, Any] | None = None, /, **more: Any) -> None:
     """Name the numbers or Estimates that a reproduction must give again. The last value counts."""
     for name, value in {**({} if metrics is None else metrics), **more}.items():
         if isinstance(value, Estimate):
-            facts = {"value": value.value, "se": value.se}
+            facts: dict[str, Any] = {"value": value.value, "se": value.se}
         elif isinstance(value, Real | np.bool_):
             facts = {"value": value}
         else:
@@ -100,13 +107,20 @@ def begin() -> None:
 
     global _session
     _session = Session(**json.loads(os.environ.pop(SETTINGS)))
-    get_ipython().events.register("post_run_cell", _note_failure)
+    seeds, events = _session.seeds, get_ipython().events
+
+    # Not sooner: IPython draws from `random` to pick a tip whenever the runner greets it.
+    def seed_first_cell(info: Any) -> None:
+        events.unregister("pre_run_cell", seed_first_cell)
+        seed_everything(seeds)
+        journal.note("ready")
+
+    events.register("pre_run_cell", seed_first_cell)
+    events.register("post_run_cell", _note_failure)
     for module in _session.preload:
         # The cell that needs a broken module will report it.
         with suppress(Exception):
             import_module(module)
-    seed_everything(_session.seeds)
-    journal.note("ready")
 
 
 def _note_failure(result: Any) -> None:

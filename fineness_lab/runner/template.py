@@ -97,8 +97,8 @@ def load_template(ref: str | Path) -> Template:
     return Template(path.stem, read_cells(path), path.resolve() in names.values())
 
 
-def read_cells(path: Path, expected_sha256: str | None = None) -> list[dict[str, Any]]:
-    content = read_json(path, expected_sha256)
+def read_cells(path: Path) -> list[dict[str, Any]]:
+    content = read_json(path)
     try:
         language = content.get("metadata", {}).get("kernelspec", {}).get("language", "python")
         cells = [_clean(cell, number) for number, cell in enumerate(content["cells"], 1)]
