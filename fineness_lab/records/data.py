@@ -17,6 +17,7 @@ from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_repor
 
 _BUILTIN = "builtin:"
 _KEPT = "kept:"
+_MEANING = ("date_format", "decimal", "missing", "types")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +72,7 @@ def find_table(
 ) -> pd.DataFrame:
     source = data.source or ""
     if path is not None:
-        # Options describe one file, so they serve another only if it has the same format.
-        same_format = Path(path).suffix.lower() == Path(source).suffix.lower()
-        return read_with_report(path, **(data.read_options if same_format else {})).table
+        return _read_again(path, data)
     if source.removeprefix(_BUILTIN) in BUILTIN and source.startswith(_BUILTIN):
         return builtin_table(source.removeprefix(_BUILTIN))
     if root and (copy := _kept_copy(root, data)).is_file() and not data.source_from_output:
@@ -84,7 +83,7 @@ def find_table(
     places = [root / data.source_from_output] if root and data.source_from_output else []
     for place in [*places, Path(source).expanduser()]:
         if place.is_file():
-            return read_with_report(place, **data.read_options).table
+            return _read_again(place, data)
     lost = f"is no longer at {source.removeprefix(_KEPT)}" if source else "was not kept"
     raise ReproduceError(f"The run's data {lost}. Give it with --data, panel= or panel_path=.")
 
@@ -95,6 +94,40 @@ def checked_table(data: DataFingerprint, root: Path | None) -> pd.DataFrame:
     if data.differences(current := fingerprint_panel(table)):
         raise DataMismatchError(data, current)
     return table
+
+
+def _read_again(path: str | Path, data: DataFingerprint) -> pd.DataFrame:
+    """The reading of a file that comes closest to the recorded table.
+
+    The recorded options describe one file. The same table saved another way needs only those that
+    say what its values mean, and a table that never was a file may have held its dates as text.
+    """
+    recorded = dict(zip(data.columns, data.column_sha256, strict=False))
+    meaning = {k: v for k, v in data.read_options.items() if k in _MEANING}
+    attempts = [data.read_options, meaning, {k: meaning[k] for k in meaning if k != "decimal"}, {}]
+    readings, errors = [], []
+    for number, options in enumerate(attempts):
+        if options in attempts[:number]:
+            continue
+        try:
+            table = read_with_report(path, **options).table
+        except InputError as error:
+            errors.append(error)
+            continue
+        found = fingerprint_panel(table)
+        if not data.differences(found):
+            return table
+        hashes = dict(zip(found.columns, found.column_sha256, strict=True))
+        other = [name for name in recorded if hashes.get(name, recorded[name]) != recorded[name]]
+        shared = len(hashes.keys() & recorded.keys())
+        readings.append(((shared, shared - len(other), -len(hashes), len(table)), table))
+        if not (options or data.read_options) and other:
+            as_text = [name for name in other if table[name].dtype.kind == "M"]
+            attempts.append({"types": dict.fromkeys(as_text, "text")} if as_text else {})
+    if not readings:
+        raise errors[0]
+    # Among equals the longest wins: another file may not have the footer that the record skips.
+    return max(readings, key=lambda reading: reading[0])[1]
 
 
 def _kept_copy(root: Path, data: DataFingerprint) -> Path:

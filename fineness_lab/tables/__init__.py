@@ -2,7 +2,7 @@
 
 from fineness_lab.tables.builtin import BUILTIN, builtin_table
 from fineness_lab.tables.columns import find_column, label_codes, tidy_frame
-from fineness_lab.tables.dates import ambiguous_dates, as_dates, holds_dates
+from fineness_lab.tables.dates import ambiguous_dates, as_dates
 from fineness_lab.tables.reader import Reading, read_table, read_with_report
 
 __all__ = [
@@ -12,7 +12,6 @@ __all__ = [
     "as_dates",
     "builtin_table",
     "find_column",
-    "holds_dates",
     "label_codes",
     "read_table",
     "read_with_report",

@@ -1,6 +1,7 @@
 """What a cell's text looks like, and small operations on columns of text."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -16,10 +17,13 @@ MISSING_VALUE = (
     *("none", "nil", "missing", "unknown", "n.a.", "n.a", "-nan", ".", "..", "-", "--", "---"),
     *("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
+CURRENCY = "[$€£¥₹]"
+UNIT = rf" ?(?:%|{CURRENCY}|°[CF]|[kmc]m|kg|ms)| [A-Za-zµ/]+"
 _NUMBER_LIKE = re.compile(
-    r"[-+\N{MINUS SIGN}($€£¥₹ ]{0,4}[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\)?(\s?[%$€£¥₹]|\s[^\W\d]+)?"
-    r"|[-+]?inf"
+    rf"(?:[-+( ]|{CURRENCY}){{0,4}}[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?-?(?:{UNIT})?\)?"
+    r"|[-+]?(?i:inf|infinity)"
 )
+_TYPESET = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,15 @@ class Grid:
 
 
 def looks_like_number(cell: str) -> bool:
-    return _NUMBER_LIKE.fullmatch(cell) is not None
+    return _NUMBER_LIKE.fullmatch(in_plain_digits(cell)) is not None
+
+
+def in_plain_digits(cell: str) -> str:
+    """Full-width digits, typeset minus signs and no-break spaces as ASCII."""
+    # Normalizing would turn the power 10² into 102.
+    if cell.isascii() or any(unicodedata.category(letter) == "No" for letter in cell):
+        return cell
+    return unicodedata.normalize("NFKC", cell).translate(_TYPESET)
 
 
 def is_gap(cell: str) -> bool:
@@ -68,6 +80,10 @@ def without_gaps(column: Any) -> Any:
 
 def any_of(mask: Any) -> bool:
     return bool(pc.any(mask).as_py())
+
+
+def all_of(mask: Any) -> bool:
+    return not any_of(pc.invert(mask))
 
 
 def matching(column: Any, pattern: str) -> Any:

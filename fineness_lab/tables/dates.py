@@ -27,6 +27,7 @@ _CLOCK = re.compile(
     r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)([.,]\d{1,9})?)? ?(?:([ap])\.?m\.?)? ?"
     r"(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
 )
+_SOME_ZONES = "have a time zone in some rows only"
 _DAY_AND_CLOCK = r"^(?P<day>.*?\d)(?:(?:t|,? +)(?P<clock>\d\d?(?::|\.\d\d\.)\d\d.*))?$"
 
 
@@ -69,32 +70,39 @@ def parse_dates(text: Any, date_format: str | None = None) -> Dates:
         both = iso_days.take(days.indices), iso_clocks.take(clocks.indices)
         return pc.binary_join_element_wise(*both, "")
 
-    tried = {order: joined(order) for order in ([date_format] if date_format else _ORDERS)}
-    order = min(tried, key=lambda name: tried[name].null_count)
+    tried = {order: joined(order) for order in _ORDERS}
+    order = date_format or min(tried, key=lambda name: tried[name].null_count)
     places = pc.index_in(text, distinct)
     if tried[order].null_count:
-        strays = distinct.filter(tried[order].is_null())
-        dated = any(map(looks_like_date, strays.slice(0, 1).to_pylist()))
-        share = (tried[order].take(places).null_count - text.null_count) / len(text.drop_null())
-        rare = share <= 0.1 or (len(strays) == 1 and len(distinct) > 3)
-        # Times such as 18.05.30 can pass for dates with a short year.
-        if not date_format and (re.fullmatch(r"\d\d\.\d\d\.\d\d", strays[0].as_py())):
+        stray = distinct.filter(tried[order].is_null())[0].as_py()
+        in_any = pc.coalesce(*tried.values())
+        share = in_any.take(places.drop_null()).null_count / len(places.drop_null())
+        # Times and codes such as 18.05.30 or 20-11-75 pass for dates, but only by chance.
+        by_chance = not date_format and re.fullmatch(r"\d\d[-.]\d\d[-.]\d\d", stray)
+        if by_chance or not (share <= 0.1 or in_any.null_count == 1 < len(distinct) - 2):
             return Dates()
-        if not (rare or dated):
-            return Dates()
-        what = f"a {order} date" if dated else "a date"
-        return Dates(problem=f"is not {what}", stray=strays[0].as_py())
+        what = f"a {order} date" if looks_like_date(stray) else "a date"
+        return Dates(problem=f"is not {what}", stray=stray)
+    evident = all(len(found) == 3 and len(set(found.values())) == 1 for found in readings)
+    if not (date_format or evident) and (doubt := _doubt(order, tried, distinct)):
+        return Dates(problem=doubt)
+    if (values := _from_iso(tried[order])) is None:
+        return Dates(problem=_SOME_ZONES)
+    return Dates(values.take(places), None if evident else order)
+
+
+def _doubt(order: str, tried: dict[str, Any], distinct: Any) -> str | None:
+    """Why dates that fit `order` might be in another."""
+    if order == "year-first":
+        return f"fit only year-first with a short year, such as {distinct[0].as_py()!r}"
     for other, rival in tried.items():
         if rival.null_count or rival.equals(tried[order]):
             continue
         # Nearly any date with a short year also fits year-first, but then spans decades.
         if other != "year-first" or _years(rival) < _years(tried[order]):
             example = distinct.filter(pc.not_equal(rival, tried[order]))[0].as_py()
-            return Dates(problem=f"fit both {order} and {other}, such as {example!r}")
-    if (values := _from_iso(tried[order])) is None:
-        return Dates(problem="have a time zone in some rows only")
-    evident = all(len(found) == 3 and len(set(found.values())) == 1 for found in readings)
-    return Dates(values.take(places), None if evident else order)
+            return f"fit both {order} and {other}, such as {example!r}"
+    return None
 
 
 def as_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd.Series:
@@ -107,12 +115,14 @@ def as_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd
     found = parse_dates(text, date_format)
     if found.values is None and not found.problem:
         text = without_gaps(pc.utf8_trim_whitespace(text))
-        if (numbers := cast_or_none(text, pa.float64())) is not None:
+        numbers = cast_or_none(text, pa.float64())
+        if numbers is not None and numbers.null_count < len(numbers):
             return _compact_dates(_like(values, numbers))
-        months = (_by_pattern(text, form) for form in ("%b %Y", "%B %Y", "%m/%Y", "ISO8601"))
-        found = next((month for month in months if month.values is not None), None) or _by_pattern(
-            text, "ISO8601"
-        )
+        for months in ("%b %Y", "%B %Y", "%m/%Y", "ISO8601"):
+            if (found := _by_pattern(text, months)).values is not None:
+                break
+        else:
+            found = Dates(problem="is not a date", stray=found.stray)
     if found.stray is not None:
         row = pc.index(pc.utf8_trim_whitespace(text), found.stray.strip()).as_py() + 1
         raise InputError(
@@ -126,27 +136,18 @@ def as_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd
     return _like(values, found.values)
 
 
-def holds_dates(values: pd.Series) -> bool:
-    """Whether a text column holds dates, be they ambiguous or not: `as_dates` reads or refuses it."""
-    found = _probe(values)
-    return found.values is not None or found.problem is not None
-
-
 def ambiguous_dates(values: pd.Series) -> bool:
     """Whether a text column holds dates that cannot be ordered without `date_format`."""
-    return _probe(values).ambiguous
+    if values.dtype.kind != "O":
+        return False
+    first = map(str, values.dropna().head(16))
+    return any(map(looks_like_date, first)) and parse_dates(_as_text(values)).ambiguous
 
 
 def unsettled(name: str, found: Dates) -> str:
-    choices = 'date_format="day-first"', '"month-first"', 'a pattern such as "%d/%m/%Y"'
-    return f"The dates in {name!r} {found.problem}. {ask(*choices)}"
-
-
-def _probe(values: pd.Series) -> Dates:
-    if values.dtype.kind != "O":
-        return Dates()
-    first = map(str, values.dropna().head(16))
-    return parse_dates(_as_text(values)) if any(map(looks_like_date, first)) else Dates()
+    choices = 'date_format to "day-first", "month-first", "year-first"', 'a pattern like "%d/%m/%Y"'
+    advice = "Give all a zone, or none." if found.problem == _SOME_ZONES else ask(*choices)
+    return f"The dates in {name!r} {found.problem}. {advice}"
 
 
 def _as_text(values: pd.Series) -> Any:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,7 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _split(lines: list[str], separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
+def _split(lines: list[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":
         # numpy writes "# " before the names.
         lines = [line.strip().removeprefix("# ").replace("\t", " ") + "\n" for line in lines]
@@ -118,7 +119,8 @@ def _space_before_quote(data: bytes, separator: str) -> bool:
 
 def _ragged_grid(data: bytes, options: Options) -> Grid:
     rows = _rows(_lines(data.decode()), options)
-    batches, lengths = [], []
+    batches = []
+    lengths: list[int] = []
     while batch := list(islice(rows, _BATCH_ROWS)):
         lengths += map(len, batch)
         require_size(len(lengths), max(lengths))

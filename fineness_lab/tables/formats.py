@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,12 @@ def workbook_grid(data: bytes, options: Options) -> Grid:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        load = cache(partial(book.get_sheet_by_name, load_merged_cells=False))
         if options.sheet is None:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            options.sheet = _only_table({name: book.get_sheet_by_name(name) for name in shown})
+            options.sheet = _only_table({name: load(name) for name in shown})
         require_choice("sheet", options.sheet, book.sheet_names)
-        sheet = book.get_sheet_by_name(options.sheet)
+        sheet = load(options.sheet)
         require_size(sheet.height, sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
@@ -126,7 +128,7 @@ def _plain(column: Any) -> Any:
 
 
 def is_json(text: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*["}]', text) is not None
+    return re.match(rb'\s*((```|//|#).*\n\s*)*(\[\s*)?\{\s*["}]', text) is not None
 
 
 def json_columns(text: bytes, options: Options) -> tuple[dict[str, Any], np.ndarray]:

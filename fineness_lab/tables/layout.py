@@ -2,9 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
-from itertools import pairwise
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -12,27 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fineness_lab.errors import InputError
-from fineness_lab.tables.cells import Grid, is_gap, looks_like_number, without_gaps
-from fineness_lab.tables.dates import looks_like_date
+from fineness_lab.tables.cells import Grid, any_of, without_gaps
+from fineness_lab.tables.header import (
+    SAMPLE_ROWS,
+    Row,
+    filled,
+    find_header,
+    is_title,
+    is_word,
+    kind_of,
+)
 from fineness_lab.tables.numerals import Numerals
 from fineness_lab.tables.options import Options, ask, counted, listed
 
-_SAMPLE_ROWS = 100
-_SAMPLE_COLUMNS = 200
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"[^\W\d]{0,7}[ _]?\d+|[A-Z]{1,2}|")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|\W*|[°µkcm]?[CFKgmsVWl](/\w+)?|units?|days?|years?|usd|eur|text|string|"
-    r"float|int|integer|number|numeric|date|count",
-    re.IGNORECASE,
-)
-Row = list[str]
 
 
 def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
     """The named columns of text, and the row of the file that each data row is."""
     n_rows = len(grid.columns[0])
-    kinds = _find_header(Grid(grid.columns[:_SAMPLE_COLUMNS]), options)
+    kinds = find_header(grid, options)
     top = options.skip_rows or 0
     start = top + bool(options.header) + (options.unit_rows or 0)
     if start > n_rows:
@@ -43,10 +39,13 @@ def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
     _note_skipped(units, "of units below the header", "unit_rows", options)
 
     empty = _rows_equal_to(grid, [""] * len(header), start)
-    if sum(map(bool, header)) <= 1 and len(grid.columns) == 1:
-        # In a single column, an empty row between values is a missing value.
-        empty = empty[empty + len(empty) - np.arange(len(empty)) >= n_rows]
-    repeats = _rows_equal_to(grid, header, start) if any(map(_is_word, header)) else empty[:0]
+    if len(grid.columns) == 1:
+        # To skip a gap in a single column, say of predictions, would shift the values after it.
+        last = empty + len(empty) - np.arange(len(empty)) >= n_rows
+        if not last.all():
+            options.notes.append(f"Read empty rows as missing values, first row {empty[0] + 1}.")
+        empty = empty[last]
+    repeats = _rows_equal_to(grid, header, start) if any(map(is_word, header)) else empty[:0]
     keep = np.arange(n_rows) >= start
     for rows, what in ((empty, "empty row"), (repeats, "repeated header row")):
         keep[rows] = False
@@ -65,149 +64,6 @@ def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
         width = grid.lengths[top] if options.header else np.bincount(grid.lengths[rows]).argmax()
         _check_lengths(grid, rows, int(width), options)
     return _named(header, [_taken(column, rows) for column in grid.columns], options), rows + 1
-
-
-def _kind(cell: str) -> str | None:
-    if is_gap(cell):
-        return None
-    return "date" if looks_like_date(cell) else "number" if looks_like_number(cell) else "word"
-
-
-def _is_word(cell: str) -> bool:
-    return _kind(cell) == "word"
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row))
-
-
-def _find_header(grid: Grid, options: Options) -> dict[int, str]:
-    """Settle skip_rows, header and unit_rows. Returns the kinds of the columns of values."""
-    offset = options.skip_rows or 0
-    rows = {n: row for n, row in enumerate(grid.rows(offset, _SAMPLE_ROWS), offset) if any(row)}
-    if not rows:
-        raise InputError("It has no rows of data.")
-    body = list(rows.values())[min(len(rows) // 2, 30) :]
-    kinds = {}
-    for position, cells in enumerate(zip(*body, strict=True)):
-        seen = Counter(filter(None, map(_kind, cells)))
-        if seen and (kind := max(("number", "date", "word"), key=seen.__getitem__)) != "word":
-            kinds[position] = kind
-    lead, first = _lead(rows, kinds, median(map(_filled, body)))
-    if options.skip_rows is not None:
-        top = min(rows)
-    elif options.header is False or not lead:
-        top = next((n for n, row in rows.items() if not _is_title(row)), min(rows))
-        top = min(top, first) if not lead else top
-    else:
-        top = _best_header(lead, rows, kinds)
-    if options.header is None:
-        later = [row for n, row in rows.items() if n > top and row != rows[top]]
-        options.header = _is_header(rows[top], later, kinds, top)
-    if options.unit_rows is None and options.header and top + 1 in lead:
-        options.unit_rows = int(_is_units(rows[top + 1], kinds)) or None
-    if not options.header:
-        options.notes.append("There is no header, so the first row is data (read option header).")
-    options.skip_rows = top
-    return kinds
-
-
-def _holds_values(row: Row, kinds: dict[int, str]) -> bool:
-    found = [_kind(row[position]) for position in kinds]
-    fitting = sum(seen == kind for seen, kind in zip(found, kinds.values(), strict=True))
-    return fitting > 0 and 2 * fitting >= sum(map(bool, found))
-
-
-def _is_title(row: Row) -> bool:
-    return len(row) > 1 and _filled(row) == 1 and _is_word(row[0])
-
-
-def _lead(rows: dict[int, Row], kinds: dict[int, str], usual: float) -> tuple[list[int], int]:
-    """The rows that could be the header, and the first row that holds data."""
-    wide = [n for n, row in rows.items() if 2 * _filled(row) >= usual and not row[0].endswith(":")]
-    wide = wide or list(rows)
-    data = [n for n in wide if _holds_values(rows[n], kinds)]
-    if not data:
-        full = (n for n in wide if _filled(rows[n]) + (not rows[n][0]) >= usual)
-        return [next(full, wide[0])], wide[0]
-    # Export details such as "Rows, 40" pass for data, until a gap and a full row of names follow.
-    for n in wide:
-        named = n not in data and _filled(rows[n]) >= usual and all(map(_is_word, rows[n][:2]))
-        if named and n - 1 not in rows and data[0] < n < data[:3][-1] and rows[n] != rows[wide[0]]:
-            return [n], n + 1
-    lead = [n for n in wide if n < data[0]]
-    if all(_is_title(rows[n]) for n in lead):
-        return [], data[0]
-    return lead, data[0]
-
-
-def _best_header(lead: list[int], rows: dict[int, Row], kinds: dict[int, str]) -> int:
-    def names(n: int) -> int:
-        return len({cell for cell in rows[n] if cell})
-
-    best = lead[0]
-    for n in lead[1:]:
-        in_words = any(_kind(rows[n][position]) for position in kinds)
-        if not in_words or rows[n] == rows[best] or _is_units(rows[n], kinds, rows[best]):
-            continue
-        if names(n) > names(best) or all(map(_PLACEHOLDER.fullmatch, rows[best])) or n > best + 1:
-            best = n
-        elif names(n) == names(best):
-            raise InputError(
-                f"Row {best + 1} ({listed(rows[best], 3)}) and row {n + 1} ({listed(rows[n], 3)}) "
-                f"could each be the header. "
-                f"{ask(f'skip_rows={n}', f'skip_rows={best} (with unit_rows=1 to skip the other)')}"
-            )
-    return best
-
-
-def _is_units(row: Row, kinds: dict[int, str], above: Row | None = None) -> bool:
-    if above is not None and _filled(above) < _filled(row) and len(set(above)) < len(set(row)):
-        return False
-    under_values = [row[position] for position in kinds if _kind(row[position])]
-    united = all(map(_UNIT.fullmatch, under_values))
-    repeated = len(under_values) > 1 and len(set(row) - {""}) < len(row)
-    return bool(under_values) and (united or repeated)
-
-
-def _is_header(row: Row, later: list[Row], kinds: dict[int, str], number: int) -> bool:
-    if not later or (kinds and not _holds_values(row, kinds) and any(_kind(row[p]) for p in kinds)):
-        return True
-    words = {p: {other[p] for other in later} for p, c in enumerate(row) if c and p not in kinds}
-    recurs = [row[p] in seen for p, seen in words.items() if 3 * len(seen) <= len(later)]
-    if not kinds:
-        return not (len(recurs) > 1 and all(recurs))
-    if not _holds_values(row, kinds):
-        return not any(recurs)
-    worded = any(_is_word(row[position]) for position in kinds)
-    if any(recurs) and not worded:
-        return False
-    # Names may be numbers: 0, 1, 2 for classes, or 2000, 2005, 2010 for years.
-    names = {p: row[p] for p in kinds if _kind(row[p]) == "number"}
-    if len(names) > 1 and all(name.isdecimal() for name in names.values()):
-        steps = {int(b) - int(a) for a, b in pairwise(names.values())}
-        fractions = any(not other[p].isdecimal() for other in later for p in names if other[p])
-        if len(steps) == 1 and min(steps) > 0 and (fractions or len(names) > 3):
-            return True
-        worded = worded or (len(steps) == 1 and min(steps) > 0 and len(names) > 2)
-    if worded and len(set(row)) == len(row) and not any(recurs):
-        return _named_above_numbers(row, kinds, number)
-    if recurs and not any(recurs):
-        raise _header_or_data(row, number)
-    return False
-
-
-def _named_above_numbers(row: Row, kinds: dict[int, str], number: int) -> bool:
-    if any(_is_word(row[position]) for position in kinds):
-        return True
-    raise _header_or_data(row, number)
-
-
-def _header_or_data(row: Row, number: int) -> InputError:
-    return InputError(
-        f"Row {number + 1} ({listed(row, 4)}) could be the header or data. "
-        f"{ask('header=True', 'header=False')}"
-    )
 
 
 def _rows_equal_to(grid: Grid, cells: Row, start: int) -> np.ndarray:
@@ -230,19 +86,20 @@ def _taken(column: Any, rows: np.ndarray) -> Any:
 def _count_footer(grid: Grid, rows: np.ndarray, kinds: dict[int, str]) -> int:
     """How many of the last rows are remarks or totals."""
     count = 0
-    while count < min(len(rows) - 1, 20) and len(grid.columns) > 1:
+    while count < min(len(rows) - 1, 20):
         number, above = rows[-1 - count], rows[: -1 - count]
         row = grid.rows(number, 1)[0]
         label = next(filter(None, row), "")
-        words = [cell for cell in row if _is_word(cell)]
-        if _is_title(row) or (
-            _filled(row) == 2 and label.endswith(":") and not _TOTAL.match(label)
+        words = [cell for cell in row if is_word(cell)]
+        remark = is_title(row) if len(row) > 1 else label.startswith("```")
+        if (remark and not _TOTAL.fullmatch(label)) or (
+            filled(row) == 2 and label.endswith(":") and not _TOTAL.match(label)
         ):
-            sample = [cells[0] for cells in grid.rows(above[0], min(len(above), _SAMPLE_ROWS))]
+            sample = [cells[0] for cells in grid.rows(above[0], min(len(above), SAMPLE_ROWS))]
             prose = re.search(r"[\s:`]", label) and sum(" " in c for c in sample) < len(sample) / 2
             if not (0 in kinds or prose or number > above[-1] + 1):
                 break
-        elif words == [label] and _TOTAL.fullmatch(label):
+        elif len(row) > 1 and words == [label] and _TOTAL.fullmatch(label):
             position = row.index(label)
             if pc.index(_taken(grid.columns[position], above), label).as_py() >= 0:
                 break
@@ -265,10 +122,11 @@ def _adds_up(grid: Grid, row: Row, above: np.ndarray, enough: Any) -> bool:
         values = None if len(numerals.strays) else numerals.values(".")[0]
         if values is None or pa.types.is_string(values.type):
             return False
-        *parts, last = np.nan_to_num(values.to_numpy(zero_copy_only=False).astype(float))
-        return bool(np.count_nonzero(parts) > 1 and np.isclose(np.sum(parts), last, rtol=1e-3))
+        numbers = np.nan_to_num(values.to_numpy().astype(float), posinf=0, neginf=0)
+        parts, last = numbers[:-1], numbers[-1]
+        return bool(last and np.count_nonzero(parts) > 1 and np.isclose(parts.sum(), last, 1e-3))
 
-    positions = [p for p, cell in enumerate(row) if _kind(cell) == "number"]
+    positions = [p for p, cell in enumerate(row) if kind_of(cell) == "number"]
     return bool(positions) and enough(map(is_sum, positions))
 
 
@@ -288,8 +146,7 @@ def _note_skipped(rows: list[Row], where: str, option: str, options: Options) ->
 def _check_lengths(grid: Grid, rows: np.ndarray, width: int, options: Options) -> None:
     assert grid.lengths is not None
     for column in [] if options.names else grid.columns[width:]:
-        cells = pc.utf8_trim_whitespace(_taken(column, rows))
-        if (place := pc.index(pc.not_equal(cells, ""), True).as_py()) >= 0:
+        if (place := pc.index(_holds_text(_taken(column, rows)), True).as_py()) >= 0:
             raise InputError(
                 f"Row {rows[place] + 1} has {grid.lengths[rows[place]]} fields, not {width}. A "
                 f"value may hold {options.separator!r} without quotes: mend the row, or set the "
@@ -302,12 +159,15 @@ def _check_lengths(grid: Grid, rows: np.ndarray, width: int, options: Options) -
         )
 
 
+def _holds_text(column: Any) -> Any:
+    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
+
+
 def _named(header: Row, columns: list[Any], options: Options) -> dict[str, Any]:
     used = [
         (" ".join(unicodedata.normalize("NFC", name).splitlines()), column)
         for name, column in zip(header, columns, strict=True)
-        if name
-        or any(pc.any(pc.not_equal(pc.utf8_trim_whitespace(c), "")).as_py() for c in column.chunks)
+        if name or any_of(_holds_text(column))
     ]
     if len(used) < len(columns):
         options.notes.append(f"Skipped {counted(len(columns) - len(used), 'empty column')}.")

@@ -1,21 +1,28 @@
 """Read text as numbers, exactly, with either decimal mark and the usual signs around them."""
 
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fineness_lab.tables.cells import any_of, blanked, cast_or_none, matching
+from fineness_lab.tables.cells import (
+    CURRENCY,
+    UNIT,
+    all_of,
+    any_of,
+    blanked,
+    cast_or_none,
+    in_plain_digits,
+    matching,
+)
 from fineness_lab.tables.options import listed
 
 _EXACT_IN_FLOAT = 2**53
-_CURRENCY = "[$€£¥₹]"
 _DRESSED = (
-    rf"^(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}?) ?(?P<late_sign>[-+]?)"
+    rf"^(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>{CURRENCY}?) ?(?P<late_sign>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
-    rf"(?P<after> ?(?:%|{_CURRENCY}|°[CF]|[kmc]m|kg|ms)| [\pL/]+|)(?P<close>\))?$"
+    rf"(?P<end_sign>-?)(?P<after>{UNIT}|)(?P<close>\))?$"
 )
 
 
@@ -40,7 +47,7 @@ def plain_numbers(text: Any) -> Any:
         padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
         return text if any_of(padded) else values
     ends = pc.min_max(values).as_py()
-    if max(-ends["min"], ends["max"]) > _EXACT_IN_FLOAT and _all(matching(text, r"[-+]?\d+")):
+    if max(-ends["min"], ends["max"]) > _EXACT_IN_FLOAT and all_of(matching(text, r"[-+]?\d+")):
         return text
     return values
 
@@ -62,16 +69,20 @@ class Numerals:
     @classmethod
     def of(cls, text: Any) -> "Numerals":
         distinct = pc.unique(text).drop_null()
-        parts = pc.extract_regex(_in_ascii_digits(distinct), _DRESSED)
+        plain = distinct
+        if not all_of(pc.string_is_ascii(distinct)):
+            plain = pa.array(map(in_plain_digits, distinct.to_pylist()), distinct.type)
+        parts = pc.extract_regex(plain, _DRESSED)
         digits = blanked(parts.field("digits"), parts.is_null())
         opened, closed = (pc.not_equal(parts.field(name), "") for name in ("open", "close"))
-        signs = _joined(pc.if_else(opened, "-", ""), parts.field("sign"), parts.field("late_sign"))
+        written = (parts.field(name) for name in ("sign", "late_sign", "end_sign"))
+        signs = _joined(pc.if_else(opened, "-", ""), *written)
         odd = pc.or_(pc.xor(opened, closed), pc.greater(pc.binary_length(signs), 1))
         units = pc.utf8_trim_whitespace(_joined(parts.field("before"), parts.field("after")))
         unit = _commonest(blanked(units, digits.is_null()))
         # A currency sign may be left off. "5" among "5%" or "5 kg" could be on another scale.
-        if unit in _CURRENCY:
-            unit = _commonest(units.filter(matching(units, _CURRENCY)))
+        if unit in CURRENCY:
+            unit = _commonest(units.filter(matching(units, CURRENCY)))
             allowed = pc.is_in(units, pa.array(["", unit]))
         else:
             allowed = pc.or_(pc.equal(units, unit), pc.equal(digits, "0"))
@@ -90,7 +101,7 @@ class Numerals:
 
     @property
     def whole(self) -> bool:
-        return not self.unit and _all(matching(self.digits, r"\d+"))
+        return all_of(matching(self.digits, r"\d+"))
 
     def values(self, decimal: str) -> tuple[Any, str | None]:
         """The numbers, and a phrase for what was done to get them."""
@@ -99,37 +110,23 @@ class Numerals:
         plain = _joined(
             pc.replace_substring(self.signs, "+", ""), pc.replace_substring(bare, ",", ".")
         )
-        numbers = plain_numbers(plain)
+        # Zeros in front of an amount, as in $05, do not make it a code.
+        numbers = plain_numbers(pc.replace_substring_regex(plain, r"^0+(\d)", r"\1"))
         if self.unit == "%":
             # Moving the point in the text keeps 12.3% exactly 0.123.
             numbers = cast_or_none(_joined(plain, "e-2"), pa.float64())
             numbers = pc.divide(plain.cast(pa.float64()), 100.0) if numbers is None else numbers
         elif pa.types.is_string(numbers.type):
             return self.text, None
-        done = [
-            mark == "," and any_of(pc.match_substring(bare, ",")) and "decimal commas",
-            not bare.equals(self.digits) and "thousands separators",
-            self.unit == "%" and "percentages, now fractions",
-            self.unit not in ("", "%") and f"the unit {listed([self.unit])}, now removed",
-        ]
-        how = " and ".join(filter(None, done))
+        done = {
+            "decimal commas": any_of(pc.match_substring(bare, ",")),
+            "thousands separators": not bare.equals(self.digits),
+            "brackets or a final minus for negatives": any_of(matching(self.distinct, r"\(.*|.*-")),
+            "percentages, now fractions": self.unit == "%",
+            f"the unit {listed([self.unit])}, now removed": self.unit not in ("", "%"),
+        }
+        how = " and ".join(phrase for phrase, applies in done.items() if applies)
         return numbers.take(pc.index_in(self.text, self.distinct)), how or None
-
-
-def _in_ascii_digits(text: Any) -> Any:
-    if _all(pc.string_is_ascii(text)):
-        return text
-    marks = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
-    # NFKC would also turn a power such as 10² into 102.
-    plain = [
-        "".join(
-            c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in cell
-        )
-        if not cell.isascii()
-        else cell
-        for cell in text.to_pylist()
-    ]
-    return pa.array([cell.translate(marks) for cell in plain], pa.string())
 
 
 def _commonest(text: Any) -> str:
@@ -139,7 +136,3 @@ def _commonest(text: Any) -> str:
 
 def _joined(*pieces: Any) -> Any:
     return pc.binary_join_element_wise(*pieces, "")
-
-
-def _all(mask: Any) -> bool:
-    return not any_of(pc.invert(mask))

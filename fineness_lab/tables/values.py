@@ -36,13 +36,11 @@ class Column:
 
     def refuse(self, text: Any, stray: str, problem: str, *choices: str) -> InputError:
         row = self.rows[pc.index(text, stray).as_py()]
+        as_text = f"types={{{self.name!r}: 'text'}}"
         return InputError(
             f"{listed([stray])} in row {row}, column {self.name!r}, {problem}. Mend it, or set "
-            f"the read option {' or '.join([*choices, f'types={ {self.name: _TEXT} }'])}."
+            f"the read option {' or '.join([f'missing=[{listed([stray])}]', *choices, as_text])}."
         )
-
-
-_TEXT = "text"
 
 
 def typed_frame(
@@ -97,19 +95,18 @@ def _convert(column: Column, options: Options, stored_types: bool) -> None:
         return
     sample = [cell for cell in cells.sample_of(present) if not cells.is_gap(cell)]
     sample = sample or cells.sample_of(cells.without_gaps(present).drop_null())
-    if column.wanted == "number" or 2 * sum(map(_has_numeral, sample)) >= len(sample) > 0:
+    if (
+        column.wanted == "number"
+        or 2 * sum(map(cells.looks_like_number, sample)) >= len(sample) > 0
+    ):
         _take_numbers(column, text)
     elif {cell.lower() for cell in sample} in ({"true"}, {"false"}, {"true", "false"}):
         flags = pc.ascii_lower(text)
-        if not cells.any_of(pc.invert(cells.among(flags.drop_null(), ["true", "false"]))):
+        if cells.all_of(cells.among(flags.drop_null(), ["true", "false"])):
             column.values = pc.equal(flags, "true")
 
 
 _SPACE = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
-
-
-def _has_numeral(cell: str) -> bool:
-    return cells.looks_like_number(cell.rstrip("kgcms°CF") or cell) or cell.lower() == "infinity"
 
 
 def _is_text(values: Any) -> bool:
@@ -124,7 +121,7 @@ def _blank(column: Column, text: Any, mask: Any) -> Any:
 
 def _composed(text: Any) -> Any:
     """An accent is the same whether it is stored with its letter or after it."""
-    if not cells.any_of(pc.invert(pc.string_is_ascii(text))):
+    if cells.all_of(pc.string_is_ascii(text)):
         return text
     distinct = pc.unique(text).drop_null()
     composed = [unicodedata.normalize("NFC", cell) for cell in distinct.to_pylist()]
@@ -152,7 +149,7 @@ def _take_plain(column: Column, text: Any) -> bool:
 
 def _proves_point(text: Any) -> bool:
     pointed = text.filter(pc.match_substring(text, "."))
-    return cells.any_of(pc.invert(cells.matching(pointed, EITHER_MARK)))
+    return not cells.all_of(cells.matching(pointed, EITHER_MARK))
 
 
 def _take_numbers(column: Column, text: Any) -> None:
@@ -164,13 +161,14 @@ def _take_numbers(column: Column, text: Any) -> None:
     if len(strays := numerals.strays):
         share = pc.sum(pc.is_in(text, strays)).as_py() / (len(text) - text.null_count)
         levels = len(numerals.distinct) - len(strays)
-        # Whole numbers mix with words in categories (0, 1, 2, 3+) and in codes (536379, C536380).
-        coded = numerals.whole and (len(strays) > 3 or (levels <= 10 and share > 0.02))
-        rare = share <= 0.2 or (len(strays) <= 3 and levels > len(strays))
-        if column.wanted == "number" or (rare and not coded):
-            stray = strays[0].as_py()
-            problem = "is not a number like the others"
-            raise column.refuse(text, stray, problem, f"missing=[{listed([stray])}]")
+        # Numbers mix with words in categories (0, 1, 2, 3+) and in codes (250.8, V57, E909).
+        category = numerals.whole and levels <= 10 and share > 0.02
+        lettered = cells.all_of(cells.matching(strays, r"[A-Z]+\d[\d.]*"))
+        codes = len(strays) > 3 and (numerals.whole or lettered)
+        rare = share <= 0.2 or len(strays) <= min(3, levels - 1)
+        other_numbers = levels and all(map(cells.looks_like_number, cells.sample_of(strays)))
+        if column.wanted == "number" or ((rare or other_numbers) and not (category or codes)):
+            raise column.refuse(text, strays[0].as_py(), "is not a number like the others")
         column.notes = [*notes, "Kept a mix of numbers and words as text"] if levels else notes
     else:
         column.numerals = numerals
@@ -188,8 +186,9 @@ def _take_dates(column: Column, text: Any, options: Options, strict: bool) -> bo
         elif not column.date_format and evident.values is None and not evident.problem:
             return False
     if found.stray is not None and (strict or date_format):
-        choices = f"missing=[{listed([found.stray])}]", "date_format"
-        raise column.refuse(text, found.stray, str(found.problem), *choices)
+        raise column.refuse(text, found.stray, str(found.problem), "date_format")
+    if found.values is None and column.date_format and text.null_count < len(text):
+        raise InputError(f"Column {column.name!r} does not hold {date_format} dates (date_format).")
     if found.ambiguous:
         column.notes.append(f"Kept as text: {unsettled(column.name, found)}")
     column.date_format = found.date_format
@@ -202,23 +201,30 @@ def _take_dates(column: Column, text: Any, options: Options, strict: bool) -> bo
 
 def _settle_decimal_mark(columns: list[Column], options: Options) -> None:
     """A column that shows its own mark keeps it. The rest follow the option, or the file."""
-    marks, doubtful = set(), []
+    marks: set[str | None] = set()
+    doubtful = []
     for column in columns:
         if column.pointed is not None and _proves_point(column.pointed):
             marks.add(".")
-        elif column.pointed is not None and options.separator is not None:
-            column.numerals = Numerals.of(column.pointed)
+        elif column.pointed is not None and cells.any_of(pc.match_substring(column.pointed, ".")):
+            column.numerals = Numerals.of(cells.without_gaps(column.pointed))
         if column.numerals is not None:
             marks.add(column.numerals.mark)
             doubtful += [column] if column.numerals.either else []
     # A workbook's own numbers say nothing of how its text was typed.
     marks -= {None} if options.separator else {None, "."}
     decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    for column in doubtful if decimal is None else []:
+    for column in [] if options.decimal else doubtful:
         assert column.numerals is not None
         example = str(column.numerals.either)
-        mixed = cells.any_of(cells.matching(column.numerals.digits, r"\d\d\d"))
-        if "," in example or options.separator == ";" or (mixed and options.separator != ","):
+        if "," in example or options.separator == ";":
+            unsure = decimal is None
+        elif options.separator == ",":
+            unsure = decimal == ","
+        else:
+            hundreds = cells.any_of(cells.matching(column.numerals.digits, r"\d\d\d"))
+            unsure = decimal is None and hundreds
+        if unsure:
             row = column.rows[pc.index(column.numerals.text, example).as_py()]
             raise InputError(
                 f"{example!r} in row {row}, column {column.name!r}, could have a decimal mark or "
@@ -256,4 +262,7 @@ def _gather_notes(columns: list[Column], options: Options) -> None:
         for note in dict.fromkeys(column.notes):
             places[note].append(column.name)
     for note, names in places.items():
-        options.notes.append(note if note.endswith(".") else f"{note} in {listed(names)}.")
+        where = (
+            listed(names) if len(names) <= 5 else f"{listed(names[:4])} and {len(names) - 4} more"
+        )
+        options.notes.append(note if note.endswith(".") else f"{note} in {where}.")
