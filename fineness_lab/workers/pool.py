@@ -31,6 +31,13 @@ def warm_up(jobs: int | None, preload: Sequence[str] = ()) -> None:
                 lane.start(tuple(preload))
 
 
+def retire_workers() -> None:
+    """End the warm workers, after tasks that may have changed them for good."""
+    with borrowed_lanes(len(_idle)) as lanes:
+        for lane in lanes:
+            lane.kill()
+
+
 def run_tasks(
     function: Callable[[Any, Any], Any],
     tasks: Sequence[Any],
