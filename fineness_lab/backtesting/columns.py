@@ -16,9 +16,9 @@ _REQUIRED = ("market_id", "decision_date", "market_price")
 _LABELS = ("outcome_label", "winning_label")
 _ROLES = (*_REQUIRED, *_LABELS, "outcome", "resolved_date", "no_price", "segment")
 _FEATURE = "feature_"
-_YES_NO = ("yes no", "y n", "true false", "t f", "1 0", "up down", "over under", "win lose")
-_YES_NO += ("won lost", "win loss", "above below", "ja nein", "oui non", "si no", "sí no")
-OPPOSITES = {tuple(pair.split()[::step]) for pair in _YES_NO for step in (1, -1)}
+_YES_NO = ("yes no", "y n", "true false", "t f", "1 0")
+_OTHER_PAIRS = ("up down", "over under", "above below", "win lose", "win loss", "won lost")
+OPPOSITES = {tuple(pair.split()[::step]) for pair in _YES_NO + _OTHER_PAIRS for step in (1, -1)}
 _MILLISECOND = 1 / 86_400_000
 
 
@@ -113,7 +113,7 @@ def read_labels(outcome: pd.Series, winner: pd.Series) -> tuple[Array, Array, li
 def read_yes_no(column: pd.Series) -> tuple[Array, Array, list[str]]:
     """One 0/1 column as labels: every row quotes YES."""
     codes, labels = label_codes(column)
-    meaning = {word: 1 - side for pair in _YES_NO[:5] for side, word in enumerate(pair.split())}
+    meaning = {word: 1 - side for pair in _YES_NO for side, word in enumerate(pair.split())}
     winners = np.array([*(meaning.get(str(label).lower(), -2) for label in labels), -1])[codes]
     refuse(
         winners == -2,

@@ -28,7 +28,6 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.models import Model
 from fineness_lab.records import resolve_seeds, seeded
 from fineness_lab.records.data import RunData, load_data
-from fineness_lab.records.files import json_bytes
 from fineness_lab.records.store import DEFAULT_OUT, output_root, require_writable
 from fineness_lab.workers import resolve_jobs
 
@@ -111,7 +110,7 @@ def backtest(
     record = storage.capture_run(config, seeds, fingerprint, book.metrics(), data.name, details)
     if root is None:
         return Backtest(book, record)
-    files = _files(forecasts, forecaster.model)
+    files = storage.run_files(forecasts, forecaster.model)
     return Backtest(book, storage.store_run(root, record, book, files), files)
 
 
@@ -136,11 +135,3 @@ def _predict_new_steps(
         store.put(keys[step], probabilities)
         found[step] = probabilities
     return [found[step] for step in steps], len(new)
-
-
-def _files(forecasts: Forecasts, model: Model) -> dict[str, bytes]:
-    description, pickled = model.stored
-    return {
-        storage.PREDICTIONS: storage.parquet_bytes(forecasts.table),
-        storage.STEPS: json_bytes({"steps": forecasts.steps}),
-    } | ({} if pickled is None else {description["pickle"]: pickled})

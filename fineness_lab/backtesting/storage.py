@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from fineness_lab.backtesting.book import Book
 from fineness_lab.backtesting.config import BacktestConfig
 from fineness_lab.backtesting.forecasts import Forecasts
 from fineness_lab.errors import InputError
+from fineness_lab.models import Model
 from fineness_lab.records import DataFingerprint, ReproducibilityRecord
-from fineness_lab.records.files import inside, read_bytes, read_json
+from fineness_lab.records.files import inside, json_bytes, read_bytes, read_json
 from fineness_lab.records.store import new_run
 
 KIND = "backtest"
@@ -33,16 +36,35 @@ def capture_run(
     )
 
 
-def parquet_bytes(frame: pd.DataFrame) -> bytes:
-    return frame.to_parquet(index=False, use_dictionary=False, write_statistics=False)
+def run_files(forecasts: Forecasts, model: Model) -> dict[str, bytes]:
+    """The files that every pricing of these predictions shares."""
+    description, pickled = model.stored
+    return {
+        PREDICTIONS: forecasts.table.to_parquet(index=False, use_dictionary=False),
+        STEPS: json_bytes({"steps": forecasts.steps}),
+    } | ({} if pickled is None else {description["pickle"]: pickled})
+
+
+def _trades_file(book: Book) -> bytes:
+    """Only what the predictions lack, which `row` joins it to: every repricing writes one."""
+    table = pa.table(
+        {
+            "row": book.forecasts.arrays["row"][book.positions],
+            "bought_yes": book.side == 0,
+            "fill_price": book.fill,
+            "realized_pnl": book.pnl,
+        }
+    )
+    sink = io.BytesIO()
+    parquet.write_table(table, sink, use_dictionary=False, write_statistics=False)
+    return sink.getvalue()
 
 
 def store_run(
     root: Path, record: ReproducibilityRecord, book: Book, files: Mapping[str, bytes]
 ) -> ReproducibilityRecord:
-    """`files` are those that do not depend on the pricing."""
     with new_run(root) as run:
-        for name, data in {**files, TRADES: parquet_bytes(book.frame())}.items():
+        for name, data in {**files, TRADES: _trades_file(book)}.items():
             run.put(name, data)
         return run.commit(record)
 

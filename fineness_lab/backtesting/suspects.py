@@ -5,49 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from fineness_lab.backtesting.panel import Panel
-from fineness_lab.estimates import Units
-from fineness_lab.estimates.units import Array
-from fineness_lab.scoring.auc import auc
-from fineness_lab.scoring.scored import Scored
+from fineness_lab.scoring import giveaways
 from fineness_lab.tables import find_column
 
-GIVEAWAY_AUC = 0.999
-MIN_MARKETS = 10
-_MAX_ROWS = 2000
+# With fewer winners or losers than this, an honest feature can separate them by chance.
+MIN_MARKETS = 15
 _MAX_LABELS = 4
 
 
 def find_suspects(panel: Panel, vouched: Sequence[str] = ()) -> tuple[str, ...]:
-    """Features that tell winners from losers all but perfectly, though the prices do not.
+    """Features that tell winners from losers all but perfectly on held-out markets.
 
     Each common outcome is also looked at alone: a market's result copied to both its YES and its
     NO row says nothing about the two together.
     """
-    names = panel.features.encoder.names
+    features, names = panel.features, panel.features.encoder.names
     trusted = {find_column(names, name, "feature") for name in vouched}
-    settled = ~np.isnan(panel.happened)
-    labels = panel.quotes["outcome_label"]
+    settled, won = ~np.isnan(panel.happened), (panel.happened == 1).astype(np.intp)
+    labels, market = panel.quotes["outcome_label"], panel.quotes["market"].to_numpy()
     common = labels[settled].value_counts().index[:_MAX_LABELS]
     alone = [settled & (labels == label).to_numpy() for label in common if len(common) > 1]
-    market, price = (panel.quotes[name].to_numpy() for name in ("market", "market_price"))
     found = set()
     for chosen in (settled, *alone):
-        classes = [np.flatnonzero(chosen & (panel.happened == value)) for value in (0, 1)]
-        if min(len(np.unique(market[rows])) for rows in classes) < MIN_MARKETS:
-            continue
-        rows = np.concatenate([rows[:: 1 + 2 * len(rows) // _MAX_ROWS] for rows in classes])
-        happened = panel.happened[rows]
-        if not _separates(price[rows], happened):
-            values = panel.features.values[rows]
-            found |= {name for i, name in enumerate(names) if _separates(values[:, i], happened)}
+        markets = (np.count_nonzero(np.bincount(market[chosen & (won == y)])) for y in (0, 1))
+        if min(markets) >= MIN_MARKETS:
+            scored = giveaways.find_suspects(
+                features.values, names, features.categorical, won, 2, np.flatnonzero(chosen), market
+            )
+            found |= {s.columns[0] for s in scored if s.score >= giveaways.GIVES_AWAY}
     return tuple(name for name in names if name in found - trusted)
-
-
-def _separates(values: Array, happened: Array) -> bool:
-    """By its order, or by its levels if it has few. Being missing is a level, and the last."""
-    levels, codes = np.unique(values, return_inverse=True)
-    score = codes / len(levels)
-    if len(levels) * MIN_MARKETS <= len(values) and len(levels) <= 2 * MIN_MARKETS:
-        score = (np.bincount(codes, happened) / np.bincount(codes))[codes]
-    area = auc(Scored.binary(happened, score, Units(len(values)))).value
-    return max(area, 1 - area) >= GIVEAWAY_AUC
