@@ -159,6 +159,8 @@ def _finish(
             write_atomic(place := Path(evidence).with_suffix(".ipynb"), notebook)
             places.append(place)
     lines = [facts["text"] for facts in (*execution.of("summary"), *reproductions)]
+    if prepared.template.built_in and not lines:
+        lines = _results(execution)[:1]
     # The library's own records serve, unless the notebook has numbers of its own.
     if execution.of("metric") or not (folders or reproductions):
         from fineness_lab.runner import recipe
@@ -172,6 +174,12 @@ def _finish(
     kept = places[-1] if places else None
     summary = prepared.censored("\n".join(lines))
     return NotebookRun(prepared.template.name, kept, tuple(folders), outcome, summary)
+
+
+def _results(execution: Execution) -> list[str]:
+    """The text form of each value that a cell ended on."""
+    outputs = (o for cell in execution.notebook["cells"] for o in cell.get("outputs", []))
+    return [o["data"]["text/plain"] for o in outputs if o["output_type"] == "execute_result"]
 
 
 def _notebook_bytes(execution: Execution, prepared: Prepared) -> bytes:
