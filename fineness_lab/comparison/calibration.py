@@ -60,7 +60,11 @@ class Line:
             bins, mean = np.searchsorted(edges, predicted), Estimate.mean_over  # type: ignore[assignment]
         members = ((number, np.flatnonzero(bins == number)) for number in range(calibration.BINS))
         return [
-            (number, float(predicted[rows].mean()), mean(observed[rows], scored.units.take(rows)))
+            (
+                number,
+                float(predicted[rows].mean()),
+                mean(observed[rows], scored.units.take(rows).replace(folds=None)),
+            )
             for number, rows in members
             if len(rows)
         ]

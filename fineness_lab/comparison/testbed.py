@@ -85,6 +85,6 @@ class Testbed:
             (self.key, splits),
             groups=None if groups is None else groups[rows],
             times=None if self.times is None else self.times[rows],
-            folds=self.folds,
+            folds=folds if self.folds else None,
         )
         return Arrangement(rows, places, folds, units)

@@ -115,7 +115,8 @@ def _history(root: Path) -> str:
         with suppress(InputError):
             facts, folder = read_json(path), path.parent.relative_to(root).as_posix()
             page = "report/report.md" if (path.parent / "report").is_dir() else "snapshot.json"
-            what = f"{facts.get('reason', 'snapshot')}: {', '.join(map(str, facts.get('datasets', ())))}"
+            datasets = ", ".join(map(str, facts.get("datasets", ())))
+            what = f"{facts.get('reason', 'snapshot')}: {datasets}"
             lines.append(
                 f"- [{text(folder.removeprefix('runs/'))}](../{folder}/{page}) {text(what)}"
             )

@@ -155,14 +155,16 @@ class Estimate(Plottable):
         """
         rate, parts = min(max(self.value, 0.0), 1.0), self._parts
         measured = math.hypot(*(part.se for part in parts if isinstance(part, Influence)))
-        count = units
+        count, slack = units, 1 / units
         if measured and 0 < rate < 1:
             count = min(limit or self.n or units, rate * (1 - rate) / measured**2 + 1)
+            # Only a rate that is close to 0 or 1 leaves the design effect unknown.
+            slack = max(slack - min(rate, 1 - rate), 0.0 if limit else 1 / count)
             plain, ours = (intervals.t_quantile(2.0, df) for df in (max(count - 1, 1), self.df))
             count *= min(1.0, (plain / ours) ** 2)
         method = f"{self.method}; exact binomial interval"
         estimate = self._of(
-            rate, [*parts, Opaque.new(1 / units, "slack")], self.n, self.estimand, method
+            rate, [*parts, Opaque.new(slack, "slack")], self.n, self.estimand, method
         )
         return estimate.with_interval(partial(intervals.rate_bounds, rate, count))
 
@@ -202,8 +204,7 @@ class Estimate(Plottable):
             return self._interval(k)
         if self.df <= 0:
             return intervals.UNBOUNDED
-        slack = math.hypot(*_sizes(self._parts, "slack"))
-        se = self.se if self.se == slack else math.hypot(self.se, slack)
+        se = max(self.se, math.hypot(*_sizes(self._parts, "slack")))
         skew = sum(
             part.skew * (part.se / se) ** 3
             for part in self._parts

@@ -16,8 +16,8 @@ from fineness_lab.estimates.variance import Spread, independent, skewness, sprea
 class Opaque(NamedTuple):
     """A part known only by its size. It cancels against itself, and against nothing else.
 
-    error: a standard error. slack: room for events too rare to have been seen; it widens the
-    interval only. bias: the value is too high by up to `size`. unknown: no interval exists.
+    error: a standard error. slack: room for events too rare to have been seen; the interval
+    takes it where it exceeds the error. bias: the value is too high by up to `size`. unknown: no interval exists.
     """
 
     token: object
@@ -87,7 +87,7 @@ class Influence:
         """The same pattern over independent units, sized to have this standard error."""
         plain = math.sqrt(independent(self.values).variance)
         scale = math.copysign(se / plain, self.scale) if plain else 0.0
-        units = self.units.replace(groups=None, times=None, serial=False)
+        units = self.units.replace(groups=None, times=None, serial=False, folds=None)
         return Influence(self.values, units, scale, df, fixed=True)
 
     def plus(self, other: Influence) -> Influence | None:

@@ -24,8 +24,8 @@ class Units:
     """Estimates pair when their units have the same `source`: by `ids`, or else by position.
 
     `groups` labels clusters and `times` orders dates; either may be absent. `serial` says whether
-    plain draws depend on their neighbours (None: find out). `folds` is K for units scored by
-    K-fold cross-validation, whose errors must also allow for training anew.
+    plain draws depend on their neighbours (None: find out). Under cross-validation, `folds` is
+    (repeats, n) and numbers the fit that scored each unit; errors then allow for training anew.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Units:
         groups: Array | None = None,
         times: Array | None = None,
         serial: bool | None = False,
-        folds: int = 0,
+        folds: Array | None = None,
     ) -> None:
         self.n, self.source, self.ids = n, source, ids
         self.groups, self.times, self.serial, self.folds = groups, times, serial, folds
@@ -69,6 +69,7 @@ class Units:
             ids=positions if self.ids is None else self.ids[positions],
             groups=None if self.groups is None else self.groups[positions],
             times=None if self.times is None else self.times[positions],
+            folds=None if self.folds is None else self.folds.take(positions, axis=1),
         )
 
 
@@ -98,7 +99,12 @@ def align(a: Units, b: Units) -> tuple[Units, Array | None] | None:
     times = _joined(a.times, b.times, positions, fresh, n)
     ids = a.ids if n == a.n else np.concatenate([_ids(a), _ids(b)[fresh]])
     serial = True if a.serial or b.serial else None if None in (a.serial, b.serial) else False
-    return a.replace(n=n, ids=ids, groups=groups, times=times, serial=serial), positions
+    folds = (
+        a.folds if a.folds is None or b.folds is None else np.hstack([a.folds, b.folds[:, fresh]])
+    )
+    return a.replace(
+        n=n, ids=ids, groups=groups, times=times, serial=serial, folds=folds
+    ), positions
 
 
 def _ids(units: Units) -> Any:

@@ -21,31 +21,43 @@ class Spread(NamedTuple):
 
 def spread_of(influence: Array, units: Units) -> Spread:
     """`influence` has one value a unit, or one row of them for each repeat of a split."""
-    if influence.ndim == 1:
-        return _one_pass(influence, units)
-    repeats = [_one_pass(row, units) for row in influence]
-    single = sum(spread.variance for spread in repeats) / len(repeats)
-    first = repeats[0]._replace(df=min(spread.df for spread in repeats))
-    if not units.folds:
-        return _one_pass(influence.mean(axis=0), units)
-    variance = _trained_anew(influence, single, units)
-    return first._replace(variance=variance, method=f"{first.method}, allowing for retraining")
+    if units.folds is None:
+        return _one_pass(influence if influence.ndim == 1 else influence.mean(axis=0), units)
+    return _trained_anew(influence, units, units.folds)
 
 
-def _trained_anew(influence: Array, single: float, units: Units) -> float:
-    """Add what rows do to each other through training to the variance over test rows.
+def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
+    """The variance of a cross-validated score as a measure of the method, not of these fits.
 
-    Row i helps to predict row j and j helps to predict i, which at worst doubles the variance. One
-    repeat cannot tell, so it takes the worst case. With more, the change in a row's loss between
-    repeats measures how much of the loss is owed to the training rows.
+    Rows also act on each other through training. With one repeat that at worst doubles the variance
+    over rows. With more, the variance of one repeat is applied to their mean, which leaves room for
+    it. Where the folds differ by more than their rows explain, the fits themselves vary in quality,
+    and that excess is scaled as by Nadeau and Bengio (2003).
     """
-    repeats = len(influence)
-    if repeats == 1:
-        return 2 * single
-    pooled = _one_pass(influence.mean(axis=0), units).variance
-    between_repeats = max(single - pooled, 0.0) * repeats / (repeats - 1)
-    through_training = min(single, units.folds * between_repeats)
-    return pooled + through_training * (1 - 1 / units.folds)
+    passes = [_one_pass(row, units) for row in influence]
+    repeats, df = len(passes), min(spread.df for spread in passes)
+    single = sum(spread.variance for spread in passes) / repeats
+    factor = 2 if repeats == 1 else 1.05 + max(8 / units.effective_n, 25 / units.n)
+    over_rows = Spread(factor * single, df, f"{passes[0].method}, allowing for retraining")
+    k = np.count_nonzero(np.bincount(folds[0]))
+    if k < 2:
+        return over_rows
+    fold_df = repeats * (k - 1)
+    between = k * sum(float(s @ s) for s in map(np.bincount, folds, influence)) / fold_df
+    if between <= single * _chi_square_ratio(2.0, fold_df):
+        return over_rows
+    excess = (between - single) * (1 / repeats + k / (k - 1))
+    over_fits = Spread(single + excess, min(df, fold_df), "variation between the fits")
+    return _wider(over_rows, over_fits)
+
+
+def _wider(*spreads: Spread) -> Spread:
+    return max(spreads, key=lambda s: s.variance * t_quantile(2.0, s.df) ** 2 if s.df else math.inf)
+
+
+def _chi_square_ratio(z: float, df: float) -> float:
+    """The quantile of chi-square over df that matches the normal quantile z (Wilson-Hilferty)."""
+    return (1 - 2 / (9 * df) + z * math.sqrt(2 / (9 * df))) ** 3
 
 
 def _one_pass(influence: Array, units: Units) -> Spread:
@@ -63,7 +75,7 @@ def _one_pass(influence: Array, units: Units) -> Spread:
     else:
         return spread
     # Each allows for one kind of dependence and misses the other, so the wider one decides.
-    return max(spread, over_time, key=lambda s: s.variance * t_quantile(2.0, s.df) ** 2)
+    return _wider(spread, over_time)
 
 
 def independent(influence: Array) -> Spread:
@@ -97,7 +109,7 @@ def looks_serial(influence: Array, variance: float) -> bool:
     batches = n // length
     sums = influence[: batches * length].reshape(batches, length).sum(axis=1)
     ratio = float(sums @ sums) / variance
-    return ratio > max(1.15, (1 + 3.1 * math.sqrt(2 / (9 * batches))) ** 3)
+    return ratio > max(1.15, _chi_square_ratio(3.1, batches - 1))
 
 
 def long_run(influence: Array) -> Spread:
@@ -117,12 +129,17 @@ def long_run(influence: Array) -> Spread:
     frequency = np.pi * np.arange(1, terms + 1) / n
     power = n * dct(influence, norm="ortho")[1 : terms + 1] ** 2
     power *= 1 + 2 * rho * (1 - np.cos(frequency)) / (1 - rho) ** 2
+    # Slow drift under noise shows as power that still climbs toward frequency zero.
+    allowed = terms
     while terms >= 8:
         half = terms // 2
-        if power[:half].mean() <= power[half:terms].mean() * math.exp(1.5 * math.sqrt(4 / half)):
+        if power[:half].mean() <= power[half:terms].mean() * math.exp(math.sqrt(2 / half)):
             break
         terms = half
-    return Spread(float(power[:terms].mean()), terms, f"serial, {terms} cosine terms", True)
+    unseen_climb = 1.2 if 4 * terms <= allowed else 1.0
+    return Spread(
+        unseen_climb * float(power[:terms].mean()), terms, f"serial, {terms} cosine terms", True
+    )
 
 
 def skewness(influence: Array, units: Units) -> float:

@@ -54,11 +54,14 @@ def auc(scored: Scored) -> Estimate:
                         (scale[1], max(len(y) - counts[c] - 1, 1)),
                     ]
             if by_class:
-                by_fold.append(float(np.mean(by_class)))
+                by_fold.append((rows, float(np.mean(by_class))))
         if not by_fold:
             return Estimate.undefined("no fold holds two classes", "auc")
+        values.append(float(np.mean([area for _, area in by_fold])))
+        for rows, area in by_fold:
+            # A fold's rows share its distance from the mean, which shows how fits differ.
+            influence[repeat, rows] += (area - values[-1]) / len(scored.y[rows])
         influence[repeat] *= math.sqrt((n - 1) / n) / len(by_fold)
-        values.append(float(np.mean(by_fold)))
     area_estimate = Estimate.from_influence(
         float(np.mean(values)), influence, scored.units, "auc", max_df=pooled_df(errors)
     )
