@@ -29,14 +29,14 @@ from fineness_lab.certification.trial import (
     caller,
     error_text,
     run_trial,
+    time_limit,
 )
-from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates.verdicts import PASS
 from fineness_lab.records.seeds import checked_seed, seeded
 from fineness_lab.usercode import is_user_file
 
 # Room for a busy machine, and for imports that only the broken code needs.
-_SPARE_SECONDS = 10.0
+SPARE_SECONDS = 10.0
 _OTHER_ANSWER = (
     "two runs under one seed gave different results. Draw from the `rng` argument, "
     "and keep no state between runs"
@@ -55,7 +55,7 @@ def run_check(
     spec = registry.find(check)
     call = caller(spec.fn)
     clean = run_trial(call, seed)
-    limit = time_limit(clean, timeout)
+    limit = time_limit(clean, timeout, SPARE_SECONDS)
     result = CheckResult(
         spec.name, spec.kind, clean, (), None, spec.against, spec.provenance, spec.exact
     )
@@ -95,8 +95,7 @@ def pytest_cases(
 ) -> list[tuple[str, Callable[[], None]]]:
     """(id, test) for each check and for each mutation. A check runs once for all its tests."""
     home = registry or REGISTRY
-    if not home.checks:
-        raise InputError("There are no checks to make tests of. Import them first.")
+    home.require_checks()
     result_of = cache(partial(run_check, seed=seed, registry=home))
 
     def test(name: str, position: int | None) -> None:
@@ -113,12 +112,6 @@ def pytest_cases(
         for position, mutation in enumerate(home.mutations[name]):
             cases.append((f"mutation::{name}::{mutation.name}", partial(test, name, position)))
     return cases
-
-
-def time_limit(clean: Trial, timeout: float | None) -> float:
-    if timeout is None:
-        return 10 * clean.seconds + _SPARE_SECONDS
-    return require_number("timeout", timeout, 1e-3, 1e8)
 
 
 def run_mutated(

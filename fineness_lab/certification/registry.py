@@ -79,6 +79,18 @@ class Registry:
         known = (check for check in self.checks.values() if check.fn is target)
         return next(known, Check(_name_of(target), target))
 
+    def find_or_only(self, name: str | None) -> Check:
+        if name is not None:
+            return self.find(name)
+        checks = [check for check in self.checks.values() if check.kind == "check"]
+        if len(checks) != 1:
+            raise InputError(f"Name the check to run. {suggestion('', [c.name for c in checks])}")
+        return checks[0]
+
+    def require_checks(self) -> None:
+        if not self.checks:
+            raise InputError("There are no checks. Import the module or notebook that has them.")
+
     def clear(self) -> None:
         self.checks.clear()
         self.mutations.clear()

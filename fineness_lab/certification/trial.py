@@ -12,7 +12,7 @@ import numpy as np
 
 from fineness_lab.certification.deadline import TimedOut, within
 from fineness_lab.certification.sharing import IndependenceReport
-from fineness_lab.errors import GuardError
+from fineness_lab.errors import GuardError, require_number
 from fineness_lab.estimates import Decision, Verdict
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, standard_errors
 from fineness_lab.estimates.witness import witnessed_by
@@ -31,6 +31,10 @@ class Finding:
     value: float
     band: str
     tol: str
+
+    @property
+    def noisy(self) -> bool:
+        return self.band != CHOSEN
 
     @classmethod
     def of(cls, verdict: Verdict | Decision) -> "Finding":
@@ -125,6 +129,12 @@ def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None)
         outcome, error = CRASHED, error_text(crash)
     seconds = time.perf_counter() - began
     return Trial(outcome, verdict, error, tuple(findings), tuple(sharing), seconds)
+
+
+def time_limit(clean: Trial, timeout: float | None, spare: float) -> float:
+    if timeout is None:
+        return 10 * clean.seconds + spare
+    return require_number("timeout", timeout, 1e-3, 1e8)
 
 
 def error_text(error: BaseException) -> str:

@@ -1,0 +1,110 @@
+"""Generate small changes to a module or a function, and see which of them a check notices."""
+
+from typing import Any, Literal
+
+import psutil
+
+from fineness_lab.certification import sandbox
+from fineness_lab.certification.mutant_report import Mutant, MutantReport
+from fineness_lab.certification.operators import key_of
+from fineness_lab.certification.registry import REGISTRY, Registry
+from fineness_lab.certification.sandbox import CLEAN, MARKED, Run, Survey
+from fineness_lab.certification.subject import subject_of
+from fineness_lab.certification.trial import CRASHED, NEVER_REACHED, TIMED_OUT, Trial, time_limit
+from fineness_lab.errors import InputError, require_integer
+from fineness_lab.estimates.verdicts import PASS
+from fineness_lab.records.seeds import checked_seed
+from fineness_lab.workers import resolve_jobs, run_tasks
+from fineness_lab.workers.pool import retire_workers
+
+_SPARE_SECONDS = 1.0
+
+
+def mutants(
+    target: Any,
+    check: Any,
+    *,
+    seed: int = 0,
+    limit: int | None = None,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    allow_jit: bool = False,
+    registry: Registry | None = None,
+) -> MutantReport:
+    """Run `check` against each mutant of `target`, a module or a function, in worker processes.
+
+    `limit` caps the number of mutants, spread over the source. `timeout` limits each one's
+    seconds: by default ten times the clean run's, plus one.
+    """
+    spec, jobs = (registry or REGISTRY).find_or_wrap(check), resolve_jobs(jobs)
+    subject = subject_of(target, spec.fn, allow_jit)
+    sites = subject.parse()[1]
+    count = len(sites) if limit is None else min(require_integer("limit", limit, 1), len(sites))
+    numbers = [place * len(sites) // count for place in range(count)]
+
+    run = Run(subject, checked_seed(seed))
+    marked, clean = _surveys(run, spec.name, jobs)
+    run = run._replace(limit=time_limit(clean.trial, timeout, _SPARE_SECONDS))
+    reached = [number for number in numbers if key_of(sites[number]) in marked.reached]
+    trials = _trials(run, reached, clean, jobs, "warm")
+
+    lines, found = subject.source.split("\n"), []
+    for number in numbers:
+        (line, column), trial = sites[number].place(lines), trials.get(number)
+        outcome = (trial.status, trial.detail) if trial else (NEVER_REACHED, "")
+        found.append(Mutant(line, column, sites[number].change, lines[line - 1].strip(), *outcome))
+    return MutantReport(subject.label, spec.name, tuple(found), len(sites) - count)
+
+
+def _surveys(run: Run, name: str, jobs: int) -> list[Survey]:
+    outcomes = run_tasks(
+        sandbox.survey, [MARKED, CLEAN], shared=run, jobs=jobs, preload=[sandbox.__name__]
+    )
+    surveys = []
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.index):
+        if outcome.error:
+            raise InputError(f"The check {name!r} cannot run in a worker: {outcome.error}")
+        trial = outcome.value.trial
+        if trial.outcome != PASS:
+            raise InputError(
+                f"The check {name!r} does not pass on the unchanged code ({trial.outcome}: "
+                f"{trial.detail}), so every mutant would look killed. Make it pass first."
+            )
+        surveys.append(outcome.value)
+    if not surveys[0].trial.repeats(surveys[1].trial):
+        raise InputError(
+            f"The check {name!r} is not repeatable, so chance would decide which mutants it kills. "
+            "Draw from its `rng` argument."
+        )
+    return surveys
+
+
+def _trials(
+    run: Run, numbers: list[int], clean: Survey, jobs: int, isolation: Literal["warm", "fresh"]
+) -> dict[int, Trial]:
+    # A mutant can change what no import undoes, such as a library's settings. So the unchanged
+    # code runs again at the end, once for each worker.
+    controls = [None] * min(jobs, len(numbers)) if isolation == "warm" else []
+    trials, tainted = {}, False
+    for outcome in run_tasks(
+        sandbox.try_mutant,
+        [*numbers, *controls],
+        shared=run,
+        jobs=jobs,
+        # The worker stops Python code itself. It is killed only if stuck where that cannot reach.
+        timeout=(run.limit or 0) + 2 * _SPARE_SECONDS,
+        memory_limit_mb=psutil.virtual_memory().total / 1e6 / min(jobs, 4),
+        isolation=isolation,
+        preload=clean.libraries,
+        progress="mutants",
+    ):
+        ended = TIMED_OUT if outcome.error_kind == "timeout" else CRASHED
+        trial = outcome.value or Trial(ended, error=outcome.error)
+        if outcome.index < len(numbers):
+            trials[numbers[outcome.index]] = trial
+        elif not trial.repeats(clean.trial):
+            tainted = True
+    if not tainted:
+        return trials
+    retire_workers()
+    return _trials(run, numbers, clean, jobs, "fresh")

@@ -1,0 +1,184 @@
+"""Run a check against one mutant inside a warm worker, and leave the worker as it was."""
+
+import ast
+import builtins
+import decimal
+import os
+import pickle
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.util import spec_from_file_location
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle.cloudpickle
+import numpy as np
+
+from fineness_lab.certification.operators import REACHED, definition_at, is_literal, mark_statements
+from fineness_lab.certification.patching import Patch, namespaces_of
+from fineness_lab.certification.subject import Subject
+from fineness_lab.certification.trial import Trial, caller, run_trial
+from fineness_lab.records.seeds import seeded
+from fineness_lab.usercode import user_file
+
+CLEAN, MARKED = "clean", "marked"
+_WORTH_TIMING_AGAIN = 0.1
+
+
+class Run(NamedTuple):
+    """What all the tasks of one call share."""
+
+    subject: Subject
+    seed: int
+    limit: float | None = None
+
+
+class Survey(NamedTuple):
+    """A run of the code as it is: the statements that it reached, and the libraries it needs."""
+
+    trial: Trial
+    reached: frozenset[int]
+    libraries: tuple[str, ...]
+
+
+def survey(run: Run, how: str) -> Survey:
+    tree, sites = run.subject.parse()
+    reached: dict[int, bool] = {}
+    if how == MARKED:
+        mark_statements(tree, sites)
+    loaded = len(sys.modules)
+    setattr(builtins, REACHED, reached)
+    try:
+        trial = _attempt(run, tree)
+    finally:
+        delattr(builtins, REACHED)
+    if how == CLEAN and len(sys.modules) > loaded and trial.seconds > _WORTH_TIMING_AGAIN:
+        # The time limit is to come from the check, and not from its first imports.
+        trial = _attempt(run, tree)
+    libraries = tuple(
+        name
+        for name, module in list(sys.modules.items())
+        if getattr(module, "__dict__", {}).get("__spec__") and not _is_volatile(name, run.subject)
+    )
+    return Survey(trial, frozenset(reached), libraries)
+
+
+def try_mutant(run: Run, number: int | None) -> Trial:
+    """The check against the mutant with this number, or against the code as it is."""
+    tree, sites = run.subject.parsed
+    with nullcontext() if number is None else sites[number].applied():
+        return _attempt(run, tree)
+
+
+def _attempt(run: Run, tree: ast.Module) -> Trial:
+    subject = run.subject
+
+    def call(seed: int) -> Any:
+        code = compile(tree, subject.file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+        with seeded({"python_random": seed, "numpy": seed}):
+            module = subject.module and _import_as(subject, code, undo)
+            check, function = pickle.loads(subject.parcel)
+        if function is not None:
+            _swap_code(function, code, tree, undo.enter_context(Patch(())))
+        for namespace in namespaces_of(check):
+            namespace.update((a, getattr(module, name)) for a, name in subject.aliases.items())
+        return caller(check)(seed)
+
+    with _left_as_found(subject) as undo:
+        trial = run_trial(call, run.seed, run.limit)
+    # Only the text of a verdict travels back: its draws may be large.
+    return replace(trial, verdict=None, error=trial.detail or None)
+
+
+@contextmanager
+def _left_as_found(subject: Subject) -> Iterator[ExitStack]:
+    """Each attempt imports the user's modules anew, so no state of theirs outlives a mutant."""
+    environment, folder, path = os.environ.copy(), os.getcwd(), sys.path[:]
+    earlier = _forget_modules(subject)
+    # Otherwise a class from a cell would be reused, still derived from an earlier mutant's.
+    cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
+    try:
+        with (
+            open(os.devnull, "w", encoding="utf-8") as nowhere,
+            redirect_stdout(nowhere),
+            redirect_stderr(nowhere),
+            warnings.catch_warnings(),
+            decimal.localcontext(),
+            np.errstate(),
+            ExitStack() as undo,
+        ):
+            yield undo
+    finally:
+        _forget_modules(subject)
+        sys.modules.update(earlier)
+        sys.path[:] = path
+        os.chdir(folder)
+        if os.environ != environment:
+            os.environ.clear()
+            os.environ.update(environment)
+
+
+def _forget_modules(subject: Subject) -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if _is_volatile(name, subject)]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _is_volatile(name: str, subject: Subject) -> bool:
+    """Whether a module is the user's or the subject's, and can be imported a second time."""
+    module = sys.modules[name]
+    package = (subject.module or "").partition(".")[0]
+    if name.startswith("__") or not (name.partition(".")[0] == package or user_file(module)):
+        return False
+    return (getattr(module, "__file__", None) or ".py").endswith(".py")
+
+
+def _import_as(subject: Subject, code: CodeType, undo: ExitStack) -> ModuleType:
+    class Loader(SourceFileLoader):
+        def get_code(self, fullname: str | None) -> CodeType:
+            return code
+
+        def find_spec(self, name: str, *_: Any) -> Any:
+            if name == subject.module:
+                return spec_from_file_location(name, subject.file, loader=self)
+            return None
+
+    finder: Any = Loader(str(subject.module), subject.file)
+    sys.meta_path.insert(0, finder)
+    undo.callback(sys.meta_path.remove, finder)
+    return import_module(finder.name)
+
+
+def _swap_code(function: FunctionType, code: CodeType, tree: ast.Module, patch: Patch) -> None:
+    """Give the function itself the mutant's code and defaults, so that every alias sees them."""
+    place = (function.__code__.co_name, function.__code__.co_firstlineno)
+    patch.replace(
+        function,
+        "__code__",
+        next(c for c in _code_objects(code) if (c.co_name, c.co_firstlineno) == place),
+    )
+    arguments = definition_at(tree, *place).args
+
+    def value(node: Any, otherwise: Any) -> Any:
+        if not is_literal(node):
+            return otherwise
+        return eval(compile(ast.Expression(node), code.co_filename, "eval"), {})
+
+    if function.__defaults__:
+        defaults = map(value, arguments.defaults, function.__defaults__)
+        patch.replace(function, "__defaults__", tuple(defaults))
+    if known := function.__kwdefaults__:
+        pairs = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        named = {a.arg: value(node, known[a.arg]) for a, node in pairs if node}
+        patch.replace(function, "__kwdefaults__", named)
+
+
+def _code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_objects(constant)
