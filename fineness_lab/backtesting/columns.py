@@ -65,7 +65,7 @@ def find_roles(names: Sequence[str], columns: Mapping[str, Any]) -> dict[str, st
 
 def find_features(names: Sequence[str], listed: Any, drop: Sequence[str]) -> list[str]:
     if listed is None:
-        features = [name for name in names if name.strip().lower().startswith(_FEATURE)]
+        features = _starting(names, _FEATURE) or _starting(names, "feature ")
     else:
         features = [find_column(names, name) for name in name_list("features", listed)]
     dropped = {find_column(features, name, "feature") for name in drop}
@@ -75,6 +75,10 @@ def find_features(names: Sequence[str], listed: Any, drop: Sequence[str]) -> lis
             "Rename some, or list them: columns={'features': [...]}."
         )
     return features
+
+
+def _starting(names: Sequence[str], prefix: str) -> list[str]:
+    return [name for name in names if name.strip().lower().startswith(prefix)]
 
 
 def read_prices(column: pd.Series, optional: bool = False) -> Array:

@@ -100,7 +100,7 @@ class TradePolicy:
         if self.selection == "top_prob":
             return "YES on the most probable outcome, whatever its edge"
         limit = "" if self.min_edge is None else f", if at least {self.min_edge:g}"
-        return f"the best edge on {' or '.join(self.directions).upper()}{limit}"
+        return f"the best edge on {' or '.join(map(str.upper, self.directions))}{limit}"
 
 
 def _sides(directions: Any) -> tuple[str, ...]:

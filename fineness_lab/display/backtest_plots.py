@@ -59,7 +59,7 @@ def disagreement(book: Book, ax: Any) -> Any:
     )
     if table.empty:
         return _empty(ax, title, _NO_PREDICTIONS)
-    ax = figures.canvas(ax, title, ", ".join(table["right"]), (8, 4.2))
+    ax = figures.canvas(ax, title, ", ".join(table["right"]), (9, 4.2))
     places = np.arange(len(table))
     reach = [table["observed"] - table["low"], table["high"] - table["observed"]]
     entries = [
@@ -73,7 +73,7 @@ def disagreement(book: Book, ax: Any) -> Any:
     ]
     ax.set_xticks(places, labels, fontsize=8)
     ax.set(xlabel="Model minus market, and who was right", ylabel="Probability", ylim=(0, 1))
-    figures.legend(ax, entries)
+    figures.legend(ax, entries, outside=True)
     return ax
 
 

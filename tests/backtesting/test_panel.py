@@ -117,6 +117,7 @@ def with_the_winner_on_the_last_quote_only(p):
         redated(lambda dates: dates.dt.day_of_year),
         redated(lambda dates: dates.dt.tz_localize("Asia/Tokyo")),
         lambda p: p.rename(columns=lambda name: f" {name.upper()}"),
+        lambda p: p.rename(columns=lambda name: name.replace("_", " ").title()),
         lambda p: p.astype({"market_id": "category", "winning_label": "category"}),
     ],
 )
