@@ -19,7 +19,13 @@ from typing import Any, NamedTuple
 import cloudpickle.cloudpickle
 import numpy as np
 
-from fineness_lab.certification.operators import REACHED, definition_at, is_literal, mark_statements
+from fineness_lab.certification.operators import (
+    REACHED,
+    definition_at,
+    is_literal,
+    key_of,
+    mark_statements,
+)
 from fineness_lab.certification.patching import Patch, namespaces_of
 from fineness_lab.certification.subject import Subject
 from fineness_lab.certification.trial import Trial, caller, run_trial
@@ -50,6 +56,11 @@ def survey(run: Run, how: str) -> Survey:
     tree, sites = run.subject.parse()
     reached: dict[int, bool] = {}
     if how == MARKED:
+        if run.subject.function and not run.subject.module:
+            # The statement that defined the function ran earlier, in the user's own process.
+            definition = definition_at(tree, *run.subject.function)
+            inside = {id(node) for node in ast.walk(definition) if node is not definition}
+            reached = {key_of(site): True for site in sites if id(site.statement) not in inside}
         mark_statements(tree, sites)
     loaded = len(sys.modules)
     setattr(builtins, REACHED, reached)
