@@ -120,13 +120,12 @@ def _read_again(path: str | Path, data: DataFingerprint) -> pd.DataFrame:
         hashes = dict(zip(found.columns, found.column_sha256, strict=True))
         other = [name for name in recorded if hashes.get(name, recorded[name]) != recorded[name]]
         shared = len(hashes.keys() & recorded.keys())
-        readings.append(((shared, shared - len(other), -len(hashes), len(table)), table))
+        readings.append(((shared, shared - len(other), -len(hashes)), table))
         if not (options or data.read_options) and other:
             as_text = [name for name in other if table[name].dtype.kind == "M"]
             attempts.append({"types": dict.fromkeys(as_text, "text")} if as_text else {})
     if not readings:
         raise errors[0]
-    # Among equals the longest wins: another file may not have the footer that the record skips.
     return max(readings, key=lambda reading: reading[0])[1]
 
 

@@ -45,7 +45,10 @@ def delimited_grid(data: bytes, options: Options) -> Grid:
     # The module's own limit of 128 KB a field is below what a column of documents holds.
     csv.field_size_limit(2**31 - 1)
     options.separator = options.separator or _find_separator(sample)
-    return _even_grid(data, sample, options.separator) or _ragged_grid(data, options)
+    width = len(next(_split(sample, options.separator), []))
+    require_size(1, width)
+    table = even_table(data, options.separator, [pa.string()] * width)
+    return _ragged_grid(data, options) if table is None else Grid(table.columns)
 
 
 def _lines(text: str) -> list[str]:
@@ -86,29 +89,28 @@ def _find_separator(sample: list[str]) -> str:
     return max(scores, key=scores.__getitem__, default=",")
 
 
-def _even_grid(data: bytes, sample: list[str], separator: str) -> Grid | None:
-    """The fast way, for a file with one row a line and the same fields in each."""
+def even_table(data: bytes, separator: str, kinds: list[Any], threads: bool = True) -> Any:
+    """The fast way, for text with one row a line and the same fields in each. Otherwise None."""
     quoted = b'"' in data
-    if separator == " " or (quoted and _space_before_quote(data, separator)):
+    if not kinds or separator == " " or (quoted and _space_before_quote(data, separator)):
         return None
-    width = len(next(_split(sample, separator), []))
-    require_size(1, width)
-    names = [str(position) for position in range(width)]
+    types = {str(position): kind for position, kind in enumerate(kinds)}
+    block_size = max(2**21, 2**11 * len(kinds))
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, block_size=max(2**21, 2**11 * width)),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            arrow_csv.ReadOptions(
+                use_threads=threads, block_size=block_size, column_names=list(types)
             ),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
         )
     except pa.ArrowInvalid:
         return None
     # A stray quote swallows rows, and Arrow does not object.
-    if not width or (quoted and len(table) != data.count(b"\n") + (not data.endswith(b"\n"))):
+    if quoted and len(table) != data.count(b"\n") + (not data.endswith(b"\n")):
         return None
-    return Grid(table.columns)
+    return table
 
 
 def _space_before_quote(data: bytes, separator: str) -> bool:

@@ -34,6 +34,7 @@ _OPENERS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
     b"\\(\xb5/\xfd": lambda file: pa.input_stream(file, compression="zstd"),
 }
+_UNCOMPUTED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -73,6 +74,7 @@ def workbook_grid(data: bytes, options: Options) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
+        _check_worksheets(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         load = cache(partial(book.get_sheet_by_name, load_merged_cells=False))
         if options.sheet is None:
@@ -82,11 +84,27 @@ def workbook_grid(data: bytes, options: Options) -> Grid:
         sheet = load(options.sheet)
         require_size(sheet.height, sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
+    except (CalamineError, *_DAMAGE) as error:
         raise InputError(f"It is not a workbook that can be opened: {error}") from None
     if others := [name for name in book.sheet_names if name != options.sheet]:
         options.notes.append(f"Read the sheet {options.sheet!r}, and not {listed(others)}.")
     return Grid.of([[cell_text(cell) for cell in row] for row in rows] or [[""]])
+
+
+def _check_worksheets(data: bytes) -> None:
+    """Refuse what the workbook library would read as empty, or run out of memory on."""
+    if not data.startswith(_ZIP):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    sheets = [name for name in archive.namelist() if re.match(r"xl/worksheets/[^/]+$", name)]
+    for xml in map(archive.read, sheets):
+        if b"</f>" in xml and _UNCOMPUTED.search(xml):
+            raise InputError(
+                "It has formulas that were never computed. Open it in a spreadsheet and save it."
+            )
+        if corner := re.search(rb'<dimension ref="[A-Z]+\d+:([A-Z]{3})(\d+)"', xml[:4096]):
+            width = sum((letter - 64) * 26**n for n, letter in enumerate(corner[1][::-1]))
+            require_size(int(corner[2]), width)
 
 
 def _only_table(sheets: dict[str, Any]) -> str:

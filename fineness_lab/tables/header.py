@@ -112,6 +112,11 @@ class _Top:
         if number not in self.data:
             if any(kind_of(row[position]) for position in self.kinds):
                 return True
+            if not self.kinds and (copies := list(self.rows.values()).count(row) - 1):
+                # Among words alone, a row that comes again is data or a repeated header.
+                if copies < max(2, len(self.rows) / 10):
+                    raise self._header_or_data(number)
+                return False
             return not (recurs and all(recurs) and (self.kinds or len(recurs) > 1))
         if any(recurs):
             return False
@@ -126,10 +131,7 @@ class _Top:
         if series and (len(names) > 3 or any("." in cell or "," in cell for cell in later)):
             return True
         if recurs or (series and len(names) > 2):
-            raise InputError(
-                f"Row {number + 1} ({listed(row, 4)}) could be the header or data. "
-                f"{ask('header=True', 'header=False')}"
-            )
+            raise self._header_or_data(number)
         return False
 
     def is_units(self, number: int) -> bool:
@@ -142,6 +144,12 @@ class _Top:
             below = (self.rows[n][p] for n in self.rows if n > number for p in self.kinds)
             return set(row) - {""} == {"-"} and len(row) > 1 and "-" not in below
         return all(map(_UNIT.fullmatch, cells)) or len(set(cells)) < len(cells) > 2
+
+    def _header_or_data(self, number: int) -> InputError:
+        return InputError(
+            f"Row {number + 1} ({listed(self.rows[number], 4)}) could be the header or data. "
+            f"{ask('header=True', 'header=False')}"
+        )
 
     def _replaces(self, lower: int, upper: int) -> bool:
         """Whether, of two rows above the data, the lower one is the header."""

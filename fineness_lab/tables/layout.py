@@ -52,9 +52,12 @@ def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
         if len(rows):
             options.notes.append(f"Skipped {counted(len(rows), what)}, first row {rows[0] + 1}.")
     rows = np.flatnonzero(keep)
-    if options.skip_footer is None:
-        options.skip_footer = _count_footer(grid, rows, kinds)
-    rows, footer = np.split(rows, [max(len(rows) - options.skip_footer, 0)])
+    n_footer = options.skip_footer
+    if n_footer is None:
+        # A footer that was found is not recorded: in a later file, that row may be data.
+        n_footer = _count_footer(grid, rows, kinds)
+        options.skip_footer = None if n_footer else 0
+    rows, footer = np.split(rows, [max(len(rows) - n_footer, 0)])
     below = [grid.rows(row, 1)[0] for row in footer]
     _note_skipped(below, "below the table", "skip_footer", options)
     if not len(rows):

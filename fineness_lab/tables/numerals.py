@@ -33,7 +33,7 @@ def _written_with(mark: str, other: str) -> str:
 
 
 _WRITTEN = {".": _written_with(".", ","), ",": _written_with(",", ".")}
-EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 def plain_numbers(text: Any) -> Any:
@@ -50,6 +50,11 @@ def plain_numbers(text: Any) -> Any:
     if max(-ends["min"], ends["max"]) > _EXACT_IN_FLOAT and all_of(matching(text, r"[-+]?\d+")):
         return text
     return values
+
+
+def proves_point(text: Any) -> bool:
+    """Whether plain numbers hold one like 2.5, whose point cannot separate thousands."""
+    return not all_of(matching(text.filter(pc.match_substring(text, ".")), _EITHER_MARK))
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ class Numerals:
         only_one = any_of(pc.xor(fits["."], fits[","]))
         mark = ("." if point >= comma else ",") if only_one else None
         digits = blanked(digits, pc.invert(fits[mark or "."]))
-        either = [] if mark else distinct.filter(matching(digits, EITHER_MARK))[:1].to_pylist()
+        either = [] if mark else distinct.filter(matching(digits, _EITHER_MARK))[:1].to_pylist()
         return cls(text, distinct, digits, signs, unit, mark, next(iter(either), None))
 
     @property

@@ -97,6 +97,8 @@ def _checked(name: str, value: Any) -> Any:
         several = isinstance(value, list | tuple)
         need(several or isinstance(value, str | int | float), "a list")
         return [str(item).strip() for item in (value if several else [value])]
+    if name == "sheet":
+        return str(value)
     if name == "header":
         need(isinstance(value, bool), "True or False (skip_rows counts the rows above the header)")
     elif name == "types" or (name == "date_format" and isinstance(value, Mapping)):

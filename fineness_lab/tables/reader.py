@@ -3,10 +3,12 @@
 import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Displayable
@@ -15,6 +17,7 @@ from fineness_lab.tables import formats
 from fineness_lab.tables.delimited import as_utf8, delimited_grid
 from fineness_lab.tables.layout import table_in
 from fineness_lab.tables.options import Options, counted, require_bytes
+from fineness_lab.tables.streamed import streamed_columns
 from fineness_lab.tables.values import typed_frame
 
 _KINDS = {"b": "true/false", "i": "number", "u": "number", "f": "number", "M": "date", "m": "time"}
@@ -74,17 +77,32 @@ def read_with_report(path: str | Path, **options: Any) -> Reading:
     try:
         if not path.is_file():
             raise _no_file(path)
-        try:
-            require_bytes(path.stat().st_size)
-            data = path.read_bytes()
-            with ThreadPoolExecutor(1) as thread:
-                hashed = thread.submit(hashlib.sha256, data)
-                table = _parsed(data, settings)
-        except InputError as error:
-            raise InputError(f"{path.name}: {error}") from None
+        with path.open("rb") as file:
+            try:
+                require_bytes(path.stat().st_size)
+                return _streamed(file, deepcopy(settings)) or _whole(file, settings)
+            except InputError as error:
+                raise InputError(f"{path.name}: {error}") from None
     except OSError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from None
-    return Reading(table, settings.resolved(), tuple(settings.notes), hashed.result().hexdigest())
+
+
+def _streamed(file: BinaryIO, options: Options) -> Reading | None:
+    hashed = hashlib.sha256()
+    if not (named := streamed_columns(file, options, hashed)):
+        return None
+    rows = np.arange(len(next(iter(named.values())))) + 2
+    table = typed_frame(named, rows, options)
+    return Reading(table, options.resolved(), tuple(options.notes), hashed.hexdigest())
+
+
+def _whole(file: BinaryIO, options: Options) -> Reading:
+    file.seek(0)
+    data = file.read()
+    with ThreadPoolExecutor(1) as thread:
+        hashed = thread.submit(hashlib.sha256, data)
+        table = _parsed(data, options)
+    return Reading(table, options.resolved(), tuple(options.notes), hashed.result().hexdigest())
 
 
 def _parsed(data: bytes, options: Options) -> pd.DataFrame:

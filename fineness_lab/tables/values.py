@@ -15,7 +15,7 @@ from fineness_lab.errors import InputError
 from fineness_lab.tables import cells
 from fineness_lab.tables.columns import find_column
 from fineness_lab.tables.dates import parse_dates, unsettled
-from fineness_lab.tables.numerals import EITHER_MARK, Numerals, plain_numbers
+from fineness_lab.tables.numerals import Numerals, plain_numbers, proves_point
 from fineness_lab.tables.options import Options, ask, listed
 
 
@@ -29,8 +29,8 @@ class Column:
     """The row of the file that each value came from."""
     wanted: str | None = None
     date_format: str | None = None
-    pointed: Any = None
-    """The text of numbers that were read with a decimal point."""
+    has_point: bool = False
+    """Whether some value, such as 2.5, proves that the decimal mark is a point."""
     numerals: Numerals | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -71,6 +71,7 @@ def typed_frame(
 def _convert(column: Column, options: Options, stored_types: bool) -> None:
     text = column.values
     if not _is_text(text):
+        column.has_point = pa.types.is_floating(text.type)
         if column.wanted not in ("text", "date") or pa.types.is_temporal(text.type):
             return
         text = column.values = text.cast(pa.string())
@@ -140,16 +141,11 @@ def _take_plain(column: Column, text: Any) -> bool:
         else:
             column.notes.append("Kept codes with leading zeros or very many digits as text")
     elif pa.types.is_floating(values.type):
-        # One value such as 2.5 proves the decimal point, and then the text can be let go.
-        first = text.slice(0, 256)
-        column.pointed = first if _proves_point(first) else text
+        column.has_point = proves_point(text.slice(0, 256)) or proves_point(text)
+        if not column.has_point and cells.any_of(pc.match_substring(text, ".")):
+            column.numerals = Numerals.of(cells.without_gaps(text))
     column.values = values
     return True
-
-
-def _proves_point(text: Any) -> bool:
-    pointed = text.filter(pc.match_substring(text, "."))
-    return not cells.all_of(cells.matching(pointed, EITHER_MARK))
 
 
 def _take_numbers(column: Column, text: Any) -> None:
@@ -204,10 +200,8 @@ def _settle_decimal_mark(columns: list[Column], options: Options) -> None:
     marks: set[str | None] = set()
     doubtful = []
     for column in columns:
-        if column.pointed is not None and _proves_point(column.pointed):
+        if column.has_point:
             marks.add(".")
-        elif column.pointed is not None and cells.any_of(pc.match_substring(column.pointed, ".")):
-            column.numerals = Numerals.of(cells.without_gaps(column.pointed))
         if column.numerals is not None:
             marks.add(column.numerals.mark)
             doubtful += [column] if column.numerals.either else []
@@ -241,7 +235,8 @@ def _settle_decimal_mark(columns: list[Column], options: Options) -> None:
 
 def _series(column: Column, options: Options) -> pd.Series:
     values, column.values = column.values, None
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+    is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if is_number:
         for marker in options.missing or []:
             if (number := cells.cast_or_none(pa.array([marker]), pa.float64())) is not None:
                 mask = pc.equal(values.cast(pa.float64(), safe=False), number[0])
@@ -251,8 +246,12 @@ def _series(column: Column, options: Options) -> pd.Series:
     if gapped and cells.cast_or_none(values, pa.float64()) is None:
         exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
         return values.to_pandas(types_mapper=exact.get)
+    if is_number:
+        # Arrow may lend its memory read-only, and users edit their tables.
+        return pd.Series(
+            np.require(values.to_numpy(zero_copy_only=False), requirements="W"), copy=False
+        )
     series = values.to_pandas(date_as_object=False)
-    # Arrow lends its memory read-only, and users edit their tables.
     return series.copy() if isinstance(series.dtype, np.dtype) else series
 
 
