@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import signal
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ def _reproduce(arguments: argparse.Namespace) -> int:
 def _demo(arguments: argparse.Namespace) -> int:
     from fineness_lab.runner.demo import run_demo
 
-    _stop_on_sigterm()
+    _set_up_process()
     return FOR_OUTCOME[run_demo(_print_run, **_given(arguments, "out"))]
 
 
@@ -91,7 +92,7 @@ def _lab(arguments: argparse.Namespace) -> int:
 def _execute(template: Any, parameters: dict[str, Any], **options: Any) -> int:
     from fineness_lab.runner import run_notebook
 
-    _stop_on_sigterm()
+    _set_up_process()
     run = run_notebook(template, parameters, **options)
     _print_run(run)
     return FOR_OUTCOME.get(run.outcome or "", DONE)
@@ -112,5 +113,7 @@ def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def _stop_on_sigterm() -> None:
+def _set_up_process() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # jsonschema's optional check of IRIs, which no notebook uses, takes most of a second to load.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]

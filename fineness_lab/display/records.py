@@ -1,11 +1,13 @@
 """Displays of a record and of a reproduction."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from fineness_lab.display import html
 from fineness_lab.estimates.digits import with_error
 from fineness_lab.records import ReproduceReport, ReproducibilityRecord
+from fineness_lab.records.store import DEFAULT_OUT
 
 
 def metric_text(value: Any, se: Any) -> str:
@@ -16,13 +18,14 @@ def metric_text(value: Any, se: Any) -> str:
 def record_html(record: ReproducibilityRecord) -> str:
     data = record.data
     used = f"{data.n_rows:,} rows of {len(data.columns)} columns" if data.columns else "no table"
-    again = html.code(f"fineness-lab reproduce {record.run_id}")
+    elsewhere = "" if record.root == Path(DEFAULT_OUT).resolve() else " --out FOLDER"
+    again = html.code(f"fineness-lab reproduce {record.run_id}{elsewhere}")
     metrics = [
         (name, metric_text(v, record.errors.get(name))) for name, v in record.metrics.items()
     ]
     config = [
         (key, html.code(json.dumps(value, ensure_ascii=False)[:400]))
-        for key, value in (record.config | {"seeds": record.seeds}).items()
+        for key, value in (record.config | {"generator seeds": record.seeds}).items()
     ]
     versions = [(name, version) for name, version in record.environment.items() if version]
     return html.card(
@@ -69,7 +72,7 @@ def reproduction_html(report: ReproduceReport) -> str:
         html.folded("Metrics that came back", html.line(tolerance), metrics(ok=True)),
         bool(drift)
         and html.folded(
-            f"{len(drift)} versions differ, which alone is no verdict",
+            f"Versions that differ ({len(drift)}), which alone is no verdict",
             html.table(["", "Recorded", "Now"], drift),
         ),
         outcome=report.status.replace("_", " ").upper(),

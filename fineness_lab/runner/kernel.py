@@ -27,6 +27,7 @@ from fineness_lab.runner.template import notebook_of
 _BEGIN = "__import__('fineness_lab.runner').runner.session.begin()"
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 3
+_EXIT_SECONDS = 15
 _LONGEST_SOCKET_FOLDER = 60
 
 
@@ -171,8 +172,9 @@ class _Kernel(threading.Thread):
             self.cells_ended = True
             family = self._family()
             if self.orderly_exit and not self._aborted:
-                client.shutdown()
-                _wait(family[:1], _GRACE_SECONDS)
+                # Asked to shut down, a kernel would wait on its workers' resource tracker.
+                client.execute("get_ipython().ask_exit()", silent=True)
+                _wait(family[:1], _EXIT_SECONDS)
             _end(family)
             client.stop_channels()
             run_sync(manager.is_alive)()  # reaps the process
@@ -198,6 +200,7 @@ class _Kernel(threading.Thread):
             iopub_timeout=600,
             record_timing=False,
             on_cell_start=lambda cell, cell_index: setattr(execution, "cell", cell_index),
+            on_cell_executed=_refuse_exit,
         )
         papermill.kc = client
         state.notebook_start()
@@ -230,6 +233,16 @@ async def _connected(client: Any, manager: Any) -> None:
             await client.iopub_channel.get_msg(timeout=0.2)
             return
     raise DeadKernelError("The kernel did not start.")
+
+
+def _refuse_exit(execute_reply: dict[str, Any], **cell: Any) -> None:
+    """After exit(), a kernel lives for a moment, in which some later cells would still run."""
+    from nbclient.exceptions import DeadKernelError
+
+    if any(
+        note.get("source") == "ask_exit" for note in execute_reply["content"].get("payload", [])
+    ):
+        raise DeadKernelError("A cell called exit().")
 
 
 def _cancel_tasks(loop: asyncio.AbstractEventLoop) -> None:

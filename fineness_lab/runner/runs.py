@@ -86,6 +86,10 @@ def run_notebook(
     prepared, root = prepare(template, parameters), store.output_root(out)
     timeout = require_number("timeout", timeout, 1e-3)
     seeds = {name: resolve_seeds(seed)[name] for name in ("python_random", "numpy")}
+    if template.built_in and seed != DEFAULT_SEED:
+        raise InputError(
+            f"{template.name} takes no global seed. Set its own, with -p seeds or -p seed."
+        )
     only_reads = template.built_in and template.name == "reproduce"
     if not only_reads:
         store.require_writable(root)

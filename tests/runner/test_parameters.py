@@ -147,6 +147,7 @@ def test_a_misspelt_name_stops_before_a_kernel_starts(notebook, lab, monkeypatch
     assert error == "fineness-lab: study has no parameter 'traget'. Did you mean 'target'?\n"
     assert not Path("results").exists()
     assert "Did you mean 'reproduce'" in lab("run", "reprodcue")[2]
+    assert "takes no global seed" in lab("run", "benchmark", "--seed", "5")[2]
     assert "no cell tagged" in lab("run", notebook("1"), "-p", "a", "1")[2]
 
 

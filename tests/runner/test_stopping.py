@@ -61,7 +61,7 @@ def test_a_failed_cell_gives_the_cell_and_the_cause(notebook, lab):
     [
         ("import sys; sys.exit(0)", "cell 2 of study.*sys.exit"),
         ("import os; os._exit(0)", "kernel died in cell 2"),
-        ("input()", "cell 2 of study.*StdinNotImplementedError"),
+        ("exit()", "kernel died in cell 2"),
     ],
 )
 def test_a_notebook_that_stops_halfway_is_no_run(notebook, source, message):

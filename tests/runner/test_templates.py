@@ -68,12 +68,15 @@ def test_a_comparison_inside_a_notebook_is_fitted_again_out_of_sight(notebook, p
     source = """
         import fineness_lab as fl
         c = fl.compare("wine", models=["dummy", "weak"], cv="2x1", jobs=1)
+        left_open = open("left open", "w")
+        left_open.write("flushed")
         fl.log_metrics(loss=c.metric("weak", "log_loss"), reused=c.record.details["fits_reused"])
     """
     run = fl.run_notebook(notebook(source))
     assert [fl.load_record(folder).kind for folder in run.folders] == ["comparison", "notebook"]
     assert all((folder / "notebook.ipynb").is_file() for folder in run.folders)
     assert run.record.metrics["reused"] == 0
+    assert Path("left open").read_text() == "flushed"
     assert fl.reproduce(run.record).status == "reproduced"
     assert run_folders(project / "results") == list(run.folders)
 
