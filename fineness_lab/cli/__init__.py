@@ -1,6 +1,7 @@
 """The `fineness-lab` command: arguments and exit codes, and no logic."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for group in (notebooks, comparison, history, certification):
         group.add_commands(commands)
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As under `python -m`, the user's modules in this folder can be imported by name.
     sys.path.insert(0, os.getcwd())
     try:

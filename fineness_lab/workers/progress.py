@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fineness_lab.records import journal
-
 
 @contextmanager
 def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], Any]]:
     """Yields a function to call after each step."""
+    # Imported late, so that workers can be started before numpy has loaded.
+    from fineness_lab.records import journal
+
     if label is not None and journal.JOURNAL in os.environ:
         steps = iter(range(1, total + 1))
         yield lambda: journal.note("progress", label=label, done=next(steps), total=total)
