@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median
 
@@ -22,6 +23,7 @@ _UNIT = re.compile(
 Row = list[str]
 
 
+@lru_cache(maxsize=4096)
 def kind_of(cell: str) -> str | None:
     if is_gap(cell):
         return None
