@@ -26,6 +26,7 @@ _EXPORTS = {
         Backtest BacktestConfig BacktestOutcome CostModel TradePolicy backtest backtest_metrics
         build_forecaster capture_backtest load_backtest load_panel run_backtest synthetic_panel
     """,
+    "history": "NotPromoted compare_runs promote runs",
     "runner": "NotebookFailed log_metrics log_timings run_notebook use_data",
 }
 __all__, __getattr__ = lazy_exports(__name__, _EXPORTS)

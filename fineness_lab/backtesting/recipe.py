@@ -11,6 +11,7 @@ from fineness_lab.backtesting.book import Book, price_trades
 from fineness_lab.backtesting.config import BacktestConfig
 from fineness_lab.backtesting.forecasts import Forecasts
 from fineness_lab.backtesting.panel import prepare_panel
+from fineness_lab.backtesting.result import load_backtest
 from fineness_lab.backtesting.storage import capture_run, run_file
 from fineness_lab.backtesting.walk import build_forecaster, plan_steps, walk_forward
 from fineness_lab.records import ReproducibilityRecord, fingerprint_panel, seeded
@@ -69,3 +70,18 @@ def rerun(record: ReproducibilityRecord, table: pd.DataFrame, jobs: int | None) 
     config = BacktestConfig.from_dict(record.config)
     config = config.with_model(config.restored_model(partial(run_file, record)))
     return run_backtest(table, config, record.seeds, jobs=jobs).metrics
+
+
+def trust(record: ReproducibilityRecord) -> tuple[str, str]:
+    from fineness_lab.certification.runs import trust_of
+
+    return trust_of(lambda: load_backtest(record).certify())
+
+
+def code_versions(record: ReproducibilityRecord) -> list[str]:
+    config = BacktestConfig.from_dict(record.config)
+    return config.restored_model(partial(run_file, record)).code_versions()
+
+
+def stored_metrics(record: ReproducibilityRecord) -> dict[str, Any]:
+    return load_backtest(record).book.metrics()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -17,8 +17,12 @@ from fineness_lab.errors import InputError
 from fineness_lab.estimates import Decision, Estimate
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.records import ReproducibilityRecord, load_record
+from fineness_lab.records.attempts import Attempts, attempts_of
 from fineness_lab.records.store import DEFAULT_OUT
 from fineness_lab.scoring.calibration import ReliabilityCurve
+
+if TYPE_CHECKING:
+    from fineness_lab.certification.runs import RunLedger
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +34,7 @@ class Backtest(Plottable):
     book: Book
     record: ReproducibilityRecord
     _files: Mapping[str, bytes] = field(default_factory=dict)
+    _table: pd.DataFrame | None = None
 
     @property
     def config(self) -> BacktestConfig:
@@ -187,7 +192,23 @@ class Backtest(Plottable):
         record = replace(record, environment=parent.environment)
         if parent.root is not None:
             record = store_run(parent.root, record, book, self._files)
-        return Backtest(book, record, self._files)
+        return Backtest(book, record, self._files, self._table)
+
+    def certify(self) -> "RunLedger":
+        """Gather evidence on this very run, and give its level. This refits its model once."""
+        from fineness_lab.backtesting.trust import certify
+
+        self.__dict__["_trust"] = ledger = certify(self, self._table)
+        return ledger
+
+    @property
+    def trust(self) -> "RunLedger | None":
+        """What `certify` last found, which the displays then show."""
+        return self.__dict__.get("_trust")
+
+    def attempts(self) -> Attempts:
+        """How many settings were tried on this panel, and the gate corrected for that."""
+        return attempts_of(self.record, self.gate().estimate, self.config.min_profit)
 
     def __repr__(self) -> str:
         mean, book = self.pnl_per_trade, self.book
@@ -198,12 +219,16 @@ class Backtest(Plottable):
             )
         else:
             result = f"no trades. {self.why_no_trades}"
-        return "\n  ".join([f"<Backtest {self.gate().outcome}: {result}>", *self.notes])
+        level = [] if self.trust is None else [self.trust.brief]
+        notes = [*level, *self.attempts().notes, *self.notes]
+        return "\n  ".join([f"<Backtest {self.gate().outcome}: {result}>", *notes])
 
 
-def load_backtest(ref: str | Path = "latest", *, out: str | Path = DEFAULT_OUT) -> Backtest:
+def load_backtest(
+    ref: str | Path | ReproducibilityRecord = "latest", *, out: str | Path = DEFAULT_OUT
+) -> Backtest:
     """Open a stored run by folder, id or `latest`. It needs no data, fits nothing, runs no code."""
-    record = load_record(ref, out=out)
+    record = ref if isinstance(ref, ReproducibilityRecord) else load_record(ref, out=out)
     forecasts, files = stored_forecasts(record)
     config = BacktestConfig.from_dict(record.config)
     book = price_trades(forecasts, config, tuple(record.details.get("suspects", ())))

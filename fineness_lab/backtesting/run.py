@@ -105,13 +105,14 @@ def backtest(
         "dates": len(prepared.days),
         "assumptions": prepared.notes,
         "suspects": suspects,
+        "code": forecaster.model.code_versions(),
     }
     fingerprint = data.located(root, keep_data) if root else data.fingerprint
     record = storage.capture_run(config, seeds, fingerprint, book.metrics(), data.name, details)
     if root is None:
-        return Backtest(book, record)
+        return Backtest(book, record, {}, data.table)
     files = storage.run_files(forecasts, forecaster.model)
-    return Backtest(book, storage.store_run(root, record, book, files), files)
+    return Backtest(book, storage.store_run(root, record, book, files), files, data.table)
 
 
 def _load(panel: Any, read_options: Mapping[str, Any] | None) -> RunData:

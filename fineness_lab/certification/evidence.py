@@ -80,7 +80,7 @@ def _support_of(result: CheckResult) -> Support:
 def support_of_run(component: Component, folder: Path) -> Support:
     """What the recipe for the run's kind says of it. Paths start from the ledger's folder."""
     from fineness_lab.records.lookup import load_record
-    from fineness_lab.records.recipes import recipe_for
+    from fineness_lab.records.recipes import trust_in
     from fineness_lab.records.store import DEFAULT_OUT
 
     given = Path(component.run).expanduser()
@@ -88,11 +88,7 @@ def support_of_run(component: Component, folder: Path) -> Support:
     out = folder / Path(component.out or DEFAULT_OUT).expanduser()
     try:
         record = load_record(ref, runs_dir=out / "runs")
-        trust = getattr(recipe_for(record.kind), "trust", None)
+        level, reason = trust_in(record)
     except LabError as error:
         raise LedgerError(f"The 'run' of the component {component.name!r}: {error}") from None
-    if trust is None:
-        reason = f"A run of the kind {record.kind!r} carries no trust level of its own."
-        return Support("L0", reason, "Name checks as evidence in place of the run.")
-    level, reason = trust(record)
     return Support(level, reason, "" if level == LEVELS[-1] else "Raise the run's own level.")

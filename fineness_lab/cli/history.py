@@ -1,7 +1,71 @@
-"""Commands for history."""
+"""The commands `runs`, `trust` and `promote`."""
 
+import sys
+import warnings
+from argparse import Namespace
 from typing import Any
+
+from fineness_lab.cli.exits import DONE, NEGATIVE
+from fineness_lab.errors import InputError
 
 
 def add_commands(commands: Any) -> None:
-    """Each command sets `run`: a function of the parsed arguments that gives the exit code."""
+    runs = commands.add_parser("runs", help="list the history, or set two runs side by side")
+    runs.add_argument("refs", nargs="*", metavar="REF", help="two runs to set side by side")
+    runs.add_argument("--kind", help="comparison, backtest, certification or notebook")
+    runs.add_argument("--name", help="part of the run's name")
+    runs.add_argument("--data", metavar="HASH", help="the start of the data's fingerprint")
+    runs.add_argument("--since", metavar="DATE")
+    runs.add_argument("--level", help="this level or higher, as last certified")
+    runs.add_argument("--limit", type=int)
+    runs.add_argument("--out", metavar="DIR", default="results")
+    runs.set_defaults(run=_runs)
+
+    trust = commands.add_parser("trust", help="find a run's trust level now; runs its code")
+    trust.add_argument("ref", metavar="REF")
+    trust.add_argument("--out", metavar="DIR", default="results")
+    trust.set_defaults(run=_trust)
+
+    promote = commands.add_parser("promote", help="make a run the champion; runs its code")
+    promote.add_argument("ref", metavar="REF")
+    promote.add_argument("--level", default="L2", help="the least level that it must have (L2)")
+    promote.add_argument("--out", metavar="DIR", help="the output folder (results)")
+    promote.set_defaults(run=_promote)
+
+
+def _runs(arguments: Namespace) -> int:
+    from fineness_lab.display.history import runs_text
+    from fineness_lab.history import compare_runs, runs
+
+    if arguments.refs:
+        if len(arguments.refs) != 2:
+            raise InputError("Name two runs to set side by side, or none to list them all.")
+        print(compare_runs(*arguments.refs, out=arguments.out))
+        return DONE
+    names = ("out", "kind", "name", "data", "since", "level", "limit")
+    with warnings.catch_warnings(record=True, action="always") as damaged:
+        table = runs(**{name: getattr(arguments, name) for name in names})
+    for warning in damaged:
+        print(f"fineness-lab: {warning.message}", file=sys.stderr)
+    print(runs_text(table))
+    return DONE
+
+
+def _trust(arguments: Namespace) -> int:
+    from fineness_lab.records import load_record
+    from fineness_lab.records.recipes import trust_in
+
+    level, reason = trust_in(load_record(arguments.ref, out=arguments.out))
+    print(f"{level}: {reason}")
+    return DONE if level >= "L2" else NEGATIVE
+
+
+def _promote(arguments: Namespace) -> int:
+    from fineness_lab.history import NotPromoted, promote
+
+    try:
+        print(promote(arguments.ref, arguments.level, out=arguments.out))
+    except NotPromoted as refusal:
+        print(refusal)
+        return NEGATIVE
+    return DONE

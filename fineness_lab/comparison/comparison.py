@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
@@ -23,11 +23,16 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, LabError, require_choice
 from fineness_lab.estimates import Estimate
 from fineness_lab.models import Features, Fitted
+from fineness_lab.models.spec import code_of
 from fineness_lab.records import ReproducibilityRecord
+from fineness_lab.records.attempts import Attempts, attempts_of
 from fineness_lab.records.files import inside, read_bytes
 from fineness_lab.scoring.metrics import metrics_for, score
 from fineness_lab.scoring.scored import Scored
 from fineness_lab.tables import Reading
+
+if TYPE_CHECKING:
+    from fineness_lab.certification.runs import RunLedger
 
 T = TypeVar("T")
 
@@ -194,6 +199,23 @@ class Comparison(Plottable):
             analysis.save_swap(self, swap)
         return swap
 
+    def certify(self) -> "RunLedger":
+        """Gather evidence on this very run, and give its level. This refits its models once."""
+        from fineness_lab.comparison.trust import certify
+
+        self._cache["trust"] = ledger = certify(self)
+        return ledger
+
+    @property
+    def trust(self) -> "RunLedger | None":
+        """What `certify` last found, which the displays then show."""
+        return self._cache.get("trust")
+
+    def attempts(self) -> Attempts:
+        """How much was tried on this data, and the best model's interval corrected for it."""
+        best = ranking.ranked(self)[0]
+        return attempts_of(self.record, self.metric(best).named(f"{self.main_metric} of {best}"))
+
     def analyze(self) -> Path:
         """Write the analysis files, and return their folder."""
         return analysis.write_analysis(self)
@@ -240,7 +262,12 @@ class Comparison(Plottable):
         return metrics | {"fits_completed": len(self.cells) - len(self.failures)}
 
     def details(self) -> dict[str, Any]:
-        return {"headline": f"{ranking.ranked(self)[0]}.{self.main_metric}"}
+        """For the record: the headline metric, and what tells one attempt from another."""
+        details: dict[str, Any] = {"headline": f"{ranking.ranked(self)[0]}.{self.main_metric}"}
+        if plan := self.source.plan:
+            return details | {"code": code_of(plan.models.values())}
+        made = {cell.model: fit.record.get("fit_key") for cell, fit in self.cells.items()}
+        return details | {"rows_key": self.testbed.key, "candidates": made}
 
     def __repr__(self) -> str:
         cells = [["", *self.metric_names]]
@@ -248,4 +275,6 @@ class Comparison(Plottable):
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
         title = f"Comparison on {self.name}: {ranking.design(self)}"
-        return "\n".join([title, self.headline, *table, *(f"Note: {f.text}" for f in self.flags)])
+        notes = [*(flag.text for flag in self.flags), *self.attempts().notes]
+        level = [] if self.trust is None else [self.trust.brief]
+        return "\n".join([title, self.headline, *level, *table, *(f"Note: {n}" for n in notes)])

@@ -1,15 +1,16 @@
-"""How a comparison is computed again."""
+"""What the history needs of a stored comparison: to compute it again, and to judge it."""
 
 from typing import Any
 
 import pandas as pd
 
 from fineness_lab.comparison.comparison import Comparison
-from fineness_lab.comparison.loading import restored_models
+from fineness_lab.comparison.loading import load_comparison, restored_models
 from fineness_lab.comparison.predictions import from_table
 from fineness_lab.comparison.run import make_plan, testbed_of
 from fineness_lab.comparison.source import Source
 from fineness_lab.comparison.sweep import Resources, cell_ids, fit_cells
+from fineness_lab.models.spec import code_of
 from fineness_lab.records import ReproduceError, ReproducibilityRecord
 
 
@@ -26,3 +27,17 @@ def rerun(record: ReproducibilityRecord, table: pd.DataFrame, jobs: int | None) 
     cells = dict(fit_cells(plan, pending, resources))
     testbed, source = testbed_of(plan, config, ""), Source(lambda: table)
     return Comparison(record.name, testbed, cells, config, source).recorded_metrics()
+
+
+def trust(record: ReproducibilityRecord) -> tuple[str, str]:
+    from fineness_lab.certification.runs import trust_of
+
+    return trust_of(lambda: load_comparison(record).certify())
+
+
+def code_versions(record: ReproducibilityRecord) -> list[str]:
+    return code_of(restored_models(record).values())
+
+
+def stored_metrics(record: ReproducibilityRecord) -> dict[str, Any]:
+    return load_comparison(record).recorded_metrics()

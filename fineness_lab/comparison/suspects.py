@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fineness_lab.comparison.copies import is_id
+from fineness_lab.comparison.testbed import Testbed
+from fineness_lab.models import Features
 from fineness_lab.scoring.giveaways import GIVES_AWAY, Suspect, find_suspects
 
 if TYPE_CHECKING:
@@ -25,22 +27,21 @@ class Flag:
 def suspects_of(c: Comparison) -> list[Suspect]:
     """Every feature with how well it predicts alone, strongest first."""
 
-    def find() -> list[Suspect]:
-        features, testbed = c.features, c.testbed
-        if features is None:
-            return []
-        return find_suspects(
-            features.values,
-            features.encoder.names,
-            features.categorical,
-            testbed.target.y,
-            testbed.target.n_classes,
-            testbed.target.known,
-            testbed.groups,
-            testbed.times,
-        )
+    return c.cached("suspects", lambda: suspects_in(c.features, c.testbed) if c.features else [])
 
-    return c.cached("suspects", find)
+
+def suspects_in(features: Features, testbed: Testbed) -> list[Suspect]:
+    target = testbed.target
+    return find_suspects(
+        features.values,
+        features.encoder.names,
+        features.categorical,
+        target.y,
+        target.n_classes,
+        target.known,
+        testbed.groups,
+        testbed.times,
+    )
 
 
 def flags_of(c: Comparison) -> list[Flag]:

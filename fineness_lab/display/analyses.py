@@ -45,7 +45,7 @@ def calibration_html(calibration: Calibration) -> str:
 
 
 def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None = None) -> Any:
-    """Every model's curve or, when there is one a class, those of `model` (by default the first)."""
+    """Every model's curve or, when there is one a class, those of `model` or the first."""
     from fineness_lab.display import figures
     from fineness_lab.display.reliability import draw_reliability
 

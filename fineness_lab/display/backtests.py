@@ -5,6 +5,7 @@ from typing import Any
 
 from fineness_lab.backtesting import Backtest
 from fineness_lab.display import html
+from fineness_lab.display.trust import beside_headline
 from fineness_lab.errors import require_choice
 from fineness_lab.estimates import Decision
 from fineness_lab.estimates.digits import interval_text, rounded, with_error
@@ -22,7 +23,7 @@ def gate_sentence(gate: Decision) -> str:
 
 def backtest_html(b: Backtest) -> str:
     gate, book = b.gate(), b.book
-    notes = [html.caution(note) for note in b.notes]
+    notes = [beside_headline(b.trust, b.attempts()), *map(html.caution, b.notes)]
     settings = html.folded("Settings", html.table([], _settings(b)))
     if not book.num_trades:
         title = "Backtest: no trades"

@@ -5,6 +5,7 @@ from typing import Any
 
 from fineness_lab.comparison import Comparison, ranking
 from fineness_lab.display import html
+from fineness_lab.display.trust import beside_headline
 from fineness_lab.scoring.metrics import HIGHER_IS_BETTER
 
 
@@ -24,6 +25,7 @@ def comparison_html(c: Comparison) -> str:
     return html.card(
         f"Comparison on {c.name}",
         c.headline,
+        beside_headline(c.trust, c.attempts()),
         html.table(["Model", _direction(metric), "95% interval"], leaders),
         *(html.caution(flag.text) for flag in c.flags[:12]),
         html.line(html.muted(f"Design: {ranking.design(c)}. Intervals cover {c.testbed.covers}.")),

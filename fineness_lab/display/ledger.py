@@ -18,8 +18,7 @@ _ROW, _LANE, _DOT = 30, 14, 10
 Edge = tuple[str, str]
 
 
-def verified_html(ledger: VerifiedLedger) -> Html:
-    marked = ledger.weakest_path if ledger.level != LEVELS[-1] else ()
+def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str]) -> Html:
     shown = _worth_drawing(ledger, marked)
     labels = {name: _label(ledger[name], name in marked) for name in shown}
     ends = [name for name in marked if name in labels]
@@ -28,6 +27,11 @@ def verified_html(ledger: VerifiedLedger) -> Html:
             labels[name] = html.join(labels[name], html.muted(f" (after {steps:,} more)"))
     colours = {name: colour_of(ledger[name].effective) for name in shown}
     graph = _graph(ledger.components, labels, colours, list(pairwise(ends)))
+    return html.join(graph, len(shown) < len(ledger.standings) and _left_out(ledger, len(shown)))
+
+
+def verified_html(ledger: VerifiedLedger) -> Html:
+    marked = ledger.weakest_path if ledger.level != LEVELS[-1] else ()
     worst_first = sorted(
         ledger.standings.values(),
         key=lambda s: (not s.violated, s.bound_by == "input", s.effective),
@@ -39,8 +43,7 @@ def verified_html(ledger: VerifiedLedger) -> Html:
     return html.card(
         "Ledger",
         ledger.headline,
-        graph,
-        len(shown) < len(ledger.standings) and _left_out(ledger, len(shown)),
+        ledger_graph(ledger, marked),
         bool(marked) and _weakest_link(ledger),
         html.folded("Why each component has its level", html.table(headers, rows)),
         outcome="GREEN" if ledger.green else "RED",

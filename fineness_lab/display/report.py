@@ -66,7 +66,8 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
     parts = [f"# {text(c.name)}"]
     parts += [f"**{text(swap['overall'])}. {text(swap['sentence'])}**" for swap in swaps]
     parts += [text(c.headline) if swaps else f"**{text(c.headline)}**"]
-    parts += [f"> {text(flag.text)}" for flag in c.flags]
+    parts += [] if c.trust is None else [text(c.trust.brief)]
+    parts += [f"> {text(note)}" for note in (*(f.text for f in c.flags), *c.attempts().notes)]
     parts += [f"Design: {text(ranking.design(c))}. Intervals are 95% and cover {c.testbed.covers}."]
     for swap in swaps:
         parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}", _checks(swap)]

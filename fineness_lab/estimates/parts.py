@@ -17,7 +17,8 @@ class Opaque(NamedTuple):
     """A part known only by its size. It cancels against itself, and against nothing else.
 
     error: a standard error. slack: room for events too rare to have been seen; the interval
-    takes it where it exceeds the error. bias: the value is too high by up to `size`. unknown: no interval exists.
+    takes it where it exceeds the error. bias: the value is too high by up to `size`.
+    unknown: no interval exists.
     """
 
     token: object

@@ -39,7 +39,7 @@ def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
     single = sum(spread.variance for spread in passes) / repeats
     factor = 2 if repeats == 1 else 1.05 + max(8 / units.effective_n, 25 / units.n)
     over_rows = Spread(factor * single, df, f"{passes[0].method}, allowing for retraining")
-    k = np.count_nonzero(np.bincount(folds[0]))
+    k = int(np.count_nonzero(np.bincount(folds[0])))
     if k < 2:
         return over_rows
     fold_df = repeats * (k - 1)

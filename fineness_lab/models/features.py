@@ -1,7 +1,7 @@
 """Turn a table into numbers once, in a way that lets no row learn from another."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -70,6 +70,17 @@ class Features:
     @classmethod
     def of(cls, table: pd.DataFrame, categorical: Collection[str] = ()) -> "Features":
         return Encoder.of(table, categorical).encode(table)
+
+    @classmethod
+    def signal(cls, y: np.ndarray) -> "Features":
+        """One column that is the target itself, for a control to find."""
+        return cls(y.astype(float)[:, None], Encoder(["(planted signal)"], {}, []))
+
+    def with_signal(self, y: np.ndarray) -> "Features":
+        """A few of these columns, and the signal among them."""
+        few, planted = self.encoder.names[:10], self.signal(y)
+        encoder = replace(self.encoder, names=few + planted.encoder.names)
+        return Features(np.hstack([self.values[:, :10], planted.values]), encoder)
 
     @property
     def categorical(self) -> list[int]:

@@ -3,7 +3,7 @@
 import inspect
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import metadata
@@ -105,8 +105,10 @@ class Model:
 
     def code_sha256(self) -> str:
         """Changes with the parameters, the user's own code, and the learner's package version."""
-        description, data = self.stored
-        return digest([description, *code_versions(self._modules_named(description, data))])
+        return digest([self.stored[0], *self.code_versions()])
+
+    def code_versions(self) -> list[str]:
+        return code_versions(self._modules_named(*self.stored))
 
     def _modules_named(self, description: Any, data: bytes | None) -> set[str]:
         if self.builtin:
@@ -157,6 +159,10 @@ class Model:
             raise InputError(f"Tuning {self.default_name!r} needs a space= of parameters to try.")
 
 
+# What the controls of a run seek a planted signal with: one tree finds it at once.
+CONTROL_LEARNER = Model("weak", {"max_depth": 12})
+
+
 def resolve_models(models: Any) -> dict[str, Model]:
     """`models` is one model, a list of them, names with commas between, or {name: model}."""
     if isinstance(models, str):
@@ -172,6 +178,10 @@ def resolve_models(models: Any) -> dict[str, Model]:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two models are named {repeated[0]!r}. Use {{name: model}} to name them.")
     return dict(named)
+
+
+def code_of(models: Iterable[Model]) -> list[str]:
+    return sorted({version for model in models for version in model.code_versions()})
 
 
 def code_versions(modules: set[str]) -> list[str]:

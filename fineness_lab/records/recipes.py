@@ -6,9 +6,10 @@ from types import ModuleType
 from typing import Any
 
 from fineness_lab.errors import suggestion
-from fineness_lab.records.record import ReproduceError
+from fineness_lab.records.record import ReproduceError, ReproducibilityRecord
 
 # Each module has `rerun(record, table, jobs)`, which computes the metrics again from nothing.
+# It may also have `trust(record)`, `code_versions(record)` and `stored_metrics(record)`.
 _RECIPES = {
     "backtest": "fineness_lab.backtesting.recipe",
     "certification": "fineness_lab.certification.recipe",
@@ -29,3 +30,10 @@ def recipe_for(kind: str) -> ModuleType:
     if kind not in _RECIPES:
         raise ReproduceError(f"Unknown kind of run {kind!r}. {suggestion(kind, _RECIPES)}")
     return import_module(_RECIPES[kind])
+
+
+def trust_in(record: ReproducibilityRecord) -> tuple[str, str]:
+    """A stored run's level and the reason, from evidence gathered now. This runs its models."""
+    if (trust := getattr(recipe_for(record.kind), "trust", None)) is None:
+        return "L0", f"A run of the kind {record.kind!r} carries no trust level of its own."
+    return trust(record)

@@ -145,6 +145,7 @@ def reproduce(
         "rtol": rtol,
         "atol": atol,
         "environment": capture_environment(),
+        "code": recipe.code_versions(record) if hasattr(recipe, "code_versions") else [],
         "comparisons": [asdict(comparison) for comparison in comparisons],
     }
     stored = add_evidence(record, "reproduction", outcome)

@@ -1,4 +1,4 @@
-"""The whole job on built-in data: compare models, reproduce that, and backtest."""
+"""The whole job on built-in data: compare models, reproduce that, backtest, and certify."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +23,10 @@ def run_demo(show: Callable[[NotebookRun], None], out: str | Path = DEFAULT_OUT)
     compared = step(title, "benchmark", data="breast_cancer")
     again = step("Compute that again from its record", "reproduce", ref=str(compared.folders[-1]))
     step("Backtest a forecaster on a synthetic panel", "backtest")
+    print("== The comparison's ledger, now that it has been reproduced", flush=True)
+    from fineness_lab.comparison import load_comparison
+
+    print(load_comparison(compared.folders[-1]).certify(), end="\n\n")
     if FIRST_NOTEBOOK.is_file():
         print(f"Next: open {FIRST_NOTEBOOK}. `fineness-lab lab` does that in JupyterLab.")
     else:

@@ -9,11 +9,12 @@ from sklearn.linear_model import LogisticRegression
 import fineness_lab as fl
 from fineness_lab.cli import main
 
-FIELDS = """backend dataset split_seed model_seed run_id timestamp run_type cv cv_seed dataset_source
+FIELDS = """
+backend dataset split_seed model_seed run_id timestamp run_type cv cv_seed dataset_source
 device_requested device device_attempted device_effective n_train n_test n_train_available
 n_test_available model_retention preprocess_requested preprocess_effective threads jobs task fit_s
-predict_ms_per_row_batch single_row_p50_ms single_row_p95_ms peak_rss_mb accuracy log_loss brier auc
-env"""
+predict_ms_per_row_batch single_row_p50_ms single_row_p95_ms peak_rss_mb accuracy log_loss brier
+auc env"""
 
 
 def contents(folder):

@@ -1,0 +1,73 @@
+"""Displays of a run's trust level and of its attempts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fineness_lab.display import html
+from fineness_lab.estimates.digits import interval_text
+from fineness_lab.records.attempts import Attempts
+
+if TYPE_CHECKING:
+    from fineness_lab.certification.runs import RunLedger
+
+
+def _remedy(ledger: RunLedger) -> html.Html:
+    if not ledger.remedy:
+        return html.join()
+    pieces = (html.code(text) if i % 2 else text for i, text in enumerate(ledger.remedy.split("`")))
+    return html.join(html.strong("To raise it: "), *pieces)
+
+
+def beside_headline(ledger: RunLedger | None, attempts: Attempts) -> html.Html:
+    """What a result's own card says of its level, once certified, and of other attempts."""
+    level = ledger is not None and html.line(
+        html.badge(ledger.level), " ", ledger.headline, " ", _remedy(ledger)
+    )
+    return html.join(level, *map(html.caution, attempts.notes))
+
+
+def ledger_html(ledger: RunLedger) -> str:
+    from fineness_lab.display.ledger import ledger_graph
+
+    rows = [
+        (
+            name,
+            html.badge(result.outcome),
+            result.name,
+            html.join(
+                *(html.line(html.badge(m.status), " ", m.describe) for m in result.mutations)
+            ),
+        )
+        for result in ledger.checks
+        for name in [next(n for n, c in ledger.components.items() if result.name in c.evidence)]
+    ]
+    return html.card(
+        "How far this result can be trusted",
+        ledger.headline,
+        ledger_graph(ledger, () if ledger else ledger.weakest_path),
+        html.line(_remedy(ledger)),
+        html.folded(
+            "The checks, and the faults planted to test them",
+            html.table(["Step", "", "Check", "Planted fault"], rows),
+            html.line(f"Scope: {ledger.scope}."),
+        ),
+        outcome=ledger.level,
+    )
+
+
+def attempts_html(attempts: Attempts) -> str:
+    e, gate = attempts.estimate, attempts.gate
+    intervals = {"As if it were the only try": e.ci(), "Allowing for every try": attempts.ci()}
+    allowed = None if gate is None else (gate.at_least, gate.at_most)
+    scale = html.span_of(*attempts.ci(), e.value, *(allowed or ()))
+    rows = [
+        (
+            name,
+            interval_text(*ci, e.se),
+            html.interval_bar(e.value, *ci, allowed=allowed, scale=scale),
+        )
+        for name, ci in intervals.items()
+    ]
+    outcome = None if gate is None else gate.outcome
+    return html.card(f"Attempts: {e}", attempts.sentence, html.table([], rows), outcome=outcome)
