@@ -28,6 +28,7 @@ def read_components(path: Path) -> list[Component]:
     if path.stat().st_size > MAX_BYTES:
         raise LedgerError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB.")
     text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
         return _components(_from_json(text) if _is_json(path) else _from_yaml(text))
     except LedgerError as error:

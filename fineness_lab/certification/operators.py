@@ -159,8 +159,8 @@ def _changes(node: Any) -> Iterator[tuple[str, Any, str, Any]]:
         twice = ast.copy_location(ast.UnaryOp(operator, node.operand), node)
         yield "operand", twice, f"{type(operator).__name__} removed", None
     elif swapped := _OTHER.get(type(operator)):
-        left = None if isinstance(node, ast.UnaryOp) else _first_operand(node)
-        yield "op", swapped(), f"{type(operator).__name__} -> {swapped.__name__}", left
+        first = None if isinstance(node, ast.UnaryOp) else _first_operand(node)
+        yield "op", swapped(), f"{type(operator).__name__} -> {swapped.__name__}", first
 
 
 def _first_operand(node: ast.AST) -> ast.expr:

@@ -46,7 +46,7 @@ class Registry:
 
     def add_check(self, new: Check) -> None:
         old = self.checks.get(new.name)
-        if old and (first := _home(old.fn)) != (second := _home(new.fn)):
+        if old and (first := home_of(old.fn)) != (second := home_of(new.fn)):
             raise InputError(
                 f"Both {first} and {second} have a check named {new.name!r}, and one would hide "
                 "the other. Rename one, give it name=, or call reset_registry()."
@@ -164,5 +164,5 @@ def _name_of(fn: Any) -> str:
     return getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
 
 
-def _home(fn: Function) -> str | None:
-    return getattr(fn, "__module__", None)
+def home_of(fn: Function) -> str:
+    return str(getattr(getattr(fn, "func", fn), "__module__", ""))

@@ -34,6 +34,8 @@ from fineness_lab.usercode import user_file
 
 CLEAN, MARKED = "clean", "marked"
 _WORTH_TIMING_AGAIN = 0.1
+# For each mutated module, the loaded modules that are known to stay.
+_libraries: dict[str | None, set[str]] = {}
 
 
 class Run(NamedTuple):
@@ -135,8 +137,13 @@ def _left_as_found(subject: Subject) -> Iterator[ExitStack]:
 
 
 def _forget_modules(subject: Subject) -> dict[str, ModuleType]:
-    names = [name for name in list(sys.modules) if _is_volatile(name, subject)]
-    return {name: sys.modules.pop(name) for name in names}
+    libraries, forgotten = _libraries.setdefault(subject.module, set()), {}
+    for name in sys.modules.keys() - libraries:
+        if _is_volatile(name, subject):
+            forgotten[name] = sys.modules.pop(name)
+        else:
+            libraries.add(name)
+    return forgotten
 
 
 def _is_volatile(name: str, subject: Subject) -> bool:

@@ -25,6 +25,7 @@ from fineness_lab.certification.operators import (
     sites_in,
 )
 from fineness_lab.certification.patching import namespaces_of
+from fineness_lab.certification.registry import home_of
 from fineness_lab.errors import InputError
 from fineness_lab.records.files import read_bytes
 
@@ -67,7 +68,7 @@ class Subject:
 
 
 def subject_of(target: Any, check: Callable[..., Any], allow_jit: bool) -> Subject:
-    home = str(getattr(getattr(check, "func", check), "__module__", ""))
+    home = home_of(check)
     function, place = None, None
     if isinstance(target, str | ModuleType):
         label = target if isinstance(target, str) else target.__name__

@@ -33,6 +33,10 @@ def test_a_ledger_reads_the_same_however_it_was_saved(project, name, text, encod
     assert fl.Ledger.load(name).components == EXPECTED
 
 
+def test_no_break_spaces_count_as_spaces(write):
+    assert fl.Ledger.load(write("l.yaml", YAML.replace(" ", "\xa0"))).components == EXPECTED
+
+
 @pytest.mark.parametrize("name", ["l.yaml", "l.json"])
 def test_a_saved_ledger_loads_again(project, name):
     fl.Ledger(EXPECTED).save(name)
