@@ -26,7 +26,7 @@ from fineness_lab.records import (
 from fineness_lab.records.data import load_data, recorded_table
 from fineness_lab.records.files import digest, inside, read_array, read_bytes, sha256
 from fineness_lab.records.store import DEFAULT_OUT, RECORD_FILE
-from fineness_lab.tables import BUILTIN, label_codes
+from fineness_lab.tables import BUILTIN, label_codes, tidy_frame
 
 MAX_ROWS = 500_000_000
 
@@ -165,7 +165,7 @@ def _source(record: ReproducibilityRecord | None, data: Any, testbed: Testbed) -
     def table() -> pd.DataFrame:
         if record is None:
             return _features_for(data, testbed)
-        found = recorded_table(record) if data is None else load_data(data).table
+        found = tidy_frame(data) if isinstance(data, pd.DataFrame) else recorded_table(record, data)
         if (current := fingerprint_panel(found)).content_sha256 != record.data.content_sha256:
             raise DataMismatchError(record.data, current)
         return found

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from fineness_lab.estimates import Decision, Estimate, judge
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.scoring.metrics import HIGHER_IS_BETTER
@@ -22,8 +24,8 @@ def design(c: Comparison) -> str:
         scheme = "supplied predictions"
     elif c.config.get("time"):
         scheme = f"{testbed.folds} forward splits" if testbed.folds else "the latest rows held out"
-    scheme += f", by {c.config['group']}" if c.config.get("group") else ""
-    rows = len(set().union(*(rows.tolist() for rows in testbed.tests.values())))
+    scheme += f", by {c.config['group'].strip('()')}" if c.config.get("group") else ""
+    rows = np.count_nonzero(np.bincount(np.concatenate(list(testbed.tests.values()))))
     return f"{c.task}, {rows:,} rows tested, {scheme}"
 
 

@@ -49,15 +49,7 @@ def recorded(empty: Comparison, root: Path, recording: Recording, fits: Fits) ->
         cells = {} if recording.force else stored_cells(folder, recording.keys, recording.retain)
         status = {cell: "cached" if cell in cells else "pending" for cell in recording.keys}
         pending = [cell for cell in recording.keys if cell not in cells]
-        stems = {layout.cell_stem(cell) for cell in pending}
-        clear_for(
-            folder,
-            recording.rows_key,
-            lambda path: (
-                path.name.partition(".")[0] in stems
-                or (bool(stems) and path.parent.name == "analysis")
-            ),
-        )
+        clear_for(folder, recording.rows_key, pending, cells)
         layout.write_files(folder, {layout.MANIFEST: json_bytes(manifest)} | shared)
         _write_invocation(root, run_id, empty, status)
         for cell_id, cell in fits(pending):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from fineness_lab.comparison.copies import is_id
 from fineness_lab.comparison.testbed import Testbed
 from fineness_lab.models import Features
 from fineness_lab.scoring.giveaways import GIVES_AWAY, Suspect, find_suspects
+from fineness_lab.tables import ambiguous_dates
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Flag:
-    """`kind` is leak, suspect, id, date, copies, task or failure."""
+    """`kind` is leak, suspect, id, date, copies, task, baseline or failure."""
 
     kind: str
     text: str
@@ -56,6 +58,10 @@ def flags_of(c: Comparison) -> list[Flag]:
             flags.append(Flag("suspect", f"{suspect}. Is it known in time?", suspect.columns))
     if c.features is not None and "models" in c.config:
         flags += _design_flags(c)
+    if useless := [m for m in c.models if m != "dummy" and _loses_to_a_constant(c, m)]:
+        constant = "the commonest class" if c.classes else "the mean"
+        text = f"Always predicting {constant} would score better than {', '.join(useless)}."
+        flags.append(Flag("baseline", text))
     for model in dict.fromkeys(cell.model for cell in c.failures):
         causes = [why for cell, why in c.failures.items() if cell.model == model]
         total = sum(cell.model == model for cell in c.cells)
@@ -67,13 +73,26 @@ def flags_of(c: Comparison) -> list[Flag]:
     return flags
 
 
+def _loses_to_a_constant(c: Comparison, model: str) -> bool:
+    if not c.classes:
+        return c.metric(model, "r2").value < 0
+    y = c.scored(model).y
+    return c.main_metric == "accuracy" and c.metric(model).value < np.bincount(y).max() / len(y)
+
+
 def _design_flags(c: Comparison) -> list[Flag]:
     assert c.features is not None and c.source.plan is not None
     flags, encoder, target = [], c.features.encoder, c.testbed.target
     for column, name in enumerate(encoder.names):
         if is_id(c.features, column):
             flags.append(Flag("id", f"{name!r} looks like an id. Consider dropping it.", (name,)))
-        elif not c.config["time"] and (name in encoder.dates or _holds_dates(encoder.levels, name)):
+        elif name in encoder.levels and ambiguous_dates(c.source.table[name]):
+            text = (
+                f"{name!r} holds dates that fit both day-first and month-first, so it was used as "
+                "a category. Give the read option date_format."
+            )
+            flags.append(Flag("date", text, (name,)))
+        elif name in encoder.dates and not c.config["time"]:
             text = (
                 f"{name!r} holds dates, but the split is random, so models train on the future. "
                 f"To test a forecast, give time={name!r}."
@@ -95,9 +114,3 @@ def _design_flags(c: Comparison) -> list[Flag]:
         )
         flags.append(Flag("task", text))
     return flags
-
-
-def _holds_dates(levels: dict[str, list[str]], name: str) -> bool:
-    """Text such as 01/02/2024 stays text where the order of day and month is unknown."""
-    date = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{4}|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d\d\b")
-    return bool(levels.get(name)) and all(map(date.match, levels[name][:50]))

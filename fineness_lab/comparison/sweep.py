@@ -1,6 +1,6 @@
 """Run every fit of a plan, reuse those that are stored unchanged, and keep each as it ends."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 from fineness_lab.comparison import layout
 from fineness_lab.comparison.cell import Cell, CellId, Plan, run_cell
 from fineness_lab.errors import InputError
-from fineness_lab.records.files import inside, write_atomic
+from fineness_lab.records.files import inside, safe_name, write_atomic
 from fineness_lab.workers import run_tasks
 
 
@@ -73,11 +73,22 @@ def store_cell(folder: Path, cell_id: CellId, cell: Cell, facts: dict[str, Any])
     return stored
 
 
-def clear_for(folder: Path, rows_key: str, replaced: Callable[[Path], bool]) -> None:
-    """Retire what this sweep outdates, so that the folder never mixes rows, splits or settings."""
+def clear_for(folder: Path, rows_key: str, pending: list[CellId], kept: Iterable[CellId]) -> None:
+    """Retire what this sweep outdates, so that the folder never mixes rows, splits or settings.
+
+    Other models' fits on the same rows stay, and so can be compared with these.
+    """
     try:
         same_rows = layout.read_manifest(folder).get("rows_key") == rows_key
     except InputError:
         same_rows = False
-    files = layout.result_files(folder)
-    layout.retire(folder, [path for path in files if not same_rows or replaced(path)])
+    refitted = {safe_name(cell.model) for cell in pending}
+    reused = {layout.cell_stem(cell) for cell in kept}
+
+    def outdated(path: Path) -> bool:
+        if not same_rows or path.parent.name == "analysis":
+            return not same_rows or bool(pending)
+        stem = path.name.partition(".")[0]
+        return "_ms" in stem and stem.rpartition("_ss")[0] in refitted and stem not in reused
+
+    layout.retire(folder, filter(outdated, layout.result_files(folder)))

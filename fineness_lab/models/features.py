@@ -1,13 +1,15 @@
 """Turn a table into numbers once, in a way that lets no row learn from another."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from fineness_lab.errors import InputError
-from fineness_lab.tables import find_column
+from fineness_lab.tables import as_dates, find_column
+from fineness_lab.tables.dates import looks_like_date
 
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 
@@ -52,7 +54,12 @@ class Encoder:
             return np.append(np.where(places < 0, np.nan, places), np.nan)[codes]
         try:
             if name in self.dates:
-                column = pd.to_datetime(column, utc=True).dt.as_unit("us") - _EPOCH
+                dates = (
+                    as_dates(column, name)
+                    if pd.api.types.infer_dtype(column) == "string"
+                    else column
+                )
+                column = pd.to_datetime(dates, utc=True).dt.as_unit("us") - _EPOCH
             if column.dtype.kind == "m":
                 column = column / pd.Timedelta(days=1)
             return column.to_numpy(float, na_value=np.nan)
@@ -104,8 +111,19 @@ def _kind(column: pd.Series) -> str:
     kind = pd.api.types.infer_dtype(column)
     if kind in ("datetime64", "datetime", "date"):
         return "date"
+    if kind == "string" and _evident_dates(column):
+        return "date"
     numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "timedelta64")
     return "number" if kind in (*numeric, "empty") else "text"
+
+
+def _evident_dates(column: pd.Series) -> bool:
+    """A DataFrame from pandas.read_csv holds its dates as text."""
+    first = column.first_valid_index()
+    with suppress(InputError):
+        if first is not None and looks_like_date(str(column[first]).strip()):
+            return as_dates(column, str(column.name)).dtype.kind == "M"
+    return False
 
 
 def _level(value: object) -> str:

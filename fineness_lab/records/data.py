@@ -48,6 +48,8 @@ def load_data(data: Any, read_options: Mapping[str, Any] | None = None) -> RunDa
     if isinstance(data, RunData):
         return data
     if isinstance(data, pd.DataFrame):
+        if read_options:
+            raise InputError("read_options say how to read a file, and this is a DataFrame.")
         table = tidy_frame(data)
         return RunData(Reading(table, {}), fingerprint_panel(table), "table")
     if not isinstance(data, str | Path):

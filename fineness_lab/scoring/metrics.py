@@ -21,7 +21,7 @@ def accuracy(scored: Scored) -> Estimate:
 def log_loss(scored: Scored) -> Estimate:
     eps = np.finfo(float).eps
     losses = -np.log(np.clip(scored.chance_of_truth, eps, 1 - eps))
-    return _non_negative(Estimate.mean_over(losses, scored.units, "log_loss"))
+    return _mean_loss(losses, scored, "log_loss")
 
 
 def brier(scored: Scored) -> Estimate:
@@ -31,23 +31,29 @@ def brier(scored: Scored) -> Estimate:
         losses = (p[..., 1] - scored.y) ** 2
     else:
         losses = np.einsum("rnc,rnc->rn", p, p) - 2 * scored.chance_of_truth + 1
-    return _non_negative(Estimate.mean_over(losses, scored.units, "brier"))
+    return _mean_loss(losses, scored, "brier")
 
 
-def _mse(scored: Scored) -> Estimate:
-    return Estimate.mean_over((scored.predicted - scored.y) ** 2, scored.units)
+def _mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
+    """Losses that never varied show no spread, which is not the same as having none."""
+    estimate = Estimate.mean_over(losses, scored.units, estimand)
+    if estimate.se <= 1e-12 * estimate.value:
+        if not scored.is_classification:
+            return estimate.unbounded("every error is the same, so no spread was measured")
+        estimate = estimate.widened(slack=1 / scored.units.effective_n)
+    return estimate.with_interval(partial(_clipped, estimate, 0.0, math.inf))
 
 
 def rmse(scored: Scored) -> Estimate:
-    mse = _mse(scored)
+    mse = _mean_loss((scored.predicted - scored.y) ** 2, scored, "mse")
     root = math.sqrt(mse.value)
-    estimate = mse.apply(root, 0.5 / root if root else 0.0, "rmse")
+    estimate = mse.apply(root, 0.5 / root if root else 1.0, "rmse")
     return estimate.with_interval(partial(_root_bounds, mse))
 
 
 def mae(scored: Scored) -> Estimate:
     errors = np.abs(scored.predicted - scored.y)
-    return _non_negative(Estimate.mean_over(errors, scored.units, "mae"))
+    return _mean_loss(errors, scored, "mae")
 
 
 def r2(scored: Scored) -> Estimate:
@@ -60,10 +66,6 @@ def r2(scored: Scored) -> Estimate:
     influence = (ratio * squares - errors) / squares.sum()
     estimate = Estimate.from_influence(1 - float(ratio.mean()), influence, scored.units, "r2")
     return estimate.with_interval(partial(_clipped, estimate, -math.inf, 1.0))
-
-
-def _non_negative(estimate: Estimate) -> Estimate:
-    return estimate.with_interval(partial(_clipped, estimate, 0.0, math.inf))
 
 
 def _clipped(estimate: Estimate, floor: float, ceiling: float, k: float) -> Bounds:

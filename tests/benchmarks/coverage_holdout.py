@@ -98,7 +98,7 @@ def _comparison(rng, n, slices, lost):
 
 
 def slice_cells():
-    """(name, trial), where `trial(rng)` gives the worst slice's (our interval, plain one, truth)."""
+    """(name, trial), where `trial(rng)` gives the worst slice's (ours, plain, truth)."""
     for n, slices in ((600, 10), (4000, 20)):
 
         def trial(rng, n=n, slices=slices):

@@ -88,6 +88,14 @@ def test_time_splits_only_look_forward(table):
     assert "date" in [flag.kind for flag in fl.compare(table, "y", **QUICK).flags]
 
 
+def test_dates_as_text_work_as_dates(table):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta((table.a * 50).round(), "D")
+    given = (days, days.dt.strftime("%d/%m/%Y"), days.dt.strftime("%Y-%m-%d"))
+    runs = [fl.compare(table.assign(a=column), "y", **QUICK) for column in given]
+    assert runs[0].record.metrics == runs[1].record.metrics == runs[2].record.metrics
+    assert runs[1].metric("linear", "auc").value > 0.75
+
+
 def test_a_class_of_one_row_leaves_every_metric_finite(table):
     table.loc[7, "y"] = "once"
     c = fl.compare(table, "y", ["histgb", "lightgbm", "linear"], cv="3x1")
@@ -105,6 +113,13 @@ def test_untidy_labels_are_one_class_and_rows_without_one_are_counted(table):
     c = fl.compare(table, "Y", **QUICK)
     assert c.reading.left_out == 2
     assert c.record.metrics == clean.record.metrics
+
+
+def test_a_model_that_a_constant_beats_is_flagged(table):
+    c = fl.compare(table, "c", ["lightgbm", "dummy"], cv="2x1")
+    assert [flag.text for flag in c.flags] == [
+        "Always predicting the mean would score better than lightgbm."
+    ]
 
 
 def test_a_leak_and_an_id_are_flagged(table):

@@ -74,6 +74,17 @@ def test_a_fit_is_not_reused_once_the_users_code_changed(table, project, monkeyp
     assert accuracy[1] == pytest.approx(1 - accuracy[0])
 
 
+def test_a_folder_gathers_other_models_but_never_two_settings_of_one(table):
+    fl.compare(table, "y", {"m": "weak", "other": "dummy"}, cv="2x1", seeds=[0, 1])
+    c = fl.compare(table, "y", {"m": "linear"}, cv="2x1", seeds=[1])
+    opened = fl.load_comparison(c.folder)
+    assert {(cell.model, cell.seed) for cell in opened.cells} == {
+        ("m", 1),
+        ("other", 0),
+        ("other", 1),
+    }
+
+
 def test_a_damaged_fit_is_made_again(table):
     c = fl.compare(table, "y", "weak", cv="2x1")
     np.save(c.folder / "weak_ss0_ms0.pred.npy", np.full((200, 2), 0.5))

@@ -78,6 +78,12 @@ def test_a_perfect_auc_still_has_an_interval():
     assert high == 1
 
 
+def test_flawless_predictions_never_get_an_interval_of_zero_width():
+    y = np.arange(40) % 2
+    assert score(Scored.binary(y, y * 1.0, Units(40)), "brier").ci()[1] > 0.04
+    assert score(Scored(y * 1.0, y[None] * 1.0, Units(40)), "rmse").ci() == (0, np.inf)
+
+
 def test_ece_of_a_calibrated_model_holds_zero_and_sits_at_its_noise_floor():
     rng = np.random.default_rng(0)
     trials = [classification(rng, 1000, 2)[2] for _ in range(200)]
