@@ -41,7 +41,7 @@ def _mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
         if not scored.is_classification:
             return estimate.unbounded("every error is the same, so no spread was measured")
         estimate = estimate.widened(slack=1 / scored.units.effective_n)
-    return estimate.with_interval(partial(_clipped, estimate, 0.0, math.inf))
+    return estimate.with_interval(partial(_positive_bounds, estimate))
 
 
 def rmse(scored: Scored) -> Estimate:
@@ -65,17 +65,23 @@ def r2(scored: Scored) -> Estimate:
     ratio = errors.mean(axis=-1, keepdims=True) / squares.mean()
     influence = (ratio * squares - errors) / squares.sum()
     estimate = Estimate.from_influence(1 - float(ratio.mean()), influence, scored.units, "r2")
-    return estimate.with_interval(partial(_clipped, estimate, -math.inf, 1.0))
+    return estimate.with_interval(partial(_r2_bounds, 1 - estimate))
 
 
-def _clipped(estimate: Estimate, floor: float, ceiling: float, k: float) -> Bounds:
-    low, high = estimate.bounds(k)
-    return max(low, floor), min(high, ceiling)
+def _positive_bounds(loss: Estimate, k: float) -> Bounds:
+    """A loss is positive, so the reach below it is taken on the log scale."""
+    low, high = loss.bounds(k)
+    return loss.value * math.exp(low / loss.value - 1) if loss.value > 0 else 0.0, high
 
 
 def _root_bounds(mse: Estimate, k: float) -> Bounds:
-    low, high = _clipped(mse, 0.0, math.inf, k)
+    low, high = mse.bounds(k)
     return math.sqrt(low), math.sqrt(high)
+
+
+def _r2_bounds(unexplained: Estimate, k: float) -> Bounds:
+    low, high = _positive_bounds(unexplained, k)
+    return 1 - high, 1 - low
 
 
 Metric = Callable[[Scored], Estimate]
