@@ -27,6 +27,8 @@ _EXPORTS = {
         build_forecaster capture_backtest load_backtest load_panel run_backtest synthetic_panel
     """,
     "history": "NotPromoted compare_runs promote runs",
+    "display.explorers": "explore",
+    "display.page": "export_html",
     "runner": "NotebookFailed log_metrics log_timings run_notebook use_data",
 }
 __all__, __getattr__ = lazy_exports(__name__, _EXPORTS)

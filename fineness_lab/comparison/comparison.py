@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from fineness_lab.certification.runs import RunLedger
 
 T = TypeVar("T")
+_MOST_RECENT = 48
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +57,14 @@ class Comparison(Plottable):
         if key not in self._cache:
             self._cache[key] = make()
         return self._cache[key]
+
+    def recent(self, key: Any, make: Callable[[], T]) -> T:
+        """Like `cached`, for what there is one of for each pair of models, metric or slice."""
+        kept: dict[Any, T] = self.cached("recent", dict)
+        kept[key] = value = kept.pop(key) if key in kept else make()
+        if len(kept) > _MOST_RECENT:
+            del kept[next(iter(kept))]
+        return value
 
     def with_record(self, record: ReproducibilityRecord) -> "Comparison":
         comparison = replace(self, record=record)
@@ -174,7 +183,7 @@ class Comparison(Plottable):
 
     def disagreements(self, a: str | None = None, b: str | None = None) -> Disagreements:
         a, b = self.pair(a, b)
-        return self.cached(("disagreements", a, b), lambda: Disagreements(self, a, b))
+        return self.recent(("disagreements", a, b), lambda: Disagreements(self, a, b))
 
     def swap(
         self,

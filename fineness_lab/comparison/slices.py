@@ -13,11 +13,10 @@ from fineness_lab.comparison.ranking import quality_drop
 from fineness_lab.comparison.suspects import suspects_of
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_choice
-from fineness_lab.estimates import Estimate
+from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.models import Features
 from fineness_lab.scoring.metrics import score
-from fineness_lab.scoring.scored import Scored
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -103,11 +102,29 @@ def _by_value(features: Features, column: int, most: int, strict: bool = False) 
     yield f"{name} > {shown(high)}", values > high
 
 
-def within(c: Comparison, model: str, splits: tuple[int, ...], mask: np.ndarray) -> Scored | None:
-    """A model's predictions on the tested rows of one slice."""
-    layout = c.testbed.arrangement(splits)
-    places = np.flatnonzero(mask[layout.rows])
-    return c.scored(model, splits).take(places) if len(places) else None
+def tested_places(
+    c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]
+) -> dict[str, tuple[np.ndarray, Units]]:
+    """Where each slice lies among the scored rows, and its units, which every model shares."""
+
+    def find() -> dict[str, tuple[np.ndarray, Units]]:
+        layout = c.testbed.arrangement(splits)
+        found = {name: np.flatnonzero(mask[layout.rows]) for name, mask in traits(c, by).items()}
+        return {name: (at, layout.units.take(at)) for name, at in found.items() if len(at)}
+
+    return c.cached(("places", splits, by), find)
+
+
+def scores_within(
+    c: Comparison, model: str, splits: tuple[int, ...], metric: str, by: tuple[str, ...]
+) -> dict[str, Estimate]:
+    """A model's metric in each slice."""
+
+    def compute() -> dict[str, Estimate]:
+        scored, places = c.scored(model, splits), tested_places(c, splits, by)
+        return {name: score(scored.take(*part), metric) for name, part in places.items()}
+
+    return c.recent(("scores", model, splits, metric, by), compute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,16 +153,16 @@ class Slices(Plottable):
     ) -> Slices:
         require_choice("metric", metric, c.metric_names)
         if a is not None and b is not None:
-            drops = c.cached(("drops", a, b, metric, by), lambda: _drops(c, a, b, metric, by))
+            drops = c.recent(("drops", a, b, metric, by), lambda: _drops(c, a, b, metric, by))
             return cls(metric, (a, b), drops)
-        entries = []
-        for name, mask in traits(c, by).items():
-            for model in [chosen] if (chosen := a or b) else c.models:
-                splits = c.completed(model)
-                if scored := within(c, model, splits, mask):
-                    entries.append(
-                        SliceRow(name, _rows(c, splits, mask), model, score(scored, metric))
-                    )
+        models = [chosen] if (chosen := a or b) else c.models
+        scores = {m: scores_within(c, m, c.completed(m), metric, by) for m in models}
+        entries = [
+            SliceRow(name, _rows(c, c.completed(model), by)[name], model, scores[model][name])
+            for name in traits(c, by)
+            for model in models
+            if name in scores[model]
+        ]
         return cls(metric, None, entries)
 
     def interval(self, entry: SliceRow) -> tuple[float, float]:
@@ -173,24 +190,18 @@ class Slices(Plottable):
         return "\n".join([f"Slices: {what}", *lines])
 
 
-def _rows(c: Comparison, splits: tuple[int, ...], mask: np.ndarray) -> int:
-    tested = np.zeros(len(mask), bool)
-    tested[c.testbed.arrangement(splits).rows] = True
-    return int(np.count_nonzero(tested & mask))
+def _rows(c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]) -> dict[str, int]:
+    """How many distinct rows of each slice were tested."""
 
+    def count() -> dict[str, int]:
+        tested = np.unique(c.testbed.arrangement(splits).rows)
+        return {name: int(mask[tested].sum()) for name, mask in traits(c, by).items()}
 
-def drop_within(c: Comparison, a: str, b: str, metric: str, mask: np.ndarray) -> Estimate | None:
-    """With `a` for `b`, this is the interval that two models would get if they never differed."""
-    splits = c.completed(a, b)
-    if (old := within(c, a, splits, mask)) is None:
-        return None
-    new = c.scored(b, splits).take(old.units.ids, old.units)
-    return quality_drop(score(old, metric), score(new, metric), metric)
+    return c.cached(("slice rows", splits, by), count)
 
 
 def _drops(c: Comparison, a: str, b: str, metric: str, by: tuple[str, ...]) -> list[SliceRow]:
-    return [
-        SliceRow(name, _rows(c, c.completed(a, b), mask), None, drop)
-        for name, mask in traits(c, by).items()
-        if (drop := drop_within(c, a, b, metric, mask)) is not None
-    ]
+    splits = c.completed(a, b)
+    old, new = (scores_within(c, model, splits, metric, by) for model in (a, b))
+    rows = _rows(c, splits, by)
+    return [SliceRow(n, rows[n], None, quality_drop(old[n], new[n], metric)) for n in old]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fineness_lab.comparison.probe import MIN_MEMORY_MB, cost_of
 from fineness_lab.comparison.ranking import quality_drop, ratio
-from fineness_lab.comparison.slices import drop_within, traits
+from fineness_lab.comparison.slices import scores_within
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import require_choice, require_number
 from fineness_lab.estimates import Decision, Estimate, judge, overall
@@ -149,11 +149,11 @@ def decide_swap(
 
     def drop(name: str) -> Estimate:
         old, new = (c.metric(model, name, splits=splits) for model in (a, b))
-        return c.cached(("drop", a, b, name), lambda: quality_drop(old, new, name))
+        return c.recent(("drop", a, b, name), lambda: quality_drop(old, new, name))
 
     disputes = c.disagreements(a, b)
     noise = disputes.seed_noise
-    above_noise = c.cached(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
+    above_noise = c.recent(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
     noise_note = "One seed, so seed noise is taken as 0."
     if noise is not None:
         noise_note = f"Above the {noise.value:.1%} on which two seeds of {a} differ."
@@ -213,12 +213,10 @@ def _worst_slice(
         decision = judge(entry.estimate, at_most=limit, simultaneous=len(entries))
         counts = entry.rows >= MIN_SLICE_ROWS
         if counts and decision.outcome == INCONCLUSIVE:
-            mask = traits(c, by)[entry.name]
-            same = c.cached(
-                ("unchanged", a, metric, entry.name),
-                lambda mask=mask: drop_within(c, a, a, metric, mask),  # type: ignore[misc]
-            )
-            counts = bool(same and judge(same, at_most=max(limit, 0), simultaneous=len(entries)))
+            # The interval that two models would get here if they never differed.
+            own = scores_within(c, a, c.completed(a, b), metric, by)[entry.name]
+            same = quality_drop(own, own.twin(), metric)
+            counts = bool(judge(same, at_most=max(limit, 0), simultaneous=len(entries)))
         if counts:
             judged.append((decision, entry))
         else:

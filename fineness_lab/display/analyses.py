@@ -1,5 +1,6 @@
 """Displays of calibration, slices and disagreements."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ def calibration_html(calibration: Calibration) -> str:
     return html.card("Calibration", sentence, table, html.line(html.muted(note)))
 
 
+def calibration_title(class_name: str) -> str:
+    named = class_name not in ("top choice", "value")
+    return f"Calibration of the {f'class {class_name}' if named else class_name}"
+
+
 def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None = None) -> Any:
     """Every model's curve or, when there is one a class, those of `model` or the first."""
     from fineness_lab.display import figures
@@ -55,7 +61,7 @@ def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None
         require_choice("model", model := model or models[0], dict.fromkeys(models))
         lines = [line for line in lines if line.model == model]
     named = {line.class_name if per_class else line.model: line for line in lines}
-    title = f"Calibration: {model if per_class else lines[0].class_name}"
+    title = f"Calibration of {model}" if per_class else calibration_title(lines[0].class_name)
     caption = "; ".join(f"{name} {line.text}" for name, line in named.items())
     outside = ax is None and (len(named) > 3 or max(map(len, named)) > 20)
     ax = figures.canvas(ax, title, caption, (8.5, 4.4) if outside else (6, 4.4))
@@ -185,8 +191,8 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
 
     own = ax is None
     ax = figures.canvas(ax, "Disagreement, and who was right", d.sentence, (7.5, 4.4))
-    entries = []
-    for points, label, style in disagreement_layers(d):
+    entries, names = [], [figures.shortened(model, 24) for model in (d.a, d.b)]
+    for points, label, style in disagreement_layers(d, names):
         (drawn,) = ax.plot(*points, linestyle="", markersize=3.5, markeredgewidth=0.8, **style)
         entries.append((drawn, label))
     what = "probability of the true class" if d.comparison.classes else "prediction"
@@ -197,15 +203,17 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
     return ax.figure
 
 
-def disagreement_layers(d: Disagreements) -> list[tuple[np.ndarray, str, dict[str, Any]]]:
+def disagreement_layers(
+    d: Disagreements, names: Sequence[str]
+) -> list[tuple[np.ndarray, str, dict[str, Any]]]:
     """(points, label, style). Each layer is thinned evenly; its label keeps the full count."""
     x, y = ((s.chance_of_truth if s.is_classification else s.predicted).ravel() for s in d.sides)
     verb, (a_wins, b_wins) = "right" if d.comparison.classes else "closer", d.wins
     step = max(1, int(d.disputed.sum()) // _MAX_POINTS)
     layers = [
         (~d.disputed, "they agree", {"color": GREY, "marker": ".", "alpha": 0.3}),
-        (a_wins, f"{d.a} {verb}", {"color": BLUE, "marker": "o", "alpha": 0.6}),
-        (b_wins, f"{d.b} {verb}", {"color": ORANGE, "marker": "^", "alpha": 0.7}),
+        (a_wins, f"{names[0]} {verb}", {"color": BLUE, "marker": "o", "alpha": 0.6}),
+        (b_wins, f"{names[1]} {verb}", {"color": ORANGE, "marker": "^", "alpha": 0.7}),
         (d.disputed & ~a_wins & ~b_wins, "neither", {"color": PURPLE, "marker": "x"}),
     ]
     drawn: list[Any] = []

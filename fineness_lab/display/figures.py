@@ -28,12 +28,17 @@ class LabFigure(Figure):
     __str__ = __repr__
 
 
-def literal(text: object, width: int = 48) -> str:
-    """A user's text as matplotlib must get it: never read as maths, and cut in the middle."""
+def shortened(text: object, width: int) -> str:
+    """Cut in the middle, since long names often differ only at their end."""
     shown = " ".join(str(text).split())
     if len(shown) > width:
-        shown = f"{shown[: width * 2 // 3]}…{shown[-(width // 3 - 1) :]}"
-    return shown.replace("$", r"\$")
+        shown = f"{shown[: width // 2]}…{shown[-(width // 2 - 1) :]}"
+    return shown
+
+
+def literal(text: object, width: int = 48) -> str:
+    """A user's text as matplotlib must get it, so that it is never read as maths."""
+    return shortened(text, width).replace("$", r"\$")
 
 
 def canvas(ax: Any, title: str, caption: str = "", size: tuple[float, float] = (7, 4)) -> Any:

@@ -39,6 +39,10 @@ def muted(*content: Any) -> Html:
     return tag("span", "opacity:0.75", *content)
 
 
+def unbroken(*content: Any) -> Html:
+    return tag("span", "white-space:nowrap", *content)
+
+
 def line(*content: Any) -> Html:
     return tag("div", "margin:4px 0", *content)
 
@@ -97,11 +101,11 @@ def image(png: bytes, description: str) -> Html:
     return Html(f'<img style="max-width:100%" alt="{escape(description)}" src="{source}">')
 
 
-def span_of(*values: float) -> tuple[float, float]:
+def span_of(*values: float, margin: float = 0.08) -> tuple[float, float]:
     """A scale that holds every finite value, with a margin."""
     finite = [value for value in values if math.isfinite(value)] or [0.0]
-    margin = (max(finite) - min(finite)) * 0.08 or abs(finite[0]) * 0.1 or 1.0
-    return min(finite) - margin, max(finite) + margin
+    room = (max(finite) - min(finite)) * margin or abs(finite[0]) * 0.1 or 1.0
+    return min(finite) - room, max(finite) + room
 
 
 def interval_bar(
@@ -142,7 +146,7 @@ def decision_bar(decision: Decision) -> Html:
 def estimate_text(estimate: Estimate) -> Html:
     """The value, its error and, more quietly, its 95% interval."""
     interval = "" if math.isnan(estimate.value) else interval_text(*estimate.ci(), estimate.se)
-    return tag("span", "white-space:nowrap", f"{estimate} ", muted(interval))
+    return unbroken(f"{estimate} ", muted(interval))
 
 
 def _markup(piece: Any) -> str:

@@ -9,7 +9,7 @@ LINE_STYLES = ("-", "--", "-.", ":")
 TONES = {"good": (GREEN, "✓"), "bad": (RED, "✗"), "open": (ORANGE, "?"), "none": (GREY, "·")}
 _WORDS = {
     "good": "PASS, AGREES, REPRODUCED, KILLED, CERTIFYING, HONEST, GREEN, L2, L3",
-    "bad": "FAIL, DISAGREES, NOT REPRODUCED, SURVIVED, UNCERTIFYING, DISHONEST, RED, L0",
+    "bad": "FAIL, DISAGREES, NOT REPRODUCED, SURVIVED, UNCERTIFYING, DISHONEST, RED, L0, ERROR",
     "open": "INCONCLUSIVE, CRASHED, TIMED OUT, NEVER REACHED, L1",
 }
 _TONE_OF = {word: tone for tone, words in _WORDS.items() for word in words.split(", ")}

@@ -13,6 +13,7 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import interval_text, with_error
 from fineness_lab.records.files import read_json, storage_errors
 
+CHECK_HEADERS = ("Check", "Verdict", "Observed", "Limit", "Note")
 _SECTION = "report-section.md"
 
 
@@ -70,7 +71,8 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
     parts += [f"> {text(note)}" for note in (*(f.text for f in c.flags), *c.attempts().notes)]
     parts += [f"Design: {text(ranking.design(c))}. Intervals are 95% and cover {c.testbed.covers}."]
     for swap in swaps:
-        parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}", _checks(swap)]
+        parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}"]
+        parts += [table(CHECK_HEADERS, check_rows(swap))]
     scores = [
         (m, *(_with_interval(c.metric(m, n)) for n in c.metric_names)) for m in ranking.ranked(c)
     ]
@@ -94,7 +96,9 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _checks(swap: dict[str, Any]) -> str:
+def check_rows(swap: dict[str, Any]) -> list[tuple[Any, ...]]:
+    """The checks of a stored verdict."""
+
     def observed(check: dict[str, Any]) -> str:
         if check["observed"] is None or check.get("se") is None:
             return "" if check["observed"] is None else f"{check['observed']:.3g}"
@@ -103,11 +107,10 @@ def _checks(swap: dict[str, Any]) -> str:
             f"{with_error(check['observed'], check['se'])} {interval_text(low, high, check['se'])}"
         )
 
-    rows = [
+    return [
         (c["check"], c["verdict"], observed(c), "" if c["limit"] is None else c["limit"], c["note"])
         for c in swap["checks"]
     ]
-    return table(["Check", "Verdict", "Observed", "Limit", "Note"], rows)
 
 
 def _history(root: Path) -> str:

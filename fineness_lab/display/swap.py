@@ -22,8 +22,8 @@ def swap_html(swap: Swap) -> str:
     rows = [
         (
             html.badge(check.verdict),
-            html.tag("span", "white-space:nowrap", check.check),
-            html.tag("span", "white-space:nowrap", check.observed_text),
+            html.unbroken(check.check),
+            html.unbroken(check.observed_text),
             check.limit,
             _bar(check),
         )

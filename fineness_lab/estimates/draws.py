@@ -51,7 +51,7 @@ def influence_of(
 ) -> Influence:
     ids = _index_of(draws)
     source: Any = DRAWS
-    if _is_sorted(values):
+    if is_sorted(values):
         serial = serial or False
         # A Series that kept its labels through the sort still says which draw is which.
         if ids is None or np.array_equal(ids, np.arange(len(values))):
@@ -75,7 +75,7 @@ def is_binary(values: Array) -> bool:
     return all(((part == 0) | (part == 1)).all() for part in (values[:_GLANCE], values))
 
 
-def _is_sorted(values: Array) -> bool:
+def is_sorted(values: Array) -> bool:
     return values[0] != values[-1] and any(
         all(in_order(part[:-1], part[1:]).all() for part in (values[:_GLANCE], values))
         for in_order in (np.less_equal, np.greater_equal)

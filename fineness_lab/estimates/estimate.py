@@ -85,7 +85,8 @@ class Estimate(Plottable):
         parts = tuple(parts)
         errors = [(part.se, part.df) for part in parts if isinstance(part, Influence)]
         errors += [(p.size, p.df) for p in parts if isinstance(p, Opaque) and p.kind == "error"]
-        se = math.hypot(*(size for size, _ in errors)) or math.hypot(*_sizes(parts, "slack"))
+        se, slack = math.hypot(*(size for size, _ in errors)), math.hypot(*_sizes(parts, "slack"))
+        se = se if se > 1e-9 * slack else slack
         df = 0.0 if _sizes(parts, "unknown") else pooled_df(errors)
         self.__dict__.update(value=value, se=se, df=df, n=n, estimand=estimand, method=method)
         self.__dict__.update(paired=False, _parts=parts, _interval=None, _mean=None)
@@ -183,6 +184,13 @@ class Estimate(Plottable):
         parts = [*self._parts, Opaque.new(1.0, "unknown")]
         return self._of(self.value, parts, self.n, self.estimand, why)
 
+    def twin(self) -> Estimate:
+        """As if from another model that gave the same answers: what was unseen does not cancel."""
+        parts = (
+            Opaque.new(*part[1:]) if isinstance(part, Opaque) else part for part in self._parts
+        )
+        return self._changed(_parts=tuple(parts))
+
     def named(self, estimand: str) -> Estimate:
         return self._changed(estimand=estimand)
 
@@ -193,6 +201,18 @@ class Estimate(Plottable):
         if self._mean is None or not isinstance(part, Influence):
             return None
         return part.values + self._mean
+
+    def first(self, n: int) -> Estimate:
+        """A mean from its first `n` draws. A supplied standard error grows as their root."""
+        from fineness_lab.estimates import running
+
+        return running.first(self, n)
+
+    def unpaired(self) -> Estimate:
+        """The same value and error, taken as independent of every other estimate."""
+        from fineness_lab.estimates import running
+
+        return running.unpaired(self)
 
     def ci(self, level: float = 0.95, *, simultaneous: int = 1) -> Bounds:
         """(low, high). With `simultaneous=m`, m such intervals hold together at this level."""
@@ -241,6 +261,9 @@ class Estimate(Plottable):
     def apply(self, value: float, slope: float, estimand: str = "") -> Estimate:
         """A smooth function of this estimate by the delta method, given its value and slope."""
         return self._of(value, scaled(self._parts, slope), self.n, estimand, self.method)
+
+    def log(self) -> Estimate:
+        return self.apply(math.log(self.value), 1 / self.value)
 
     def exp(self) -> Estimate:
         """e to this power. The interval is the image of this one, so it stays positive."""

@@ -163,13 +163,13 @@ def standard_errors(tol: str | float) -> float | None:
 
 def agreement(a: Estimate, b: Estimate, tol: str | float, precision: float) -> Verdict:
     difference = a - b
-    band = _band(difference, tol)
+    band = band_of(difference, tol)
     rounding = precision * max(abs(a.value), abs(b.value))
     passed = band[0] - rounding <= difference.value <= band[1] + rounding
     return witness(Verdict(passed, a, b, difference, tol, band))
 
 
-def _band(difference: Estimate, tol: str | float) -> Bounds:
+def band_of(difference: Estimate, tol: str | float) -> Bounds:
     """The residuals that would pass."""
     k = standard_errors(tol)
     if k is None:
@@ -186,7 +186,7 @@ def _power_quantile(power: float) -> float:
 
 
 def detectable_error(estimate: Estimate, tol: str | float, power: float) -> float:
-    low, high = _band(estimate, tol)
+    low, high = band_of(estimate, tol)
     margin = t_quantile(_power_quantile(power), estimate.df) * estimate.se if estimate.se else 0.0
     return max(-low, high) + margin
 

@@ -1,0 +1,188 @@
+"""Two estimates, their difference and its band."""
+
+import math
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
+
+from fineness_lab.display import html
+from fineness_lab.display.estimates import decision_sentence, verdict_sentence
+from fineness_lab.display.explorers import controls
+from fineness_lab.display.explorers.explorer import Explorer, View
+from fineness_lab.display.explorers.naming import Names
+from fineness_lab.display.explorers.stage import Stage
+from fineness_lab.display.palette import BLUE, GREY, PURPLE, colour_of
+from fineness_lab.errors import InputError, require_number
+from fineness_lab.estimates import Decision, Estimate, Verdict, judge, running
+from fineness_lab.estimates.digits import interval_text
+
+_HISTORY_SHOWN = 100
+_ERRORS_SHOWN = 14
+
+
+def _is_estimate_or_number(value: Any) -> bool:
+    return isinstance(value, Estimate | Real)
+
+
+class AgreementExplorer(Explorer):
+    """`result` is the Verdict. `equivalence` is the Decision against the margin."""
+
+    def __init__(self, e: Estimate, other: Any, names: Names) -> None:
+        if not _is_estimate_or_number(other):
+            raise InputError("An estimate is explored against another, or against a number.")
+        whole = e.agrees_with(other).difference
+        if math.isnan(whole.value):
+            raise InputError(f"There is no difference to explore: {whole.method}.")
+        self._sides: tuple[Estimate, Any] = e, other
+        self._names, self._can_pair = names, whole.paired and isinstance(other, Estimate)
+        counts = [running.count_of_draws(side) for side in self._sides]
+        # To cut only one of two paired estimates would part them.
+        self._most = min(counts) and max(counts) if self._can_pair else max(counts)
+        self._fewest = max(running.fewest_draws(side) for side in self._sides)
+        if self._fewest >= self._most:
+            self._fewest = self._most = 0
+        self._unit = whole.se or abs(whole.value) or 1.0
+        margin, most = float(f"{5 * self._unit:.1g}"), self._most or whole.n or 1
+        widest = max(margin * 100, 3 * abs(whole.value))
+        named = {
+            "band": controls.slider("Band, in errors", 2.0, 0.5, 6.0, 0.1),
+            "draws": controls.log_slider("Draws", most, self._fewest or most, most, ",.0f"),
+            "margin": controls.log_slider("Equivalence margin", margin, margin / 10, widest, ".3"),
+            "paired": controls.switch("Paired", self._can_pair),
+        }
+        if not self._most:
+            controls.disable(named["draws"], "These estimates do not keep their draws in order.")
+        if not self._can_pair:
+            controls.disable(named["paired"], "These estimates share no draws or rows.")
+        super().__init__(named)
+        self._cut = lru_cache(1)(lambda n: [running.cut(side, n) for side in (e, other)])
+        self._courses = running.running(e, other, self._fewest, most) if self._most else {}
+        self._stage = Stage(300)
+        ax = self._stage.panels[0].ax
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)) if self._most else NullLocator())
+        ax.xaxis.set_minor_locator(NullLocator())
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+    @property
+    def setting(self) -> dict[str, Any]:
+        setting = super().setting
+        return setting | {"draws": round(setting["draws"])}
+
+    @property
+    def equivalence(self) -> Decision:
+        return self._equivalence(self.result)
+
+    @property
+    def false_alarm_rate(self) -> float:
+        return self._false_alarms(self.result)
+
+    @property
+    def code(self) -> str:
+        a, b = self._operands()
+        return f"{a}.agrees_with({b}, tol={self._tol!r})"
+
+    @property
+    def _tol(self) -> str:
+        return f"{self.setting['band']:.12g}se"
+
+    @property
+    def _draws(self) -> int | None:
+        """None for all of them."""
+        return n if (n := self.setting["draws"]) < self._most else None
+
+    @property
+    def _parted(self) -> bool:
+        """Samples of unequal length do not pair, and must not start to when they are cut."""
+        if self._can_pair:
+            return not self.setting["paired"]
+        return bool(self._draws) and all(map(running.count_of_draws, self._sides))
+
+    def _operands(self) -> tuple[str, str]:
+        other, n = self._sides[1], self._draws
+        number = None if isinstance(other, Estimate) else repr(float(other))
+        names = self._names.subject or "e", number or self._names.other or "other"
+        a, b = (
+            f"{name}.first({n})" if n and running.count_of_draws(side) > n else name
+            for name, side in zip(names, self._sides, strict=True)
+        )
+        return a, f"{b}.unpaired()" if self._parted else b
+
+    def _present(self) -> Any:
+        return self._cut(self._draws) if self._draws else self._sides
+
+    def _take(self) -> Verdict:
+        a, b = self._present()
+        return a.agrees_with(b.unpaired() if self._parted else b, self._tol)
+
+    def _equivalence(self, verdict: Verdict) -> Decision:
+        margin = self.setting["margin"]
+        return judge(verdict.difference.named("difference"), at_least=-margin, at_most=margin)
+
+    def _false_alarms(self, verdict: Verdict) -> float:
+        a, b = self._present()
+        ignored = self._can_pair and self._parted
+        return running.false_alarm_rate(verdict, (a - b).se if ignored else None)
+
+    def _code_html(self) -> str:
+        a, b = self._operands()
+        equivalence = f"{a}.equivalent_to({b}, margin={self.setting['margin']!r})"
+        return html.card("As code", html.code(f"{self.code}\n{equivalence}"))
+
+    def _render(self) -> View:
+        require_number("band", self.setting["band"], *running.BAND_WIDTHS[[0, -1]])
+        if self._most:
+            require_number("draws", self.setting["draws"], self._fewest, self._most)
+        v = self.result
+        decision, word = self._equivalence(v), "AGREES" if v.passed else "DISAGREES"
+        alarms = self._false_alarms(v)
+        alarms_text = f"{100 * alarms:.2g}%" if alarms >= 1e-5 else "below 0.001%"
+        band = f"band {interval_text(v.band[0], v.band[1], v.se_diff)}"
+        point = html.interval_bar(v.residual, v.residual, v.residual, allowed=v.band, outcome=word)
+        rows = [
+            ("Agreement", html.badge(word), point, band),
+            (
+                *("Equivalence", html.badge(decision.outcome), html.decision_bar(decision)),
+                decision_sentence(decision),
+            ),
+        ]
+        rates = html.line(
+            *("False alarms when the two are equal: ", html.strong(alarms_text), ". "),
+            *("Detectable error: ", html.strong(f"{v.detectable:.2g}"), "."),
+        )
+        title = f"{v.a} against {v.b}: difference {v.difference}, {'' if v.paired else 'un'}paired"
+        card = html.card(title, verdict_sentence(v), html.table([], rows), rates, outcome=word)
+        text = f"{v!r}\n{decision!r}\nFalse alarms: {alarms_text}"
+        return View(text, card, self._draw(v, word))
+
+    def _draw(self, v: Verdict, word: str) -> bytes:
+        setting, (panel,) = self.setting, self._stage.panels
+        n, x = setting["draws"], np.array([1.0, 100.0])
+        edges = np.c_[v.band, v.band]
+        if self._most:
+            course = self._courses[v.paired]
+            earlier = course.counts < n
+            x = np.r_[course.counts[earlier], n]
+            edges = np.c_[course.band(setting["band"])[:, earlier], v.band]
+        span = (max(x[0] / 1.05, n / _HISTORY_SHOWN), n * 1.1) if self._most else tuple(x)
+        # The scale follows the draws alone, so that the band is seen to move against it.
+        error = self._unit * math.sqrt(self._most / n if self._most else 1)
+        reach = max(_ERRORS_SHOWN * error, 1.3 * abs(v.residual), 1.1 * max(map(abs, v.band)))
+        what = "the running difference" if self._most else "the difference"
+        title, x_label = f"{word}: {what} and its band", "Draws" if self._most else ""
+        panel.begin(title, x_label, "Difference", span, (-reach, reach))
+        panel.band("band", x, edges, f"band of {setting['band']:g} standard errors", GREY)
+        panel.line("zero", (span, (0, 0)), color=GREY, linewidth=0.8)
+        margin = setting["margin"]
+        margins = ([*span, np.nan, *span], [margin, margin, np.nan, -margin, -margin])
+        label = f"margin ±{margin:.3g}{' (off the scale)' if margin > reach else ''}"
+        panel.line("margin", margins, label, color=PURPLE, linestyle="--", linewidth=1.2)
+        if self._most:
+            path = np.r_[course.residuals[earlier], v.residual]
+            panel.line("course", (x, path), "running difference", color=BLUE)
+        end = {"color": colour_of(word), "marker": "o" if v.passed else "X", "linestyle": ""}
+        panel.line(word, ([n if self._most else 10], [v.residual]), "now", markersize=8, **end)
+        return self._stage.png()

@@ -1,0 +1,165 @@
+"""Two models of a comparison, on a metric and a slice, against the swap limits."""
+
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fineness_lab.comparison import Comparison
+from fineness_lab.comparison.calibration import Calibration
+from fineness_lab.comparison.disagreement import Disagreements
+from fineness_lab.comparison.focus import Focus
+from fineness_lab.comparison.slices import tested_places
+from fineness_lab.comparison.swap import Swap, SwapLimits
+from fineness_lab.display import figures, html
+from fineness_lab.display.analyses import calibration_title, disagreement_layers, disputes_table
+from fineness_lab.display.explorers import controls
+from fineness_lab.display.explorers.explorer import Explorer, View
+from fineness_lab.display.explorers.naming import Names, keywords
+from fineness_lab.display.explorers.stage import Panel, Stage
+from fineness_lab.display.palette import BLUE, GREY, ORANGE
+from fineness_lab.errors import InputError
+from fineness_lab.estimates.digits import interval_text
+
+_LIMITS = {
+    "max_quality_drop": ("Most quality drop", 0.1, 0.001),
+    "max_slice_drop": ("Most drop in a slice", 0.3, 0.002),
+    "max_disagreement": ("Most disagreement", 0.3, 0.002),
+    "max_confident_disagreement": ("Most confident disputes", 0.1, 0.001),
+    "max_ece_increase": ("Most ECE increase", 0.1, 0.001),
+    "max_failed_splits": ("Most failed splits", 10, 1),
+    "max_latency_ratio": ("Most latency ratio", 10, 0.1),
+    "max_memory_ratio": ("Most memory ratio", 10, 0.1),
+}
+_ALL_ROWS = "all rows"
+_UNIT_RANGE = (-0.02, 1.02)
+_NAME_WIDTH = 16
+
+
+class ComparisonExplorer(Explorer):
+    """`result` is the Swap, which looks at every slice. `focus` is the chosen slice."""
+
+    def __init__(self, c: Comparison, names: Names, by: Any) -> None:
+        if len(c.models) < 2:
+            raise InputError(f"It takes two models to explore; only {c.models[0]!r} has a fit.")
+        self._comparison, self._by = c, c.columns(by)
+        self._name = names.of_run(c.record, "load_comparison", "c")
+        self._measured: set[str] = set()
+        models, (a, b) = [(model, model) for model in c.models], c.pair(None, None)
+        slices = [_ALL_ROWS, *tested_places(c, c.completed(a), self._by)]
+        named = {
+            "incumbent": controls.choice("Incumbent", models, a),
+            "candidate": controls.choice("Candidate", models, b),
+            "metric": controls.choice("Metric", [(m, m) for m in c.metric_names], c.main_metric),
+            "slice": controls.choice("Slice", [(name, name) for name in slices], _ALL_ROWS),
+        }
+        unused = [] if c.classes else ["max_confident_disagreement", "max_ece_increase"]
+        unused += [] if c.failures else ["max_failed_splits"]
+        timed = "predictions" not in c.config
+        unused += [] if timed else ["max_latency_ratio", "max_memory_ratio"]
+        self._limits = [name for name in _LIMITS if name not in unused]
+        for name in self._limits:
+            label, most, step = _LIMITS[name]
+            named[name] = controls.slider(label, getattr(SwapLimits, name), 0, most, step)
+        super().__init__(named, lower=self._limits)
+        if timed:
+            how = "Fits each of the two once more, alone in a fresh process"
+            self._add_button("measure", "Measure latency and memory", how, self._measure)
+        self._stage = Stage(350, panels=2, legend_rows=2)
+        self._forms = lru_cache(32)(self._forms_of)
+
+    @property
+    def focus(self) -> Focus:
+        return self._focus(*self._pair, self.setting["slice"])
+
+    @property
+    def code(self) -> str:
+        return f"{self._name}.swap({', '.join(map(repr, self._pair))}, {keywords(self._options())})"
+
+    @property
+    def _pair(self) -> tuple[str, str]:
+        return self.controls["incumbent"].value, self.controls["candidate"].value
+
+    def _options(self) -> dict[str, Any]:
+        setting, defaults = self.setting, asdict(SwapLimits())
+        options = {"metric": setting["metric"]} | ({"by": self._by} if self._by else {})
+        options |= {name: setting[name] for name in self._limits if setting[name] != defaults[name]}
+        return options | {"measure": self._measured.issuperset(self._pair)}
+
+    def _take(self) -> Swap:
+        return self._comparison.swap(*self._pair, **self._options())
+
+    def _measure(self) -> None:
+        self._comparison.swap(*self._pair, measure=True, save=False)
+        self._measured.update(self._pair)
+
+    def _focus(self, a: str, b: str, name: str) -> Focus:
+        return Focus(self._comparison, a, b, None if name == _ALL_ROWS else name, self._by)
+
+    def _render(self) -> View:
+        focus, metric = self.focus, self.setting["metric"]
+        swap = self._comparison.swap(*self._pair, **self._options(), save=False)
+        sentence, rows, picture = self._forms(*self._pair, self.setting["slice"])
+        drop = focus.drop(metric)
+        bounds = drop.ci(simultaneous=focus.choices)
+        scores = [
+            (model, html.unbroken(f"{metric} {focus.metric(model, metric)}"))
+            for model in self._pair
+        ]
+        lost = f"{drop.estimand} {drop} {interval_text(*bounds, drop.se)}"
+        chosen = f", allowing for {focus.choices} slices" if focus.name else ""
+        facts = html.line(
+            *(html.join(html.strong(model), ": ", score, ". ") for model, score in scores),
+            *(html.unbroken(lost), f"{chosen}."),
+        )
+        title = f"On {self.setting['slice']}"
+        text = f"{swap!r}\n{title}: {lost}. {sentence}"
+        return View(text, html.card(title, sentence, facts, rows), picture, swap._repr_html_())
+
+    def _forms_of(self, a: str, b: str, name: str) -> tuple[str, html.Html | None, bytes]:
+        focus = self._focus(a, b, name)
+        disputes, (left, right) = focus.disagreements(), self._stage.panels
+        _draw_calibration(left, focus.calibration())
+        _draw_disputes(right, disputes)
+        rows = None
+        if disputes.disputed.any():
+            rows = html.folded("The sharpest disputed rows", disputes_table(disputes, 10))
+        return disputes.sentence, rows, self._stage.png()
+
+
+def _draw_calibration(panel: Panel, calibration: Calibration) -> None:
+    lines = list(zip(calibration.lines, (BLUE, ORANGE), ("-", "--"), strict=False))
+    if calibration.is_classification:
+        title = figures.shortened(calibration_title(calibration.lines[0].class_name), 44)
+        panel.begin(title, "Predicted probability", "Observed frequency", _UNIT_RANGE, _UNIT_RANGE)
+        panel.line("diagonal", ((0, 1), (0, 1)), color=GREY, linewidth=1, linestyle=":")
+        for line, colour, dashes in lines:
+            curve, name = line.curve, figures.shortened(line.model, _NAME_WIDTH)
+            marker = "o" if len(curve.predicted) <= 12 else ""
+            style = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4}
+            label = f"{name}, ECE {line.ece.value:.3f}"
+            panel.line((colour, marker), (curve.predicted, curve.observed), label, **style)
+            edges = curve.band_low, curve.band_high
+            panel.band(colour, curve.predicted, edges, "95% if calibrated", colour)
+        return
+    bins = [np.array([(p, e.value, *e.ci()) for _, p, e in line.bins]).T for line, _, _ in lines]
+    span = html.span_of(*np.concatenate([values[:2].ravel() for values in bins]))
+    panel.begin("Calibration", "Predicted, in tenths of the rows", "Observed mean", span, span)
+    panel.line("diagonal", (span, span), color=GREY, linewidth=1, linestyle=":")
+    for (line, colour, dashes), (x, y, low, high) in zip(lines, bins, strict=True):
+        name = figures.shortened(line.model, _NAME_WIDTH)
+        panel.line((colour, "means"), (x, y), name, color=colour, linestyle=dashes, marker=".")
+        panel.band(colour, x, np.clip([low, high], *span), "95% interval", colour)
+
+
+def _draw_disputes(panel: Panel, disputes: Disagreements) -> None:
+    a, b = (figures.shortened(model, _NAME_WIDTH) for model in (disputes.a, disputes.b))
+    layers = disagreement_layers(disputes, (a, b))
+    what, span = "chance of the truth", _UNIT_RANGE
+    if not disputes.comparison.classes:
+        points = np.hstack([points for points, _, _ in layers])
+        what, span = "prediction", html.span_of(points.min(), points.max())
+    panel.begin("Disagreement, and who was right", f"{a}: {what}", f"{b}: {what}", span, span)
+    for points, label, style in layers:
+        panel.line(style["marker"], points, label, linestyle="", markersize=3, **style)

@@ -1,0 +1,38 @@
+"""What the user calls things, so that an explorer's line of code runs where it was opened."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fineness_lab.records import ReproducibilityRecord
+from fineness_lab.records.store import DEFAULT_OUT
+
+
+class Names:
+    """`subject` and `other` are None for a value that no variable holds."""
+
+    def __init__(self, namespace: Mapping[str, Any], subject: Any, other: Any) -> None:
+        def name_of(value: Any) -> str | None:
+            # IPython keeps past outputs under names such as `_3`, which the next run changes.
+            held = (name for name, x in namespace.items() if x is value and name[0] not in "_@.")
+            return next(held, None)
+
+        self.lab = name_of(sys.modules["fineness_lab"]) or "fl"
+        self.subject, self.other = name_of(subject), name_of(other)
+
+    def of_run(self, record: ReproducibilityRecord | None, loader: str, fallback: str) -> str:
+        """The subject's variable, or else the call that opens its stored run."""
+        if self.subject or record is None or record.root is None:
+            return self.subject or fallback
+        return f"{self.lab}.{loader}({record.run_id!r}{out_argument(record.root)})"
+
+
+def out_argument(out: str | Path) -> str:
+    folder, here = Path(out).expanduser().resolve(), Path.cwd().resolve()
+    shown = (folder.relative_to(here) if folder.is_relative_to(here) else folder).as_posix()
+    return "" if shown == DEFAULT_OUT else f", out={shown!r}"
+
+
+def keywords(arguments: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in arguments.items())

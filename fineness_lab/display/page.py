@@ -1,0 +1,129 @@
+"""A result or a stored run as one HTML page that needs nothing else."""
+
+import os
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from fineness_lab.backtesting import Backtest, load_backtest
+from fineness_lab.comparison import Comparison, load_comparison
+from fineness_lab.comparison.analysis import saved_swaps
+from fineness_lab.display import html
+from fineness_lab.display.backtest_plots import PLOTS
+from fineness_lab.display.report import CHECK_HEADERS, check_rows
+from fineness_lab.displayable import Displayable, Plottable
+from fineness_lab.errors import InputError
+from fineness_lab.records import ReproducibilityRecord, load_record
+from fineness_lab.records.files import safe_name, write_atomic
+from fineness_lab.records.store import DEFAULT_OUT, read_evidence
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<body style="font:15px system-ui,sans-serif;max-width:960px;margin:24px auto;padding:0 16px">
+<h1 style="font-size:1.5em;overflow-wrap:anywhere">{title}</h1>
+{body}
+</body>
+</html>
+"""
+_LOADERS: dict[str, Any] = {"comparison": load_comparison, "backtest": load_backtest}
+
+
+def export_html(
+    result: Any,
+    path: str | Path | None = None,
+    *,
+    out: str | Path = DEFAULT_OUT,
+    overwrite: bool = False,
+) -> Path:
+    """Write a result, a record, or a run as `load_record` takes it. None of its code is run.
+
+    The default `path` is named after the run, in the current folder. Returns the path.
+    """
+    if isinstance(result, str | os.PathLike):
+        result = load_record(os.fspath(result), out=out)
+    if isinstance(result, ReproducibilityRecord) and result.folder and result.kind in _LOADERS:
+        result = _LOADERS[result.kind](result)
+    if not isinstance(result, Displayable):
+        raise InputError(f"Export a result or a run; got a {type(result).__name__}.")
+    record = result if isinstance(result, ReproducibilityRecord) else None
+    record = result.record if isinstance(result, Comparison | Backtest) else record
+    title = f"{record.kind.capitalize()} {record.name}" if record else type(result).__name__
+    stem = "-".join(filter(None, [record.name or record.kind, record.run_id])) if record else title
+    target = Path(f"{safe_name(stem)}.html" if path is None else path).expanduser()
+    if target.is_dir():
+        raise InputError(f"{target} is a folder. Name a file, such as {target / 'run.html'}.")
+    if os.path.lexists(target) and not overwrite:
+        raise InputError(
+            f"{target} exists. Name another file, or say overwrite=True (--overwrite)."
+        )
+    parts = [] if result is record else list(_parts(result))
+    parts += _evidence(record) if record else []
+    page = _PAGE.format(title=escape(title), body="\n".join(map(str, filter(None, parts))))
+    write_atomic(target, page.encode(errors="xmlcharrefreplace"))
+    return target
+
+
+def _picture(result: Any, **options: Any) -> html.Html:
+    figure = result.plot(**options)
+    return html.line(html.image(figure.png(), figure.caption))
+
+
+def _parts(result: Displayable) -> Iterator[str]:
+    yield result._repr_html_()
+    if isinstance(result, Comparison):
+        yield from map(_swap, _swaps(result))
+        yield _picture(result)
+        for analysis in _analyses(result):
+            yield from _parts(analysis)
+    elif isinstance(result, Backtest):
+        yield from (_picture(result, kind=kind) for kind in PLOTS)
+    elif isinstance(result, Plottable):
+        yield _picture(result)
+
+
+def _analyses(c: Comparison) -> Iterator[Plottable]:
+    yield c.calibration()
+    a, b = c.pair(None, None)
+    if paired := a != b and c.completed(a, b):
+        yield c.disagreements(a, b)
+    if (slices := c.slices(a, b) if paired else c.slices()).entries:
+        yield slices
+
+
+def _swaps(c: Comparison) -> list[dict[str, Any]]:
+    """The last verdict on each pair of models."""
+    found = [*(read_evidence(c.record, "swap") if c.record else ()), *reversed(saved_swaps(c))]
+    return list({(swap["incumbent"], swap["candidate"]): swap for swap in found}.values())
+
+
+def _swap(swap: dict[str, Any]) -> str:
+    rows = [(name, html.badge(verdict), *rest) for name, verdict, *rest in check_rows(swap)]
+    title, table = (
+        f"Swap {swap['incumbent']} for {swap['candidate']}?",
+        html.table(CHECK_HEADERS, rows),
+    )
+    return html.card(title, swap["sentence"], table, outcome=swap["overall"])
+
+
+def _evidence(record: ReproducibilityRecord) -> list[str]:
+    tried = [e for e in read_evidence(record, "reproduction") if e.get("data_match")]
+    found = [
+        html.line(what, " ", html.badge(str(facts[key]).replace("_", " ").upper()), f" on {day}.")
+        for what, key, evidence in (
+            ("Last run again:", "status", tried),
+            ("Last certified:", "level", read_evidence(record, "trust")),
+        )
+        for facts in evidence[-1:]
+        if key in facts and (day := str(facts.get("created_at"))[:10])
+    ]
+    sentence = (
+        "As stored beside the run." if found else "No reproduction or certification is stored."
+    )
+    return [html.card("Evidence", sentence, *found), record._repr_html_()]

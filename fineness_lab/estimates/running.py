@@ -1,0 +1,126 @@
+"""What a comparison of two estimates would have said with fewer draws, or without pairing."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from os import urandom
+
+import numpy as np
+
+from fineness_lab.errors import InputError, require_integer
+from fineness_lab.estimates import draws as raw
+from fineness_lab.estimates.estimate import Estimate, as_estimate
+from fineness_lab.estimates.intervals import tail
+from fineness_lab.estimates.parts import Influence, Opaque, Part
+from fineness_lab.estimates.units import Array
+from fineness_lab.estimates.verdicts import Verdict, band_of, standard_errors
+
+BAND_WIDTHS = np.arange(0.5, 6.1, 0.5)
+_FEWEST_DRAWS = 10
+_COUNTS_A_DECADE = 24
+
+
+def _ordered_draws(e: Estimate | float) -> Influence | None:
+    """Sorted draws have lost their order, and the first of them are no sample."""
+    if not isinstance(e, Estimate) or e._mean is None or not e._parts:
+        return None
+    part = e._parts[0]
+    return part if isinstance(part, Influence) and not raw.is_sorted(part.values) else None
+
+
+def count_of_draws(e: Estimate | float) -> int:
+    """0 unless this is a mean that kept its draws in their order."""
+    return 0 if (part := _ordered_draws(e)) is None else part.units.n
+
+
+def fewest_draws(e: Estimate | float) -> int:
+    """Where a running estimate starts: after a few draws, and with two groups among them."""
+    part = _ordered_draws(e)
+    if part is None or (groups := part.units.groups) is None:
+        return min(_FEWEST_DRAWS, count_of_draws(e))
+    return max(min(_FEWEST_DRAWS, part.units.n), int(np.argmax(groups != groups[0])) + 1)
+
+
+def first(e: Estimate, n: int) -> Estimate:
+    if (part := _ordered_draws(e)) is None:
+        raise InputError(
+            "Only the mean of draws that are still in their order has first draws. "
+            "Make it with Estimate.from_samples, and do not sort them."
+        )
+    units = part.units
+    if require_integer("n", n, 2) > units.n:
+        raise InputError(f"n must be at most the {units.n:,} draws that there are; got {n:,}.")
+    if n == units.n:
+        return e
+    values = part.values[:n] + e._mean
+    if e._interval is not None:
+        values = values.round()  # a rate: its draws must be exactly 0 and 1 again
+    draws = values
+    if units.ids is not None:
+        import pandas as pd
+
+        draws = pd.Series(values, units.ids[:n])
+    if part.fixed:
+        se = e.se * math.sqrt(units.n / n)
+        return Estimate(float(values.mean()), se, n, e.estimand, e.method, draws)
+    groups = None if units.groups is None else units.groups[:n]
+    return Estimate.from_samples(draws, groups, units.serial, e.estimand)
+
+
+def unpaired(e: Estimate) -> Estimate:
+    def stranger(part: Part) -> Part:
+        if isinstance(part, Opaque):
+            return part._replace(token=urandom(12))
+        copy = part.times(1.0)
+        copy.units = part.units.replace(source=urandom(12))
+        return copy
+
+    return e._changed(_parts=tuple(map(stranger, e._parts)), paired=False)
+
+
+def cut(e: Estimate | float, n: int) -> Estimate | float:
+    """`e` from its first `n` draws, if it has more."""
+    return first(e, n) if isinstance(e, Estimate) and count_of_draws(e) > n else e
+
+
+def false_alarm_rate(verdict: Verdict, true_se: float | None = None) -> float:
+    """How often two estimates of one value would fall outside this verdict's band of k errors.
+
+    `true_se` is the difference's real error, where the verdict has ignored a pairing.
+    """
+    k = standard_errors(verdict.tol)
+    se = verdict.se_diff if true_se is None else true_se
+    if not se:
+        return 0.0
+    return 2 * tail((float(verdict.tol) if k is None else k * verdict.se_diff) / se)
+
+
+@dataclass(frozen=True, eq=False)
+class Running:
+    """The difference after each of `counts` draws. `edges` is (counts, BAND_WIDTHS, 2)."""
+
+    counts: Array
+    residuals: Array
+    edges: Array
+
+    def band(self, k: float) -> Array:
+        """(low, high) at each count. Edges are all but linear in k, so they are interpolated."""
+        step = min(int(np.searchsorted(BAND_WIDTHS, k, "right")), len(BAND_WIDTHS) - 1)
+        share = (k - BAND_WIDTHS[step - 1]) / (BAND_WIDTHS[step] - BAND_WIDTHS[step - 1])
+        return ((1 - share) * self.edges[:, step - 1] + share * self.edges[:, step]).T
+
+
+def running(a: Estimate, b: Estimate | float, start: int, end: int) -> dict[bool, Running]:
+    """The course of `a - b` from `start` to `end` draws: paired if it can be, and unpaired."""
+    points = 2 + round(_COUNTS_A_DECADE * math.log10(end / start))
+    counts = np.unique(np.geomspace(start, end, points).round().astype(int))
+    residuals = np.empty(len(counts))
+    edges = np.empty((2, len(counts), len(BAND_WIDTHS), 2))
+    for place, n in enumerate(counts.tolist()):
+        ours, theirs = (as_estimate(cut(side, n)) for side in (a, b))
+        residuals[place] = ours.value - theirs.value
+        for paired, other in enumerate((unpaired(theirs), theirs)):
+            difference = ours - other
+            edges[paired, place] = [band_of(difference, f"{k}se") for k in BAND_WIDTHS]
+    return {paired: Running(counts, residuals, edges[int(paired)]) for paired in (False, True)}
