@@ -1,11 +1,12 @@
 """Tell the user's own modules from the standard library, installed packages and the lab."""
 
+import os
 import sys
 import sysconfig
 from pathlib import Path
 from types import ModuleType
 
-_LIBRARY_ROOTS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent) + "/")
+_LIBRARY_ROOTS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent) + os.sep)
 
 
 def is_user_file(path: str) -> bool:

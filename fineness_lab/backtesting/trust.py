@@ -17,8 +17,7 @@ from fineness_lab.backtesting.walk import Forecaster, Step, plan_steps
 from fineness_lab.certification.runs import RunChecks, RunLedger, require
 from fineness_lab.errors import LabError
 from fineness_lab.models import Features
-from fineness_lab.records import DataMismatchError, fingerprint_panel
-from fineness_lab.records.data import recorded_table
+from fineness_lab.records.data import checked_table
 
 
 def certify(b: Backtest, used: pd.DataFrame | None) -> RunLedger:
@@ -27,12 +26,7 @@ def certify(b: Backtest, used: pd.DataFrame | None) -> RunLedger:
 
     @cache
     def table() -> pd.DataFrame:
-        if used is not None:
-            return used
-        found = recorded_table(record)
-        if record.data.differences(current := fingerprint_panel(found)):
-            raise DataMismatchError(record.data, current)
-        return found
+        return checked_table(record.data, record.root) if used is None else used
 
     @cache
     def panel() -> Panel:

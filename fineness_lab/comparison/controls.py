@@ -16,6 +16,7 @@ from fineness_lab.comparison.splits import Split
 from fineness_lab.comparison.sweep import Resources, fit_cells
 from fineness_lab.errors import LabError
 from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.units import codes_of
 from fineness_lab.models import CONTROL_LEARNER, Model
 
 if TYPE_CHECKING:
@@ -62,7 +63,10 @@ class Controls:
     @cached_property
     def _planted_predictions(self) -> np.ndarray:
         problem = self._plan.problem
-        problem = replace(problem, features=problem.features.with_signal(problem.target.y))
+        # Ranks, since a tree cannot tell very small numbers apart.
+        y = problem.target.y if problem.target.classes else codes_of(problem.target.y).astype(float)
+        target, features = replace(problem.target, y=y), problem.features.with_signal(y)
+        problem = replace(problem, target=target, features=features)
         return self._predict(replace(self._plan, problem=problem), {"control": CONTROL_LEARNER})[0]
 
     def _sample(self, rows: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """`compare_predictions`: the same analysis for predictions that the user already has."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -160,16 +162,31 @@ def _places(labels: Sequence[Any], target: Target) -> list[int]:
     return [codes.index(code) for code in codes[len(known) :]]
 
 
-def _named_places(frame: pd.DataFrame, target: Target) -> list[int] | None:
-    """Columns named for classes, as `yes` or as `p_yes` beside `p_no`."""
-    if isinstance(frame.columns, pd.RangeIndex):
+def _class_named(column: Any, target: Target) -> int | None:
+    """The class that a column is named for, as `yes` or as `p_yes`."""
+    label = re.sub(r"(?i)^(p|pr|prob|proba|probability|pred|score|class)[_ .:-]", "", str(column))
+    for name in (str(column), label):
+        with suppress(InputError):
+            return _places([name], target)[0]
+    return None
+
+
+def _by_class(what: str, frame: pd.DataFrame, target: Target, positive: int | None) -> Any:
+    """The columns in the order of the classes, or None if they are not named for them."""
+    if isinstance(frame.columns, pd.RangeIndex) or not target.classes:
         return None
-    names = [str(name) for name in frame.columns]
-    for labels in (names, [n.partition("_")[2] for n in names], [n.split("_")[-1] for n in names]):
-        try:
-            return _places(labels, target)
-        except InputError:
-            continue
+    named = [_class_named(column, target) for column in frame.columns]
+    if sorted(place for place in named if place is not None) == list(range(target.n_classes)):
+        return frame.iloc[:, [named.index(place) for place in range(target.n_classes)]]
+    if named == [0] and positive is None and isinstance(frame.columns[0], str):
+        raise InputError(
+            f"{what} are named {frame.columns[0]!r}, but one column is taken as the probability "
+            f"of {target.classes[-1]!r}. Say which class it is with positive."
+        )
+    if len(named) > 1 and any(place not in (None, i) for i, place in enumerate(named)):
+        raise InputError(
+            f"{what} have the columns {list(frame)[:8]}, which name only some classes."
+        )
     return None
 
 
@@ -178,6 +195,8 @@ def _checked(
 ) -> np.ndarray:
     """A column a class in sorted order, or one column of values."""
     what = f"The predictions {model!r}"
+    if (named := _by_class(what, frame, target, positive)) is not None:
+        frame, order = named, None
     try:
         matrix = frame.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
@@ -203,7 +222,4 @@ def _checked(
         return np.hstack([1 - matrix, matrix] if positive != 0 else [matrix, 1 - matrix])
     total = matrix @ ones
     refuse(np.abs(total - 1) > _SUM_TOLERANCE_PER_CLASS * width, "do not sum to 1")
-    places = _named_places(frame, target) or order or list(range(count))
-    if sorted(places) != list(range(count)):
-        raise InputError(f"{what} name one class twice.")
-    return matrix[:, np.argsort(places)]
+    return matrix if order is None else matrix[:, np.argsort(order)]

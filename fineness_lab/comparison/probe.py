@@ -40,6 +40,9 @@ def cost_of(c: Comparison, model: str, measure: bool | None) -> Cost | None:
     """None where it was not measured and cannot be."""
     if measure is False:
         return None
+    described = c.config.get("models", {})
+    # One learner under two names has one cost; a second measurement would only add noise.
+    model = next((m for m in c.models if described.get(m, m) == described.get(model, model)), model)
     cell_id = CellId(model, c.completed(model)[0], c.seeds(model)[0])
     if "fit_key" not in c.cells[cell_id].record:
         return c.cached(("cost", model), lambda: _from_records(c, model))

@@ -68,5 +68,4 @@ def quality_drop(old: Estimate, new: Estimate, metric: str) -> Estimate:
 
 def ratio(a: Estimate, b: Estimate) -> Estimate:
     """a / b for positive quantities, with its interval formed on the log scale."""
-    logs = a.apply(math.log(a.value), 1 / a.value) - b.apply(math.log(b.value), 1 / b.value)
-    return logs.exp()
+    return (a.log() - b.log()).exp()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fineness_lab.comparison.cell import CellId, Plan
 from fineness_lab.comparison.comparison import Comparison
+from fineness_lab.comparison.layout import folder_name
 from fineness_lab.comparison.problem import Problem, columns_named
 from fineness_lab.comparison.recording import Recording, recorded
 from fineness_lab.comparison.source import Source
@@ -77,7 +78,7 @@ def compare(
         }
         if not any(model.tune for model in specs.values()):
             raise InputError("None of these models has parameters to tune. Give Model(space=...).")
-    if cluster is None:
+    if cluster is None and (force or not _was_run_before(data, name, out)):
         warm_up(jobs, worker_modules(specs))
     loaded = load_data(data, read_options)
     table = loaded.table
@@ -189,6 +190,12 @@ def main_metric(task: str, metric: str | None) -> str:
     available = list(metrics_for(task == "classification"))
     require_choice("metric", metric or available[0], available)
     return metric or available[0]
+
+
+def _was_run_before(data: Any, name: str | None, out: str | Path) -> bool:
+    """A guess, which spares starting workers for a call that may find every fit stored."""
+    stem = Path(data).stem if isinstance(data, str | Path) else "table"
+    return (output_root(out) / folder_name(str(name or stem))).is_dir()
 
 
 def _checked_seeds(seeds: Any) -> list[int]:

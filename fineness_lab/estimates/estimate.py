@@ -325,6 +325,8 @@ class Estimate(Plottable):
     def __format__(self, spec: str) -> str:
         if math.isnan(self.value):
             return "n/a"
+        if self.df <= 0 and not self.se:
+            return f"{self.value:{spec or '.4g'}} ± ?"
         if not spec:
             return with_error(self.value, self.se)
         return f"{self.value:{spec}} ± {self.se:{spec.replace('+', '')}}"

@@ -55,11 +55,8 @@ def find_suspects(
     random = np.random.RandomState(0)
     rows = _sample(rows, y, n_classes, random)
     values, y = values[rows], y[rows]
-    if times is not None and groups is None and np.ptp(times[rows]):
-        half = times[rows] >= max(np.median(times[rows]), times[rows].min() + 1)
-    else:
-        unit = codes_of(rows if groups is None else groups[rows])
-        half = random.permutation(unit.max() + 1)[unit] % 2 == 0
+    unit = codes_of(rows if groups is None else groups[rows])
+    half = _halves(unit, y if n_classes else None, None if times is None else times[rows], random)
     measure, found = "AUC" if n_classes else "R2", []
     for column, name in enumerate(names if 5 <= half.sum() <= len(rows) - 5 else ()):
         scores = [
@@ -85,6 +82,24 @@ def _sample(rows: Array, y: Array, n_classes: int, random: np.random.RandomState
     if n_classes:
         share = _MAX_ROWS / n_classes / np.bincount(y[rows])[y[rows]]
     return rows[random.random_sample(len(rows)) < share]
+
+
+def _halves(
+    unit: Array, classes: Array | None, times: Array | None, random: np.random.RandomState
+) -> Array:
+    """Early and late if that parts no unit and shares out the classes; else dealt by class."""
+    if times is not None:
+        late = times > np.median(times)
+        parted = np.isin(unit[late], unit[~late]).any()
+        alike = classes is None or set(classes[late]) == set(classes[~late])
+        if late.mean() > 0.25 and alike and not parted:
+            return late
+    deck = random.permutation(unit.max() + 1)
+    if classes is not None:
+        first_class = np.zeros(len(deck), int)
+        first_class[unit] = classes
+        deck = deck[np.argsort(first_class[deck], kind="stable")]
+    return np.argsort(deck)[unit] % 2 == 0
 
 
 def _rule_scores(

@@ -76,7 +76,7 @@ def _positive_bounds(loss: Estimate, k: float) -> Bounds:
 
 def _root_bounds(mse: Estimate, k: float) -> Bounds:
     low, high = mse.bounds(k)
-    return math.sqrt(low), math.sqrt(high)
+    return math.sqrt(max(low, 0.0)), math.sqrt(high)
 
 
 def _r2_bounds(unexplained: Estimate, k: float) -> Bounds:

@@ -30,6 +30,10 @@ def tidy_frame(table: pd.DataFrame) -> pd.DataFrame:
     if table.columns.has_duplicates:
         raise InputError(f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
     table = table.infer_objects()
+    for name, dtype in table.dtypes.items():
+        # pandas.cut gives intervals, which Parquet cannot hold as categories.
+        if isinstance(getattr(dtype, "categories", None), pd.IntervalIndex):
+            table[name] = table[name].cat.rename_categories(str)
     for name in table.columns[table.dtypes == np.dtype(object)]:
         if pd.api.types.infer_dtype(table[name]) in ("mixed", "mixed-integer"):
             table[name] = table[name].map(str, na_action="ignore")

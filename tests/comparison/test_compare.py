@@ -80,6 +80,19 @@ def test_groups_never_straddle_a_split(table):
     assert "patient" not in c.features.encoder.names
 
 
+def test_a_holdout_of_one_group_has_no_interval_and_says_so(table):
+    c = fl.compare(
+        table.assign(g=np.arange(400) % 4), "a", ["linear", "weak"], "holdout", group="g"
+    )
+    assert str(c.metric("linear")).endswith("± ?")
+    assert c.swap(measure=False).checks[1].verdict == "INCONCLUSIVE"
+
+
+def test_binned_columns_are_kept_and_reproduce(table):
+    c = fl.compare(table.assign(b=pd.cut(table.b, 4)), "y", **QUICK)
+    assert fl.reproduce(c.record).status == "reproduced"
+
+
 def test_time_splits_only_look_forward(table):
     table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(400) * 7 % 50, "D")
     c = fl.compare(table, "y", "dummy", time="day")

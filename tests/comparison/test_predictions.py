@@ -16,7 +16,7 @@ def test_every_way_of_giving_probabilities_scores_the_same(forecasts):
         "list": list(p),
         "matrix": np.column_stack([1 - p, p]),
         "shuffled": pd.Series(p, labels.index).sample(frac=1, random_state=0),
-        "named": named[::-1],
+        "named": named[::-1].assign(remark="checked"),
     }
     c = fl.compare_predictions(labels, given)
     flipped = fl.compare_predictions(labels, {"m": 1 - p}, positive="NO", out=None)
@@ -42,6 +42,8 @@ def test_classes_gives_the_order_of_columns_and_may_name_an_absent_one():
         ([0, 1, 1], [0.5, 55, 0.5], "not probabilities in row 2"),
         ([0, 1, 1], [0.5, 0.5, np.nan], "missing or infinite in row 3"),
         ([0, 1, 1], [0.5, 0.5], "must have 3 rows"),
+        (["no", "yes"], pd.Series([0.9, 0.2], name="p_no"), "Say which class"),
+        (["no", "yes"], pd.DataFrame({"yes": [0.1, 0.8], "nope": [0.9, 0.2]}), "only some classes"),
         (["a", "b", "a"], ["a", "b", "b"], "not class labels"),
         ([0, 1, 2, 2], [0, 1, 2, 1], "look like class labels"),
         (["a", "b", "c"], [0.1, 0.2, 0.3], "3 classes"),

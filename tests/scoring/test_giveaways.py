@@ -29,6 +29,17 @@ def test_values_or_gaps_that_give_a_class_away_are_found(share):
     assert giveaways(columns, y, 2) == {("copy",), ("falling",), ("gaps",), ("middle",)}
 
 
+def test_a_copy_of_a_class_of_six_rows_is_always_found():
+    for seed in range(20):
+        y = np.random.default_rng(seed).permutation(np.arange(500) < 6).astype(int)
+        assert giveaways({"copy": y}, y, 2) == {("copy",)}
+
+
+def test_a_slow_trend_is_no_leak_under_a_forward_split():
+    t = np.arange(N)
+    assert giveaways({"t": t}, np.sin(t / 300), 0, times=t) == set()
+
+
 def test_a_recoded_target_of_many_classes_is_found():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 50, N)
