@@ -15,6 +15,7 @@ from fineness_lab.comparison import layout
 from fineness_lab.errors import LabError
 from fineness_lab.records.files import csv_bytes, json_bytes, read_json, safe_name, storage_errors
 from fineness_lab.records.store import add_evidence
+from fineness_lab.tables.named_rows import NamedRows
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -38,7 +39,7 @@ def summary(c: Comparison) -> pd.DataFrame:
             if values := [cell.record[name] for cell in cells if cell.record.get(name) is not None]:
                 row[name] = median(values)
         rows[model] = row
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"))
+    return NamedRows(list(rows.values()), pd.Index(list(rows), name="model"))
 
 
 def pair_name(a: str, b: str) -> str:

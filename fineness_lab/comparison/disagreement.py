@@ -148,7 +148,8 @@ class Disagreements(Plottable):
         columns["right" if c.classes else "closer"] = np.array(["neither", self.a, self.b])[winner]
         frame = pd.DataFrame(columns)
         if features and c.features is not None:
-            return frame.join(c.features.take(self.rows[place]).frame(), rsuffix=" (feature)")
+            values = c.features.take(self.rows[place]).frame()
+            return frame.join(values.rename(columns={name: f"{name} (feature)" for name in frame}))
         return frame
 
     @property

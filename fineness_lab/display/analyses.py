@@ -64,7 +64,7 @@ def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None
     title = f"Calibration of {model}" if per_class else calibration_title(lines[0].class_name)
     caption = "; ".join(f"{name} {line.text}" for name, line in named.items())
     outside = ax is None and (len(named) > 3 or max(map(len, named)) > 20)
-    ax = figures.canvas(ax, title, caption, (8.5, 4.4) if outside else (6, 4.4))
+    ax = figures.canvas(ax, title, caption, (7.5, 4.4) if outside else (6, 4.4))
     if calibration.is_classification:
         curves = {f"{name}, ECE {line.ece.value:.3f}": line.curve for name, line in named.items()}
         draw_reliability(ax, curves, outside)
@@ -89,10 +89,8 @@ def _label(entry: SliceRow) -> str:
     return f"{entry.name} ({entry.rows:,})"
 
 
-def _slices_title(slices: Slices) -> str:
-    if slices.pair is None:
-        return f"{slices.metric} by slice"
-    return f"{slices.metric} lost from {slices.pair[0]} to {slices.pair[1]}"
+def _slices_title(metric: str, pair: Sequence[str] | None) -> str:
+    return f"{metric} lost from {pair[0]} to {pair[1]}" if pair else f"{metric} by slice"
 
 
 def slices_html(slices: Slices) -> str:
@@ -116,7 +114,7 @@ def slices_html(slices: Slices) -> str:
         where = f"in {len(worse)} of {len(rows)} slices" if worse else "in no slice"
         sentence = f"{slices.pair[1]} is measurably worse {where}. The intervals hold together."
     table = html.table(["Slice (rows)", "" if slices.pair else "Model", "Value", ""], rows, 60)
-    return html.card(_slices_title(slices), sentence, table)
+    return html.card(_slices_title(slices.metric, slices.pair), sentence, table)
 
 
 def slices_plot(slices: Slices, ax: Any = None) -> Any:
@@ -128,8 +126,9 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
     labels = list(dict.fromkeys(map(_label, entries)))
     shown = labels[:_MAX_SLICES_DRAWN]
     models = list(dict.fromkeys(entry.model for entry in entries))
-    title = _slices_title(slices) + (f", {len(shown)} of {len(labels)}" if shown != labels else "")
-    size = (8.5, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
+    title = _slices_title(slices.metric, [figures.shortened(m, 24) for m in slices.pair or ()])
+    title += f", {len(shown)} of {len(labels)}" if shown != labels else ""
+    size = (8.5 if slices.pair else 9.5, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
     ax = figures.canvas(ax, title, f"{len(labels)} slices", size)
     # A slice of a few rows has a huge interval, which would squeeze all the others.
     telling = [e for e in entries if e.rows >= 30] or entries
@@ -142,11 +141,9 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
             for e in mine
         ]
         bounds = np.clip([slices.interval(e) for e in mine], start, end).reshape(-1, 2)
-        colour = series_style(number)["color"]
+        colour, name = series_style(number)["color"], figures.shortened(model, 32)
         ax.hlines(y, *bounds.T, color=colour, linewidth=1.6)
-        legend.append(
-            (ax.scatter([e.estimate.value for e in mine], y, s=16, color=colour), str(model))
-        )
+        legend.append((ax.scatter([e.estimate.value for e in mine], y, s=16, color=colour), name))
     ax.set_yticks(range(len(shown)), [figures.literal(label) for label in shown], fontsize=9)
     ax.set(xlim=(start, end), ylim=(len(shown) - 0.4, -0.6), xlabel="Simultaneous 95% intervals")
     if slices.pair:

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from fineness_lab.display.palette import GREY, colour_of
 
+_INCHES_A_LETTER = 0.07
+
 
 class LabFigure(Figure):
     """Shows itself in a notebook. Its text form is its caption, which holds the key numbers."""
@@ -47,7 +49,7 @@ def canvas(ax: Any, title: str, caption: str = "", size: tuple[float, float] = (
         figure = LabFigure(figsize=size, dpi=100, layout="constrained")
         figure.caption = f"{title}; {caption}" if caption else title
         ax = figure.add_subplot()
-    ax.set_title(literal(title, 80), loc="left", fontsize=11)
+    ax.set_title(literal(title, 80), loc="left", fontsize=11, wrap=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25, linewidth=0.5)
     ax.set_axisbelow(True)
@@ -60,7 +62,10 @@ def legend(ax: Any, entries: Sequence[tuple[Any, str]], outside: bool = False) -
     handles = [artist for artist, _ in entries]
     box = ax.legend(handles, ["x"] * len(entries), frameon=False, fontsize=9, **place)
     for label, (_, text) in zip(box.get_texts(), entries, strict=True):
-        label.set_text(literal(text, 64))
+        label.set_text(literal(text, 56))
+    if outside and isinstance(ax.figure, LabFigure):
+        longest = max(len(label.get_text()) for label in box.get_texts())
+        ax.figure.set_figwidth(ax.figure.get_figwidth() + _INCHES_A_LETTER * max(longest - 24, 0))
 
 
 def interval_rows(

@@ -10,6 +10,8 @@ from fineness_lab.estimates.digits import with_error
 from fineness_lab.history.promotion import Promotion
 from fineness_lab.history.side_by_side import SideBySide
 
+_MOST_OPEN, _MOST_LETTERS = 6, 300
+
 
 def runs_text(runs: pd.DataFrame) -> str:
     if runs.empty:
@@ -46,11 +48,21 @@ def side_by_side_html(both: SideBySide) -> str:
         )
         for name, (a, b, d) in both.metrics.items()
     ]
+    data = html.join(*(html.caution(f"The data of a differs: {how}.") for how in both.data))
+    if sum(map(len, both.data)) > _MOST_LETTERS:
+        data = html.join(
+            html.caution("The two runs are on different data."), html.folded("How", data)
+        )
+    settings = (
+        html.table(["What differs", *names], changes) if changes else html.line("Same settings.")
+    )
+    if len(changes) > _MOST_OPEN:
+        settings = html.folded(f"{len(changes)} settings and versions differ", settings)
     return html.card(
         "Two runs side by side",
         both.sentence,
-        *(html.caution(f"The data of a differs: {difference}.") for difference in both.data),
-        html.table(["What differs", *names], changes) if changes else html.line("Same settings."),
+        data,
+        settings,
         bool(metrics) and html.table(["Metric", "a", "b", "a minus b", "Against 0"], metrics),
     )
 

@@ -57,10 +57,11 @@ def swap_plot(swap: Swap, ax: Any = None) -> Any:
     for check in swap.checks:
         if check.observed is not None and check.limit and check.limit > 0:
             d = check.decision
-            low, high = (d.low, d.high) if d else (check.observed, check.observed)
+            low, high = (check.observed, check.observed) if d is None else (d.low, d.high)
             value, low, high = (x / check.limit for x in (check.observed, low, high))
             rows.append((f"{check.check}: {check.verdict}", value, low, high, check.verdict))
-    title = f"{swap.overall}: {swap.incumbent} to {swap.candidate}"
+    old, new = (figures.shortened(model, 28) for model in (swap.incumbent, swap.candidate))
+    title = f"{swap.overall}: {old} to {new}"
     ax = figures.canvas(ax, title, swap.sentence, figures.rows_size(len(rows)))
     figures.interval_rows(ax, rows, allowed=(-float("inf"), 1.0))
     ax.set_xlabel("As a multiple of the limit (shaded: allowed)")

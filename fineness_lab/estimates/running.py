@@ -16,7 +16,7 @@ from fineness_lab.estimates.parts import Influence, Opaque, Part
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import Verdict, band_of, standard_errors
 
-BAND_WIDTHS = np.arange(0.5, 6.1, 0.5)
+BAND_WIDTHS = np.arange(0.5, 6.1, 0.25)
 _FEWEST_DRAWS = 10
 _COUNTS_A_DECADE = 24
 

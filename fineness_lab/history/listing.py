@@ -11,6 +11,7 @@ from fineness_lab.errors import InputError, require_choice, require_integer
 from fineness_lab.records import ReproducibilityRecord
 from fineness_lab.records.history import read_history
 from fineness_lab.records.store import DEFAULT_OUT, output_root, read_evidence
+from fineness_lab.tables.named_rows import NamedRows
 
 KINDS = ("comparison", "backtest", "certification", "notebook")
 _COLUMNS = "run_id created_at kind name metric value se reproduced level data"
@@ -55,6 +56,7 @@ def runs(
     if level is not None:
         table = table[table["level"] >= level]
     table = table[: limit and require_integer("limit", limit, 1)].reset_index(drop=True)
+    table = NamedRows(table)
     table.attrs["out"] = str(out)
     return table
 

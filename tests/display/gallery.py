@@ -76,8 +76,9 @@ def results(name):
     named, unnamed = checks(name)
     e, other = estimates(name)
     order = (name, *(n for n in NAMES if n != name))
-    c, b = comparison(order, ("no", name), name=name), backtest(name=name)
-    again = comparison(order[::-1], ("no", name), name=name)
+    b, again = backtest(), comparison(order[::-1], ("no", name), name=name)
+    unnamed["attempts"] = b.reprice(min_edge=0.2).attempts()
+    c = comparison(order, ("no", name), name=name)
     pd.DataFrame({name: [1, 2, None], "y": list("aba")}).to_csv("table.csv", index=False)
     named |= {
         "estimate": e,
@@ -93,7 +94,8 @@ def results(name):
         "record": c.record,
         "reproduction": fl.reproduce(c.record),
         "side by side": fl.compare_runs(c.record, again.record),
+        "runs": fl.runs(),
+        "summary": c.summary(),
         "reading": read_with_report("table.csv"),
     }
-    unnamed |= {"attempts": b.reprice(min_edge=0.2).attempts()}
     return named, unnamed

@@ -55,6 +55,7 @@ class AgreementExplorer(Explorer):
         }
         if not self._most:
             controls.disable(named["draws"], "These estimates do not keep their draws in order.")
+            named["draws"].readout = bool(whole.n)
         if not self._can_pair:
             controls.disable(named["paired"], "These estimates share no draws or rows.")
         super().__init__(named)

@@ -85,8 +85,8 @@ class BacktestExplorer(Explorer):
         card = html.card(title, sentence, facts, self._tries(shown), outcome=gate.outcome)
         recorded = self._taken and self._taken[0] == self.code and self._taken[1].record.run_id
         notes = [html.caution(note) for note in shown.notes]
-        kept = f"Recorded as run {recorded}." if recorded else "This setting is not recorded."
-        below = html.card("What the numbers rest on", kept, *notes)
+        kept = f"Recorded as run {recorded}" if recorded else "This setting is not recorded"
+        below = html.card(kept, "A recorded setting counts as an attempt on this panel.", *notes)
         text = f"{gate!r}\n{book.num_trades:,} trades; settings looked at: {self.looked_at}"
         return View(text, card, self._draw(shown, gate.outcome), below)
 

@@ -23,18 +23,18 @@ from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
 
 _LIMITS = {
-    "max_quality_drop": ("Most quality drop", 0.1, 0.001),
-    "max_slice_drop": ("Most drop in a slice", 0.3, 0.002),
-    "max_disagreement": ("Most disagreement", 0.3, 0.002),
-    "max_confident_disagreement": ("Most confident disputes", 0.1, 0.001),
-    "max_ece_increase": ("Most ECE increase", 0.1, 0.001),
-    "max_failed_splits": ("Most failed splits", 10, 1),
-    "max_latency_ratio": ("Most latency ratio", 10, 0.1),
-    "max_memory_ratio": ("Most memory ratio", 10, 0.1),
+    "max_quality_drop": ("Max quality drop", 0.1, 0.001),
+    "max_slice_drop": ("Max drop in a slice", 0.3, 0.002),
+    "max_disagreement": ("Max disagreement", 0.3, 0.002),
+    "max_confident_disagreement": ("Max sure disputes", 0.1, 0.001),
+    "max_ece_increase": ("Max ECE increase", 0.1, 0.001),
+    "max_failed_splits": ("Max failed splits", 10, 1),
+    "max_latency_ratio": ("Max latency ratio", 10, 0.1),
+    "max_memory_ratio": ("Max memory ratio", 10, 0.1),
 }
 _ALL_ROWS = "all rows"
 _UNIT_RANGE = (-0.02, 1.02)
-_NAME_WIDTH = 16
+_NAME_WIDTH = 14
 
 
 class ComparisonExplorer(Explorer):
@@ -124,7 +124,7 @@ class ComparisonExplorer(Explorer):
         _draw_disputes(right, disputes)
         rows = None
         if disputes.disputed.any():
-            rows = html.folded("The sharpest disputed rows", disputes_table(disputes, 10))
+            rows = html.join(html.muted("The sharpest disputed rows:"), disputes_table(disputes, 4))
         return disputes.sentence, rows, self._stage.png()
 
 

@@ -10,7 +10,7 @@ from fineness_lab.errors import InputError, require_choice, require_number
 
 
 def _look(label: str) -> dict[str, Any]:
-    layout = {"width": "auto", "flex": "0 1 410px", "margin": "0 8px 2px 0"}
+    layout = {"width": "auto", "flex": "0 1 410px", "min_width": "0", "margin": "0 8px 2px 0"}
     return {"description": label, "style": {"description_width": "150px"}, "layout": layout}
 
 
@@ -46,6 +46,11 @@ def button(label: str, tooltip: str, action: Callable[[], None]) -> Any:
 
 def row(items: Iterable[Any]) -> Any:
     return widgets.Box(list(items), layout={"flex_flow": "row wrap"})
+
+
+def state(control: Any) -> dict[str, Any]:
+    """What `put` may change."""
+    return {key: getattr(control, key) for key in ("value", "min", "max") if control.has_trait(key)}
 
 
 def put(name: str, control: Any, value: Any) -> None:

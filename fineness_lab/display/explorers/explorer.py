@@ -93,15 +93,16 @@ class Explorer(ABC):
         """Move controls by name, all at once. If that raises, they stay where they were."""
         for name in setting:
             require_choice("control", name, self.controls)
-        before = {name: control.value for name, control in self.controls.items()}
+        before = {name: controls.state(control) for name, control in self.controls.items()}
         self._holding = True
         try:
             for name, value in setting.items():
                 controls.put(name, self.controls[name], value)
             self._show()
         except BaseException:
-            for name, value in before.items():
-                self.controls[name].value = value
+            for name, state in before.items():
+                for trait, value in state.items():
+                    setattr(self.controls[name], trait, value)
             raise
         finally:
             self._holding = False

@@ -17,6 +17,7 @@ Limits = tuple[float, float]
 _WIDTH, _DPI = 840, 100
 # Margins in pixels. They are fixed, because fitting a layout costs more than all the drawing.
 _LEFT, _RIGHT, _TOP, _BELOW_AXES, _LEGEND_ROW = 76, 18, 26, 44, 19
+_LEGEND_STYLE = {"frameon": False, "fontsize": 8, "columnspacing": 0.8, "handletextpad": 0.3}
 
 
 class Panel:
@@ -39,7 +40,7 @@ class Panel:
             label(middle[0], bottom - 36, size=9, ha="center"),
             label(left + 8, middle[1], size=9, rotation=90, va="center"),
         ]
-        self._legend_corner = ((left + 30) / _WIDTH, (bottom - _BELOW_AXES + 4) / height)
+        self._legend_corner = ((left + 20) / _WIDTH, (bottom - _BELOW_AXES + 4) / height)
         self._columns = 4 if width == _WIDTH else 2
         self._artists: dict[Hashable, Any] = {}
         self._legend: Any = None
@@ -87,7 +88,7 @@ class Panel:
             bbox_to_anchor=self._legend_corner,
             bbox_transform=self.ax.figure.transFigure,
             ncols=self._columns,
-            **{"frameon": False, "fontsize": 8, "columnspacing": 1.0, "handletextpad": 0.4},
+            **_LEGEND_STYLE,
         )
         legend.set_animated(True)
         return legend

@@ -1,0 +1,217 @@
+import gc
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from ipywidgets.widgets.widget import _instances as open_widgets
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_auc_score
+
+import fineness_lab as fl
+from fineness_lab.comparison import probe
+from tests.display import gallery
+
+X = np.random.default_rng(0).normal(size=400)
+
+
+def test_each_control_of_the_band_moves_the_verdict_and_the_code_repeats_it(run):
+    ours, theirs = gallery.estimates("mean")
+    explorer = fl.explore(ours, theirs)
+    assert explorer.code == "ours.agrees_with(theirs, tol='2se')"
+    assert not explorer.result
+    assert explorer.false_alarm_rate == pytest.approx(0.0455, abs=1e-4)
+    start, pictures = explorer.setting, {explorer.view.picture}
+    for move in ({"band": 6}, {"draws": 300}, {"paired": False}, {"draws": 77, "paired": False}):
+        explorer.set(**start | move)
+        assert explorer.result
+        assert repr(run(explorer, ours=ours, theirs=theirs)) == repr(explorer.result)
+        pictures.add(explorer.view.picture)
+    assert len(pictures) == 5
+    assert explorer.result.difference.n == 77
+    assert explorer.false_alarm_rate < 1e-9
+    outcomes = [explorer.set(**start | {"margin": m}).equivalence.outcome for m in (1e-5, 4e-3, 1)]
+    assert outcomes == ["FAIL", "INCONCLUSIVE", "PASS"]
+
+
+@pytest.mark.parametrize(
+    ("e", "other", "draws"),
+    [
+        (fl.Estimate.from_samples(X), 0.1, True),
+        (fl.Estimate.from_samples(X > 2), np.float64(0.02), True),
+        (fl.Estimate.from_samples(X, groups=np.arange(400) // 50), -1, True),
+        (fl.Estimate.from_samples(X), fl.Estimate.from_samples(X[:300]), True),
+        (fl.Estimate(0, 0.1), fl.Estimate.from_samples(X), True),
+        (fl.Estimate.from_samples(X), 2 * fl.Estimate.from_samples(X), False),
+        (fl.Estimate.from_samples(np.sort(X)), 0, False),
+        (fl.Estimate.from_samples(np.ones(50)), 1, True),
+        (fl.Estimate.from_samples([1.0, 2.5, 3.0]), 1, False),
+        (fl.Estimate(1e-15, 1e-18), 9e-13, False),
+        (fl.Estimate(1, 0), 1, False),
+    ],
+)
+def test_any_two_estimates_can_be_explored(e, other, draws, run):
+    explorer = fl.explore(e, other)
+    assert repr(explorer.result) == repr(e.agrees_with(other))
+    assert explorer.controls["draws"].disabled != draws
+    if draws:
+        explorer.controls["draws"].value = 1
+        assert not explorer.result.paired
+    assert explorer.error is None
+    assert repr(run(explorer, e=e, other=other)) == repr(explorer.result)
+
+
+def test_a_bad_setting_is_refused_and_the_controls_stay():
+    explorer = fl.explore(fl.Estimate.from_samples(X), 0)
+    before = explorer.setting, explorer.code, explorer.controls["draws"].max
+    for move, message in (
+        ({"bnad": 3}, "Did you mean 'band'"),
+        ({"band": 3, "draws": 401}, "from 10 to 400"),
+        ({"margin": 0}, "margin"),
+        ({"band": "wide"}, "band must be a number"),
+        ({"paired": True}, "share no draws"),
+    ):
+        with pytest.raises(fl.InputError, match=message):
+            explorer.set(**move)
+        assert (explorer.setting, explorer.code, explorer.controls["draws"].max) == before
+    for arguments in ([fl.Estimate(1, 1)], [3], [pd.DataFrame()], [], ["results", 1]):
+        with pytest.raises(fl.InputError):
+            fl.explore(*arguments)
+
+
+def test_an_error_in_a_callback_is_kept_until_a_move_works():
+    explorer = fl.explore(fl.Estimate(1, 1), 0)
+    explorer._render = lambda: 1 / 0
+    explorer.controls["band"].value = 3
+    assert "ZeroDivisionError" in repr(explorer)
+    del explorer._render
+    explorer.controls["band"].value = 4
+    assert "tol=4 se" in repr(explorer)
+
+
+@pytest.mark.parametrize("classes", [("no", "yes"), tuple("pqr"), ()])
+def test_a_comparison_moves_without_writing_and_its_code_gives_its_swap(classes, run, on_disk):
+    c = gallery.comparison(classes=classes)
+    before, explorer = on_disk(), fl.explore(c)
+    assert explorer.view.text.startswith(("FAIL", "INCONCLUSIVE"))
+    first = explorer.view.picture
+    explorer.set(candidate="$x_1$", metric=c.metric_names[2])
+    explorer.set(slice=explorer.controls["slice"].options[2][1])
+    explorer.set(**{name: 0.9 for name in explorer.controls if name.startswith("max_")})
+    assert explorer.view.picture != first
+    assert on_disk() == before
+    assert explorer.result.overall == "PASS"
+    assert explorer.view.text.startswith(repr(explorer.result))
+    assert repr(run(explorer, c=c)) == repr(explorer.result)
+    assert explorer.set(candidate="<b>x</b>").result.overall == "PASS"
+
+
+def test_a_slice_holds_just_its_rows():
+    rng = np.random.default_rng(0)
+    p, q, north = rng.random(2000), rng.random(2000), rng.random(2000) < 0.3
+    y, regions = rng.random(2000) < p, pd.DataFrame({"region": np.where(north, "north", "south")})
+    c = fl.compare_predictions(y, {"p": p, "q": q}, regions)
+    focus = fl.explore(c, by="region", slice="region = north").focus
+    alone = fl.compare_predictions(y[north], {"p": p[north], "q": q[north]}, out=None)
+    assert focus.metric("q", "auc").value == pytest.approx(roc_auc_score(y[north], q[north]))
+    assert repr(focus.calibration()) == repr(alone.calibration())
+    assert set(focus.disagreements().frame()["row"]) == set(
+        np.flatnonzero(north & ((p > 0.5) != (q > 0.5)))
+    )
+
+
+def test_latency_is_measured_on_the_button_and_never_in_a_move(monkeypatch, run):
+    c = fl.compare("wine", models=["linear", "histgb", "lightgbm"], cv="holdout", jobs=1)
+    probed = []
+
+    def measured(c, cell, trusted):
+        probed.append(cell.model)
+        return probe._cost([1.0, 1.1, 0.9] if len(probed) == 1 else [3.0, 3.1, 2.9], 60)
+
+    monkeypatch.setattr(probe, "_measured", measured)
+    explorer = fl.explore(c).set(max_latency_ratio=1.5)
+    assert not probed
+    assert "NOT APPLICABLE latency" in repr(explorer)
+    explorer.buttons["measure"].click()
+    assert "FAIL           latency" in repr(explorer)
+    assert "PASS           latency" in repr(explorer.set(max_latency_ratio=5))
+    assert repr(run(explorer, c=c)) == repr(explorer.result)
+    assert "measure=False" in explorer.set(candidate="lightgbm").code
+    assert probed == ["linear", "histgb"]
+
+
+def test_a_backtest_records_only_the_setting_that_is_taken(run, on_disk):
+    b = gallery.backtest()
+    before, explorer = on_disk(), fl.explore(b)
+    for move in ({"min_edge": 0.99}, {"min_edge": 0.1}, {"slippage_fixed": 0.3, "min_edge": -0.3}):
+        explorer.set(**move)
+    assert on_disk() == before
+    assert "3 settings looked at" in explorer.view.above
+    assert explorer.view.text.startswith(repr(explorer.result.gate()))
+    assert explorer.result.gate().outcome == "FAIL"
+    assert (explorer.result.fits, b.attempts().count, len(fl.runs())) == (0, 2, 2)
+    assert run(explorer, b=b).metrics == explorer.result.metrics
+    unnamed = fl.explore(fl.load_backtest(b.record), taker_bps=300)
+    assert run(unnamed).metrics == unnamed.result.metrics != b.metrics
+
+
+def test_a_backtest_without_a_minimum_edge_or_without_trades_can_be_explored():
+    explorer = fl.explore(gallery.backtest(policy="top-bin-yes", min_edge=None, flat_stake=5))
+    assert "min_edge" not in explorer.controls
+    assert explorer.set(depth_bps_per_unit=50).result.config.costs["depth_bps_per_unit"] == 50
+    assert "No model was fitted" in fl.explore(gallery.backtest(stride=500)).view.above
+
+
+def test_runs_are_browsed_set_side_by_side_and_reproduced(run, on_disk):
+    old, new = (gallery.comparison(rows=n, name=f"{n} rows", out="my runs") for n in (300, 400))
+    before, explorer = on_disk(), fl.explore("my runs")
+    assert (explorer.result.a, explorer.result.b) == (new.record, old.record)
+    assert repr(run(explorer)) == repr(explorer.result)
+    assert "1 of 2 runs" in explorer.set(search="300 ROWS").view.above
+    assert run(explorer.set(a=old.record.run_id, b="")) == explorer.result == old.record
+    assert on_disk() == before
+    explorer.buttons["reproduce"].click()
+    assert "REPRODUCED" in repr(explorer)
+    assert fl.runs("my runs")["reproduced"].tolist() == [None, True]
+    assert fl.explore(fl.runs("my runs", name="400")).result == new.record
+
+
+def test_the_output_holds_a_picture_and_the_numbers_for_readers_without_a_kernel():
+    e = fl.Estimate.from_samples(X)
+    bundle = fl.explore(e, 0.3, band=3)._repr_mimebundle_()
+    assert repr(e.agrees_with(0.3, "3se")) in bundle["text/plain"]
+    assert "DISAGREES" in bundle["text/html"]
+    assert bundle["image/png"].startswith("iVBOR")
+
+
+def test_200_moves_leave_no_figures_or_memory_and_closing_leaves_no_widgets():
+    def figures():
+        gc.collect()
+        return sum(isinstance(thing, Figure) for thing in gc.get_objects())
+
+    c, rng = gallery.comparison([f"m{n}" for n in range(6)], rows=5000), np.random.default_rng(0)
+    for model in c.models:
+        c.slices(model), c.calibration().lines[c.models.index(model)].curve
+    at_first = figures(), len(open_widgets)
+    explorer = fl.explore(c)
+
+    def move(times):
+        for name in rng.choice(["incumbent", "candidate", "metric", "max_slice_drop"], times):
+            options = getattr(explorer.controls[name], "options", [(0, rng.random() / 5)])
+            explorer.set(**{name: options[rng.integers(len(options))][1]})
+
+    def held_by_arrays():
+        domain = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        return sum(t.size for t in tracemalloc.take_snapshot().filter_traces([domain]).traces)
+
+    tracemalloc.start()
+    move(50)
+    warm = held_by_arrays()
+    move(150)
+    grown = held_by_arrays() / warm
+    tracemalloc.stop()
+    assert grown < 1.4
+    assert figures() == at_first[0] + 1
+    explorer.close()
+    explorer = None
+    assert (figures(), len(open_widgets)) == at_first
