@@ -126,7 +126,7 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
     labels = list(dict.fromkeys(map(_label, entries)))
     shown = labels[:_MAX_SLICES_DRAWN]
     models = list(dict.fromkeys(entry.model for entry in entries))
-    title = _slices_title(slices.metric, [figures.shortened(m, 24) for m in slices.pair or ()])
+    title = _slices_title(slices.metric, [html.shortened(m, 24) for m in slices.pair or ()])
     title += f", {len(shown)} of {len(labels)}" if shown != labels else ""
     size = (8.5 if slices.pair else 9.5, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
     ax = figures.canvas(ax, title, f"{len(labels)} slices", size)
@@ -141,7 +141,7 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
             for e in mine
         ]
         bounds = np.clip([slices.interval(e) for e in mine], start, end).reshape(-1, 2)
-        colour, name = series_style(number)["color"], figures.shortened(model, 32)
+        colour, name = series_style(number)["color"], html.shortened(model, 32)
         ax.hlines(y, *bounds.T, color=colour, linewidth=1.6)
         legend.append((ax.scatter([e.estimate.value for e in mine], y, s=16, color=colour), name))
     ax.set_yticks(range(len(shown)), [figures.literal(label) for label in shown], fontsize=9)
@@ -179,7 +179,9 @@ def disagreements_html(d: Disagreements) -> str:
 
 def disputes_table(d: Disagreements, limit: int) -> html.Html:
     frame = d.frame(features=False, limit=limit).drop(columns="both_sure", errors="ignore")
-    names = {"a": d.a, "b": d.b, "a_confidence": f"{d.a} sure", "b_confidence": f"{d.b} sure"}
+    a, b = (html.shortened(model, 20) for model in (d.a, d.b))
+    names = {"a": a, "b": b, "a_confidence": f"{a} sure", "b_confidence": f"{b} sure"}
+    frame = frame.map(lambda cell: html.shortened(cell, 20) if isinstance(cell, str) else cell)
     return html.frame_table(frame.rename(columns=names), limit)
 
 
@@ -188,7 +190,7 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
 
     own = ax is None
     ax = figures.canvas(ax, "Disagreement, and who was right", d.sentence, (7.5, 4.4))
-    entries, names = [], [figures.shortened(model, 24) for model in (d.a, d.b)]
+    entries, names = [], [html.shortened(model, 24) for model in (d.a, d.b)]
     for points, label, style in disagreement_layers(d, names):
         (drawn,) = ax.plot(*points, linestyle="", markersize=3.5, markeredgewidth=0.8, **style)
         entries.append((drawn, label))

@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from fineness_lab.display.html import shortened
 from fineness_lab.display.palette import GREY, colour_of
 
 _INCHES_A_LETTER = 0.07
@@ -28,14 +29,6 @@ class LabFigure(Figure):
         return f"<Figure: {self.caption}>"
 
     __str__ = __repr__
-
-
-def shortened(text: object, width: int) -> str:
-    """Cut in the middle, since long names often differ only at their end."""
-    shown = " ".join(str(text).split())
-    if len(shown) > width:
-        shown = f"{shown[: width // 2]}…{shown[-(width // 2 - 1) :]}"
-    return shown
 
 
 def literal(text: object, width: int = 48) -> str:

@@ -39,6 +39,14 @@ def muted(*content: Any) -> Html:
     return tag("span", "opacity:0.75", *content)
 
 
+def shortened(text: object, width: int) -> str:
+    """Cut in the middle, since long names often differ only at their end."""
+    shown = " ".join(str(text).split())
+    if len(shown) > width:
+        shown = f"{shown[: width // 2]}…{shown[-(width // 2 - 1) :]}"
+    return shown
+
+
 def unbroken(*content: Any) -> Html:
     return tag("span", "white-space:nowrap", *content)
 

@@ -60,7 +60,7 @@ def swap_plot(swap: Swap, ax: Any = None) -> Any:
             low, high = (check.observed, check.observed) if d is None else (d.low, d.high)
             value, low, high = (x / check.limit for x in (check.observed, low, high))
             rows.append((f"{check.check}: {check.verdict}", value, low, high, check.verdict))
-    old, new = (figures.shortened(model, 28) for model in (swap.incumbent, swap.candidate))
+    old, new = (html.shortened(model, 28) for model in (swap.incumbent, swap.candidate))
     title = f"{swap.overall}: {old} to {new}"
     ax = figures.canvas(ax, title, swap.sentence, figures.rows_size(len(rows)))
     figures.interval_rows(ax, rows, allowed=(-float("inf"), 1.0))

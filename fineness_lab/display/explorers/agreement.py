@@ -19,7 +19,7 @@ from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates import Decision, Estimate, Verdict, judge, running
 from fineness_lab.estimates.digits import interval_text
 
-_HISTORY_SHOWN = 100
+_HISTORY_SHOWN = 45
 _ERRORS_SHOWN = 14
 
 

@@ -120,7 +120,7 @@ class BacktestExplorer(Explorer):
         panel.line("zero", (self._span, (0, 0)), color=GREY, linewidth=0.8)
         panel.line("own", self._own[:2], "as it was run", color=GREY, linestyle="--", linewidth=1)
         if len(x) and np.isfinite(high - low).all():
-            panel.band("band", x, (low, high), "95% band of the expected profit", BLUE)
+            panel.band("band", x, (low, high), "95% band of the expectation", BLUE)
         marker = "." if len(x) <= 30 else ""
         panel.line(("profit", marker), (x, profit), "this setting", color=BLUE, marker=marker)
         return self._stage.png()

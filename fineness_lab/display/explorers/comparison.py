@@ -12,7 +12,7 @@ from fineness_lab.comparison.disagreement import Disagreements
 from fineness_lab.comparison.focus import Focus
 from fineness_lab.comparison.slices import tested_places
 from fineness_lab.comparison.swap import Swap, SwapLimits
-from fineness_lab.display import figures, html
+from fineness_lab.display import html
 from fineness_lab.display.analyses import calibration_title, disagreement_layers, disputes_table
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
@@ -131,11 +131,11 @@ class ComparisonExplorer(Explorer):
 def _draw_calibration(panel: Panel, calibration: Calibration) -> None:
     lines = list(zip(calibration.lines, (BLUE, ORANGE), ("-", "--"), strict=False))
     if calibration.is_classification:
-        title = figures.shortened(calibration_title(calibration.lines[0].class_name), 44)
+        title = html.shortened(calibration_title(calibration.lines[0].class_name), 44)
         panel.begin(title, "Predicted probability", "Observed frequency", _UNIT_RANGE, _UNIT_RANGE)
         panel.line("diagonal", ((0, 1), (0, 1)), color=GREY, linewidth=1, linestyle=":")
         for line, colour, dashes in lines:
-            curve, name = line.curve, figures.shortened(line.model, _NAME_WIDTH)
+            curve, name = line.curve, html.shortened(line.model, _NAME_WIDTH)
             marker = "o" if len(curve.predicted) <= 12 else ""
             style = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4}
             label = f"{name}, ECE {line.ece.value:.3f}"
@@ -148,13 +148,13 @@ def _draw_calibration(panel: Panel, calibration: Calibration) -> None:
     panel.begin("Calibration", "Predicted, in tenths of the rows", "Observed mean", span, span)
     panel.line("diagonal", (span, span), color=GREY, linewidth=1, linestyle=":")
     for (line, colour, dashes), (x, y, low, high) in zip(lines, bins, strict=True):
-        name = figures.shortened(line.model, _NAME_WIDTH)
+        name = html.shortened(line.model, _NAME_WIDTH)
         panel.line((colour, "means"), (x, y), name, color=colour, linestyle=dashes, marker=".")
         panel.band(colour, x, np.clip([low, high], *span), "95% interval", colour)
 
 
 def _draw_disputes(panel: Panel, disputes: Disagreements) -> None:
-    a, b = (figures.shortened(model, _NAME_WIDTH) for model in (disputes.a, disputes.b))
+    a, b = (html.shortened(model, _NAME_WIDTH) for model in (disputes.a, disputes.b))
     layers = disagreement_layers(disputes, (a, b))
     what, span = "chance of the truth", _UNIT_RANGE
     if not disputes.comparison.classes:

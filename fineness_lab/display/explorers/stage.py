@@ -1,7 +1,7 @@
 """One figure that is redrawn fast: its artists move in place, over axes that are drawn once."""
 
 import io
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
+from matplotlib.transforms import IdentityTransform
 from PIL import Image
 
 from fineness_lab.display import figures
@@ -17,14 +18,14 @@ Limits = tuple[float, float]
 _WIDTH, _DPI = 840, 100
 # Margins in pixels. They are fixed, because fitting a layout costs more than all the drawing.
 _LEFT, _RIGHT, _TOP, _BELOW_AXES, _LEGEND_ROW = 76, 18, 26, 44, 19
-_LEGEND_STYLE = {"frameon": False, "fontsize": 8, "columnspacing": 0.8, "handletextpad": 0.3}
+_LEGEND_COLUMN = 200
 
 
 class Panel:
     """Axes whose artists are known by key. One that a picture does not name is left out of it."""
 
-    def __init__(self, figure: Figure, left: float, width: float, bottom: float) -> None:
-        height = figure.bbox.height
+    def __init__(self, figure: Figure, left: float, width: float, legend_rows: int) -> None:
+        height, bottom = figure.bbox.height, _BELOW_AXES + 8 + legend_rows * _LEGEND_ROW
         size = ((width - _LEFT - _RIGHT) / _WIDTH, (height - _TOP - bottom) / height)
         self.ax = figure.add_axes(((left + _LEFT) / _WIDTH, bottom / height, *size))
         figures.canvas(self.ax, "")
@@ -40,11 +41,15 @@ class Panel:
             label(middle[0], bottom - 36, size=9, ha="center"),
             label(left + 8, middle[1], size=9, rotation=90, va="center"),
         ]
-        self._legend_corner = ((left + 20) / _WIDTH, (bottom - _BELOW_AXES + 4) / height)
-        self._columns = 4 if width == _WIDTH else 2
+        self._columns = int(width // _LEGEND_COLUMN)
+        corners = [
+            (left + 20 + column * _LEGEND_COLUMN, bottom - _BELOW_AXES - 12 - row * _LEGEND_ROW)
+            for column in range(self._columns)
+            for row in range(legend_rows)
+        ]
+        # matplotlib's own legend lays itself out at every draw, which doubles the cost of its text.
+        self._legend = [(x, y, label(x + 24, y, size=8, va="center")) for x, y in corners]
         self._artists: dict[Hashable, Any] = {}
-        self._legend: Any = None
-        self._named: list[Any] = []
         self._shown: list[tuple[Any, str]] = []
 
     def begin(self, title: str, x_label: str, y_label: str, x: Limits, y: Limits) -> None:
@@ -69,29 +74,24 @@ class Panel:
         self._shown.append((self._artists[key], label))
 
     def draw(self) -> None:
-        entries = [(artist, label) for artist, label in self._shown if label]
-        if (named := [artist for artist, _ in entries]) != self._named:
-            self._named, self._legend = named, self._new_legend(named) if named else None
-        legend = [self._legend] if named else []
-        for shown, (_, label) in zip(
-            self._legend.get_texts() if named else (), entries, strict=True
-        ):
-            shown.set_text(figures.literal(label, 60))
-        for artist in (*(artist for artist, _ in self._shown), *self._labels, *legend):
+        for artist in (*(artist for artist, _ in self._shown), *self._labels):
             self.ax.draw_artist(artist)
+        entries = ((artist, label) for artist, label in self._shown if label)
+        for (artist, label), (x, y, text) in zip(entries, self._legend, strict=False):
+            text.set_text(figures.literal(label, 34))
+            self.ax.draw_artist(text)
+            self.ax.draw_artist(_swatch(artist, x, y))
 
-    def _new_legend(self, handles: Sequence[Any]) -> Any:
-        legend = self.ax.legend(
-            handles,
-            ["x"] * len(handles),
-            loc="upper left",
-            bbox_to_anchor=self._legend_corner,
-            bbox_transform=self.ax.figure.transFigure,
-            ncols=self._columns,
-            **_LEGEND_STYLE,
-        )
-        legend.set_animated(True)
-        return legend
+
+def _swatch(artist: Any, x: float, y: float) -> Line2D:
+    """A sample of a line or a band, placed in pixels."""
+    swatch = Line2D([x, x + 9, x + 18], [y] * 3, markevery=[1])
+    if isinstance(artist, Polygon):
+        swatch.set(color=artist.get_facecolor(), linewidth=7, solid_capstyle="butt")
+    else:
+        swatch.update_from(artist)
+    swatch.set(transform=IdentityTransform(), clip_on=False)
+    return swatch
 
 
 class Stage:
@@ -101,8 +101,8 @@ class Stage:
         figure = Figure((_WIDTH / _DPI, height / _DPI), _DPI, facecolor="white")
         figure.set_layout_engine("none")
         self._canvas = FigureCanvasAgg(figure)
-        width, bottom = _WIDTH / panels, _BELOW_AXES + 8 + legend_rows * _LEGEND_ROW
-        self.panels = [Panel(figure, place * width, width, bottom) for place in range(panels)]
+        width = _WIDTH / panels
+        self.panels = [Panel(figure, n * width, width, legend_rows) for n in range(panels)]
         self._limits: Any = None
         self._backdrop: Any = None
 
