@@ -37,7 +37,9 @@ def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
     passes = [_one_pass(row, units) for row in influence]
     repeats, df = len(passes), min(spread.df for spread in passes)
     single = sum(spread.variance for spread in passes) / repeats
-    factor = 2 if repeats == 1 else 1.05 + max(8 / units.effective_n, 25 / units.n)
+    # With few units, a small difference comes with a small error, which makes it look sure.
+    few = max(50 / units.n, 8 / units.effective_n + min(20 / units.effective_n, 1.5) ** 2)
+    factor = max(2, 1.5 + few) if repeats == 1 else 1.08 + few
     over_rows = Spread(factor * single, df, f"{passes[0].method}, allowing for retraining")
     k = int(np.count_nonzero(np.bincount(folds[0])))
     if k < 2:

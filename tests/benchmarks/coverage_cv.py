@@ -45,9 +45,12 @@ class World:
         return x, (latent > self.threshold).astype(int), groups, times
 
 
-# The method was chosen on the first, and is reported on the second.
-CHOSEN_ON = World((1.0, 0.6, 0.4, 0.0), 0.0, 0.0, 4, 0.3)
-REPORTED_ON = World((0.8, -0.8, 0.5, 0.3, 0.0, 0.0), 0.5, 0.5, 5, 0.5)
+# The method's constants were chosen on two worlds, and it is reported on a third.
+CHOSEN_ON = (
+    World((1.0, 0.6, 0.4, 0.0), 0.0, 0.0, 4, 0.3),
+    World((0.8, -0.8, 0.5, 0.3, 0.0, 0.0), 0.5, 0.5, 5, 0.5),
+)
+REPORTED_ON = World((0.9, 0.7, -0.6, 0.2, 0.0), -0.4, -0.4, 5, 0.6)
 
 
 def ridge(columns):
