@@ -139,6 +139,6 @@ def test_a_stored_notebook_shows_each_picture_without_its_kernel(lab, page, trus
         lab.trust(name)
     stored = lab.open(name)
     expect(stored.locator(".jp-OutputArea img:visible")).to_have_count(len(CELLS))
-    if not trusted:
-        expect(cell(stored, "comparison")).to_contain_text("Swap <b>x</b> for $x_1$?")
+    beside = "model not found" if trusted else "Swap <b>x</b> for $x_1$?"
+    expect(cell(stored, "comparison")).to_contain_text(beside)
     stored.close()

@@ -150,6 +150,9 @@ def test_a_backtest_records_only_the_setting_that_is_taken(run, on_disk):
     assert explorer.view.text.startswith(repr(explorer.result.gate()))
     assert explorer.result.gate().outcome == "FAIL"
     assert (explorer.result.fits, b.attempts().count, len(fl.runs())) == (0, 2, 2)
+    corrected = b.book.gate(simultaneous=2)
+    assert "1 more recorded" in (later := fl.explore(b).view.above)
+    assert f"[{corrected.low:.3f}, {corrected.high:.3f}]" in later
     assert run(explorer, b=b).metrics == explorer.result.metrics
     unnamed = fl.explore(fl.load_backtest(b.record), taker_bps=300)
     assert run(unnamed).metrics == unnamed.result.metrics != b.metrics

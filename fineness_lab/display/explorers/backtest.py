@@ -45,6 +45,7 @@ class BacktestExplorer(Explorer):
             "record", "Record this setting", "Keep it as a run of its own", lambda: self.result
         )
         self._seen: set[tuple[float, ...]] = set()
+        self._earlier = b.attempts().candidates - 1
         self._stage = Stage(300)
         when = b.book.forecasts.table["decision_date"]
         if pd.api.types.is_datetime64_any_dtype(when):
@@ -91,13 +92,14 @@ class BacktestExplorer(Explorer):
         return View(text, card, self._draw(shown, gate.outcome), below)
 
     def _tries(self, shown: Backtest) -> html.Html:
-        if self.looked_at == 1:
+        if (tries := self.looked_at + self._earlier) == 1:
             return html.line(html.muted("1 setting looked at."))
-        gate = shown.book.gate(simultaneous=self.looked_at)
+        gate = shown.book.gate(simultaneous=tries)
         interval = interval_text(gate.low, gate.high, gate.estimate.se)
         allowing = f"If this one is picked as the best of them, its interval is {interval}: "
-        count = html.strong(f"{self.looked_at} settings looked at. ")
-        return html.line(count, allowing, html.badge(gate.outcome))
+        count = f"{self.looked_at} setting{'s' * (self.looked_at > 1)} looked at"
+        count += f", and {self._earlier} more recorded on this panel. " if self._earlier else ". "
+        return html.line(html.strong(count), allowing, html.badge(gate.outcome))
 
     @staticmethod
     def _thinned(b: Backtest) -> np.ndarray:
