@@ -14,6 +14,7 @@ from fineness_lab.backtesting.rules import BASIS_POINT, SIDES
 from fineness_lab.estimates import Decision, Estimate, Units, judge
 from fineness_lab.estimates.units import Array
 from fineness_lab.scoring.scored import rate
+from fineness_lab.tables.named_rows import NamedRows
 
 # An edge that equals the minimum on paper must not miss it by rounding.
 _ROUNDING = 1e-12
@@ -162,7 +163,7 @@ class Book:
             mean, gate = book.pnl_per_trade, book.gate(simultaneous=len(groups))
             counts = (name, book.num_trades, book.num_open, book.total_pnl.value)
             rows.append((*counts, mean.value, mean.se, gate.low, gate.high, gate.outcome))
-        return pd.DataFrame(rows, columns=_SEGMENT)
+        return NamedRows(rows, columns=_SEGMENT)
 
     def _column(self, name: str) -> Array:
         return self.forecasts.arrays[name][self.positions]

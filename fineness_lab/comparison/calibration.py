@@ -14,6 +14,7 @@ from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
 from fineness_lab.scoring import calibration
 from fineness_lab.scoring.scored import Scored, rate
+from fineness_lab.tables.named_rows import NamedRows
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -116,7 +117,7 @@ class Calibration(Plottable):
 
     def frame(self) -> pd.DataFrame:
         """One row for each model, class and bin."""
-        return pd.DataFrame(
+        return NamedRows(
             {"model": line.model, "class": line.class_name, "bin": number, "rows": observed.n}
             | {"predicted": predicted, "observed": observed.value}
             | dict(zip(("low", "high"), observed.ci(), strict=True))

@@ -13,6 +13,7 @@ from fineness_lab.comparison.slices import traits
 from fineness_lab.displayable import Plottable
 from fineness_lab.estimates import Estimate
 from fineness_lab.scoring.scored import Scored, rate
+from fineness_lab.tables.named_rows import NamedRows
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -106,7 +107,9 @@ class Disagreements(Plottable):
                 share = disputes[has].sum() / disputes.sum()
                 found.append((name, share, has.mean(), share / has.mean()))
         frame = pd.DataFrame(found, columns=["trait", "share_disputed", "share_all", "lift"])
-        return frame.sort_values("lift", ascending=False, kind="stable", ignore_index=True)
+        return NamedRows(
+            frame.sort_values("lift", ascending=False, kind="stable", ignore_index=True)
+        )
 
     def facts(self) -> dict[str, Any]:
         count, (a, b) = int(self.disputed.sum()), self.sides
@@ -149,8 +152,8 @@ class Disagreements(Plottable):
         frame = pd.DataFrame(columns)
         if features and c.features is not None:
             values = c.features.take(self.rows[place]).frame()
-            return frame.join(values.rename(columns={name: f"{name} (feature)" for name in frame}))
-        return frame
+            frame = frame.join(values.rename(columns={name: f"{name} (feature)" for name in frame}))
+        return NamedRows(frame)
 
     @property
     def sentence(self) -> str:

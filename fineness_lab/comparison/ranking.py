@@ -14,7 +14,7 @@ from fineness_lab.scoring.metrics import HIGHER_IS_BETTER
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
 
-_RELATIVE = ("rmse", "mae")
+RELATIVE = ("rmse", "mae")
 
 
 def design(c: Comparison) -> str:
@@ -58,7 +58,7 @@ def headline(c: Comparison) -> str:
 
 def quality_drop(old: Estimate, new: Estimate, metric: str) -> Estimate:
     """How much worse `new` is. For RMSE and MAE it is a share of `old`."""
-    if metric not in _RELATIVE:
+    if metric not in RELATIVE:
         return (old - new if metric in HIGHER_IS_BETTER else new - old).named(f"{metric} drop")
     if not old.value or not new.value:
         # A perfect model has no scale of its own: any error at all is then past every limit.

@@ -17,6 +17,7 @@ from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.models import Features
 from fineness_lab.scoring.metrics import score
+from fineness_lab.tables.named_rows import NamedRows
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -178,7 +179,7 @@ class Slices(Plottable):
             for e in self.entries
         ]
         columns = ["slice", "rows", "model", "metric", "value", "se", "low", "high"]
-        return pd.DataFrame(rows, columns=columns)
+        return NamedRows(rows, columns=columns)
 
     def __repr__(self) -> str:
         lines = [

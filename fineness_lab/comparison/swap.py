@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fineness_lab.comparison.probe import MIN_MEMORY_MB, cost_of
-from fineness_lab.comparison.ranking import quality_drop, ratio
+from fineness_lab.comparison.ranking import RELATIVE, quality_drop, ratio
 from fineness_lab.comparison.slices import scores_within
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import require_choice, require_number
 from fineness_lab.estimates import Decision, Estimate, judge, overall
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
+from fineness_lab.tables.named_rows import NamedRows
 
 if TYPE_CHECKING:
     from fineness_lab.comparison.comparison import Comparison
@@ -100,7 +101,7 @@ class Swap(Plottable):
         return f"The data cannot yet say whether {b} can replace {a}. Still open: {names}."
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(check.to_dict() for check in self.checks)
+        return NamedRows(check.to_dict() for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -157,7 +158,7 @@ def decide_swap(
     noise_note = "One seed, so seed noise is taken as 0."
     if noise is not None:
         noise_note = f"Above the {noise.value:.1%} on which two seeds of {a} differ."
-    relative = f", as a share of that of {a}" if metric in ("rmse", "mae") else ""
+    relative = f", as a share of that of {a}" if metric in RELATIVE else ""
     ece = drop("ece") if c.classes else None
     checks += [
         _judged("quality drop", drop(metric), limits.max_quality_drop, f"In {metric}{relative}."),

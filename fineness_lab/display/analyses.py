@@ -7,6 +7,7 @@ import numpy as np
 
 from fineness_lab.comparison.calibration import Calibration, Line
 from fineness_lab.comparison.disagreement import Disagreements
+from fineness_lab.comparison.ranking import RELATIVE
 from fineness_lab.comparison.slices import SliceRow, Slices
 from fineness_lab.display import html
 from fineness_lab.display.palette import BLUE, GREY, ORANGE, PURPLE, series_style
@@ -69,7 +70,7 @@ def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None
         curves = {f"{name}, ECE {line.ece.value:.3f}": line.curve for name, line in named.items()}
         draw_reliability(ax, curves, outside)
     else:
-        figures.legend(ax, _draw_binned_means(ax, named), outside)
+        figures.legend(ax, _draw_binned_means(ax, named), outside, "upper left")
     return ax.figure
 
 
@@ -90,7 +91,8 @@ def _label(entry: SliceRow) -> str:
 
 
 def _slices_title(metric: str, pair: Sequence[str] | None) -> str:
-    return f"{metric} lost from {pair[0]} to {pair[1]}" if pair else f"{metric} by slice"
+    lost = f"relative rise in {metric}" if metric in RELATIVE else f"{metric} lost"
+    return f"{lost} from {pair[0]} to {pair[1]}" if pair else f"{metric} by slice"
 
 
 def slices_html(slices: Slices) -> str:

@@ -49,9 +49,11 @@ def canvas(ax: Any, title: str, caption: str = "", size: tuple[float, float] = (
     return ax
 
 
-def legend(ax: Any, entries: Sequence[tuple[Any, str]], outside: bool = False) -> None:
+def legend(
+    ax: Any, entries: Sequence[tuple[Any, str]], outside: bool = False, loc: str = "best"
+) -> None:
     """Entries are (artist, text). Text is set afterwards, as a leading underscore would hide it."""
-    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if outside else {"loc": "best"}
+    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if outside else {"loc": loc}
     handles = [artist for artist, _ in entries]
     box = ax.legend(handles, ["x"] * len(entries), frameon=False, fontsize=9, **place)
     for label, (_, text) in zip(box.get_texts(), entries, strict=True):

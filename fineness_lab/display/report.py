@@ -15,13 +15,13 @@ from fineness_lab.records.files import read_json, storage_errors
 
 CHECK_HEADERS = ("Check", "Verdict", "Observed", "Limit", "Note")
 _SECTION = "report-section.md"
+# Brackets alone are plain text, and so is an underscore inside a word.
+_MARKUP = re.compile(r"[\\`*|#~$]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def text(value: Any) -> str:
     """Text that Markdown will show as it was typed."""
-    escaped = re.sub(
-        r"([\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(str(value).split())
-    )
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 

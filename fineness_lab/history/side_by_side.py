@@ -14,6 +14,7 @@ from fineness_lab.estimates.digits import interval_text
 from fineness_lab.records import ReproduceError, ReproducibilityRecord, load_record
 from fineness_lab.records.recipes import recipe_for
 from fineness_lab.records.store import DEFAULT_OUT
+from fineness_lab.tables.named_rows import NamedRows
 
 Ref = str | Path | ReproducibilityRecord
 
@@ -51,7 +52,7 @@ class SideBySide(Displayable):
             for n, (a, b, d) in self.metrics.items()
         ]
         columns = ["metric", "a", "b", "difference", "se", "low", "high", "paired"]
-        return pd.DataFrame(rows, columns=columns)
+        return NamedRows(rows, columns=columns)
 
     def __repr__(self) -> str:
         lines = [f"Run {self.a.run_id} minus run {self.b.run_id}: {self.sentence}"]
