@@ -51,6 +51,19 @@ class Units:
         return None if self.times is None else codes_of(self.times)
 
     @cached_property
+    def middle_dates(self) -> Array:
+        """Each unit's date or, where groups last only a short while, its group's middle date.
+
+        A group that is spread over neighbouring dates would pass for persistence in time.
+        """
+        dates, groups = self.time_codes, self.group_codes
+        assert dates is not None
+        if groups is None:
+            return dates
+        middle = np.rint(np.bincount(groups, dates) / np.bincount(groups)).astype(np.intp)[groups]
+        return middle if np.abs(dates - middle).mean() < dates.max() / 32 else dates
+
+    @cached_property
     def effective_n(self) -> float:
         """How many equal, independent units these are worth if groups move as one."""
         if self.group_codes is None:

@@ -69,7 +69,7 @@ def _one_pass(influence: Array, units: Units) -> Spread:
         spread = independent(influence)
     dates = units.time_codes
     if dates is not None and dates.max() + 1 >= MIN_DATES:
-        over_time = long_run(np.bincount(dates, influence))
+        over_time = long_run(np.bincount(units.middle_dates, influence, dates.max() + 1))
     elif units.serial or (units.serial is None and looks_serial(influence, spread.variance)):
         over_time = long_run(influence)
         if units.groups is None:
