@@ -11,17 +11,20 @@ from fineness_lab.records.store import RECORD_FILE, run_folders
 
 def read_history(root: Path) -> tuple[list[ReproducibilityRecord], list[str]]:
     """The records under `root`, oldest first, and a line for each one that cannot be read."""
-    records, damaged = [], []
+    records, damaged, known = [], [], _read_before(root)
     for folder in run_folders(root):
         with suppress(FileNotFoundError):
             stat = (file := folder / RECORD_FILE).stat()
+            version = (folder.name, stat.st_mtime_ns, stat.st_size)
             try:
-                records.append(_read(file, stat.st_mtime_ns, stat.st_size))
+                if version not in known:
+                    known[version] = read_record(file)
+                records.append(known[version])
             except MalformedRecord as error:
                 damaged.append(str(error))
     return records, damaged
 
 
-@lru_cache(maxsize=20_000)
-def _read(file: Path, modified: int, size: int) -> ReproducibilityRecord:
-    return read_record(file)
+@lru_cache(maxsize=4)
+def _read_before(root: Path) -> dict[tuple[str, int, int], ReproducibilityRecord]:
+    return {}

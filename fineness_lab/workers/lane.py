@@ -19,6 +19,12 @@ from fineness_lab.workers import child
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+_WORKER_VARIABLES = _ONE_THREAD | {
+    # No window may open, and a kernel's inline backend does not exist out here.
+    "MPLBACKEND": "agg",
+    # loky would take a large table for a leak, and replace the worker that holds it.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+}
 _IDLE_SECONDS = 600
 _POLL_SECONDS = 0.05
 
@@ -64,8 +70,7 @@ class Lane:
                 timeout=_IDLE_SECONDS,
                 initializer=child.start,
                 initargs=(os.getpid(),),
-                # No window may open, and a kernel's inline backend does not exist out here.
-                env=_ONE_THREAD | {"MPLBACKEND": "agg"},
+                env=_WORKER_VARIABLES,
             )
         return self._executor.submit(child.preload, preload)
 
@@ -98,7 +103,7 @@ class Lane:
             executor.shutdown(wait=True, kill_workers=True)
 
     def _load(self, job: Job) -> None:
-        environ = dict(os.environ) | _ONE_THREAD | {"MPLBACKEND": "agg"}
+        environ = dict(os.environ) | _WORKER_VARIABLES
         for last_try in (False, True):
             try:
                 self._process = psutil.Process(self.start(job.preload).result())

@@ -36,6 +36,15 @@ def test_each_kind_of_failure_becomes_an_outcome_and_the_rest_go_on():
     assert swollen.error_kind == "memory"
 
 
+def test_a_worker_that_holds_much_data_keeps_its_job():
+    def hold(kept, task):
+        kept.append(np.ones(50_000_000 if task == 0 else 1))
+        time.sleep(0.6)
+        return len(kept)
+
+    assert [o.value for o in run_tasks(hold, range(3), shared=[], jobs=1)] == [1, 2, 3]
+
+
 def test_workers_stay_warm_unless_fresh_ones_are_asked_for():
     def pids(**options):
         return {o.value for o in run_tasks(lambda *_: os.getpid(), range(2), jobs=1, **options)}
