@@ -195,7 +195,7 @@ def _rows(c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]) -> dict[s
     """How many distinct rows of each slice were tested."""
 
     def count() -> dict[str, int]:
-        tested = np.unique(c.testbed.arrangement(splits).rows)
+        tested = np.flatnonzero(np.bincount(c.testbed.arrangement(splits).rows))
         return {name: int(mask[tested].sum()) for name, mask in traits(c, by).items()}
 
     return c.cached(("slice rows", splits, by), count)

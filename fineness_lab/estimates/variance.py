@@ -109,7 +109,7 @@ def looks_serial(influence: Array, variance: float) -> bool:
         return True
     length = round(math.sqrt(n))
     batches = n // length
-    sums = influence[: batches * length].reshape(batches, length).sum(axis=1)
+    sums = influence[: batches * length].reshape(batches, length) @ np.ones(length)
     ratio = float(sums @ sums) / variance
     return ratio > max(1.15, _chi_square_ratio(3.1, batches - 1))
 
@@ -149,10 +149,9 @@ def skewness(influence: Array, units: Units) -> float:
     values = influence if influence.ndim == 1 else influence.mean(axis=0)
     if units.group_codes is not None:
         values = np.bincount(units.group_codes, values)
-    n, squares = len(values), values * values
-    total = float(squares.sum())
+    n, total = len(values), float(values @ values)
     if n < 8 or total**1.5 == 0:
         return 0.0
-    skew = float(squares @ values) / total**1.5
+    skew = float(np.einsum("i,i,i", values, values, values)) / total**1.5
     noise = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3) * n))
     return skew if abs(skew) > 2.5 * noise else 0.0

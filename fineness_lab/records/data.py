@@ -143,7 +143,9 @@ def _keep(table: pd.DataFrame, data: DataFingerprint, root: Path) -> Path:
     import pyarrow.parquet as pq
 
     try:
-        content = table.to_parquet(index=False)
+        # Dictionaries only slow down columns of measurements.
+        repeating = [name for name, dtype in table.dtypes.items() if dtype.kind != "f"]
+        content = table.to_parquet(index=False, use_dictionary=repeating)
     except pa.ArrowException as error:
         raise InputError(
             f"The table cannot be kept as Parquet: {error}. "

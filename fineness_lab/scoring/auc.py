@@ -12,17 +12,19 @@ from fineness_lab.scoring.scored import Scored
 
 def placements(positive: Array, score: Array) -> tuple[float, Array]:
     """The AUC, and for each row the share of the other class that it is ranked right against."""
-    order = np.argsort(score)
+    order = np.argsort(score := np.ascontiguousarray(score))
     ranked, is_positive = score[order], positive[order]
-    level = np.zeros(len(ranked), np.intp)
-    np.cumsum(ranked[1:] != ranked[:-1], out=level[1:])
-    positives = np.bincount(level, is_positive)
-    negatives = np.bincount(level) - positives
-    below = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
-    above = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    # For each row: the positives and all the rows below it, where a tie counts as a half.
+    positives, rows = np.cumsum(is_positive) - is_positive / 2, np.arange(0.5, len(ranked))
+    if (tied := ranked[1:] == ranked[:-1]).any():
+        edges = np.flatnonzero(np.concatenate([[True], ~tied, [True]]))
+        before = np.concatenate([[0], np.cumsum(is_positive)])[edges]
+        positives, rows = (np.repeat((x[1:] + x[:-1]) / 2, np.diff(edges)) for x in (before, edges))
+    m = np.count_nonzero(is_positive)
+    right = np.where(is_positive, (rows - positives) / (len(ranked) - m), 1 - positives / m)
     share = np.empty(len(score))
-    share[order] = np.where(is_positive, below[level], above[level])
-    return float(positives @ below / positives.sum()), share
+    share[order] = right
+    return float(right @ is_positive / m), share
 
 
 def auc(scored: Scored) -> Estimate:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import psutil
-from loky import ProcessPoolExecutor
 
 from fineness_lab.workers import child
+from fineness_lab.workers.processes import LokyContext, ProcessPoolExecutor
 
 # One thread a fit: results then do not depend on the number of workers.
 _ONE_THREAD = dict.fromkeys(
@@ -67,6 +67,7 @@ class Lane:
         if self._executor is None:
             self._executor = ProcessPoolExecutor(
                 1,
+                context=LokyContext(),
                 timeout=_IDLE_SECONDS,
                 initializer=child.start,
                 initargs=(os.getpid(),),

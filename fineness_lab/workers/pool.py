@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 import cloudpickle
-from loky import cpu_count
 
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.workers.lane import Job, Lane, Outcome
+from fineness_lab.workers.processes import cpu_count
 from fineness_lab.workers.progress import progress_bar
 
 _idle: list[Lane] = []

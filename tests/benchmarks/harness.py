@@ -60,16 +60,19 @@ class Row:
         return [self.job, f"{ours:.3g}", memory, self.against, *shown]
 
 
+def resident():
+    me = psutil.Process()
+    return sum(process.memory_info().rss for process in [me, *me.children(recursive=True)])
+
+
 def timed(function, repeats=3):
     """The median wall time of a call, and the peak memory of this process with its workers."""
     peak, done = [0], threading.Event()
 
     def watch():
-        me = psutil.Process()
         while not done.wait(0.1):
             with suppress(psutil.Error):
-                family = [me, *me.children(recursive=True)]
-                peak[0] = max(peak[0], sum(p.memory_info().rss for p in family))
+                peak[0] = max(peak[0], resident())
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -82,7 +85,7 @@ def timed(function, repeats=3):
     finally:
         done.set()
         watcher.join()
-    return Timing(median(seconds), peak[0] / 1e6 or None)
+    return Timing(median(seconds), max(peak[0], resident()) / 1e6)
 
 
 def command(arguments, cwd=None, repeats=3, codes=(0,), before=lambda: None):
@@ -97,8 +100,7 @@ def command(arguments, cwd=None, repeats=3, codes=(0,), before=lambda: None):
     for _ in range(repeats):
         before()
         timings.append(timed(run, 1))
-    peak = max(timing.peak_mb or 0 for timing in timings)
-    own = psutil.Process().memory_info().rss / 1e6
+    peak, own = max(timing.peak_mb or 0 for timing in timings), resident() / 1e6
     return Timing(median(timing.seconds for timing in timings), max(peak - own, 0) or None)
 
 

@@ -7,9 +7,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import LAB, Row, Timing, command, peer_seconds, timed
+from harness import LAB, Row, command, peer_seconds, timed
 from lightgbm import LGBMClassifier
-from sklearn import metrics as sk
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
@@ -67,39 +66,7 @@ def bare(table, folds=5, repeats=2):
         cross_validate(model, x, table.y, cv=cv, n_jobs=2, scoring="neg_log_loss")
 
 
-def predictions(n):
-    table = synthetic(n, 6)
-    noise = np.random.default_rng(1).normal(0, 0.3, (2, n))
-    old, new = 1 / (1 + np.exp(1 - 2 * table.y.to_numpy() - table.x0.to_numpy() - noise))
-    return table.y.to_numpy(), {"old": old, "new": new}, table.drop(columns="y")
-
-
-def intervals_and_swap(y, given, features):
-    c = fl.compare_predictions(y, given, features, out=tempfile.mkdtemp(dir="."))
-    return c.summary(), c.swap("old", "new")
-
-
-def resampled(y, given, count):
-    rng = np.random.default_rng(0)
-    for _ in range(count):
-        weights = rng.poisson(size=len(y))
-        for p in given.values():
-            sk.accuracy_score(y, p > 0.5, sample_weight=weights)
-            for metric in (sk.roc_auc_score, sk.log_loss, sk.brier_score_loss):
-                metric(y, p, sample_weight=weights)
-
-
-def analysis_rows():
-    small, large = predictions(100_000), predictions(1_000_000)
-    ours = timed(partial(intervals_and_swap, *small), 7)
-    peer = timed(partial(resampled, *small[:2], 500), 1)
-    job = "All intervals and a swap, with slices, recorded"
-    yield Row(f"{job}, 100,000 rows", ours, "500 resamples", peer, ("faster", 100))
-    more = timed(partial(intervals_and_swap, *large))
-    yield Row("The same, 1,000,000 rows", more, "100,000 rows", ours, ("ratio", 12))
-
-
-def sweep_rows():
+def rows():
     for rows in (500, 3_000, 30_000):
         (table := synthetic(rows)).to_parquet("table.parquet")
         job, ours = f"Twenty fits, {rows:,} rows", timed(partial(fresh, table))
@@ -124,35 +91,3 @@ def sweep_rows():
     yield Row("Latency and memory probe, two models", timed(c.swap, 1))
     for words in (["swap", "kept/table", "histgb", "lightgbm"], ["report", "kept"]):
         yield Row(f"`fineness-lab {words[0]}`", command([*LAB, *words], codes=(0, 1, 3)))
-
-
-def shape_rows():
-    shapes = {
-        "500 columns": synthetic(3_000, 500),
-        "50 classes": synthetic(3_000, classes=50).groupby("y").filter(lambda g: len(g) > 5),
-        "text columns of 10,000 values": synthetic(30_000, 10, words=10_000),
-        "300,000 rows": synthetic(300_000),
-    }
-    for shape, table in shapes.items():
-        kept = []
-        ours = timed(lambda t=table, k=kept: k.append(fresh(t, cv="3x1")), 1)
-        yield Row(
-            f"Six fits, {shape}", ours, "bare cross_validate", timed(partial(bare, table, 3, 1), 1)
-        )
-        c = kept[0]
-        analysis = timed(lambda c=c: (c.swap(measure=False), c.certify(), c.report()), 1)
-        yield Row(f"Swap, certify and report, {shape}", analysis, "the run", ours)
-    models = {
-        f"m{leaves}": fl.Model("lightgbm", {"num_leaves": leaves}) for leaves in range(4, 36, 4)
-    }
-    table, kept = synthetic(10_000), []
-    ours = timed(lambda: kept.append(fresh(table, models=models)), 1)
-    fitting = Timing(sum(cell.record["fit_s"] for cell in kept[0].cells.values()) / 2)
-    yield Row("Eighty fits of eight models", ours, "its fits alone", fitting)
-    yield Row("Report on eight models", timed(kept[0].report, 1), "the run", ours)
-
-
-def rows():
-    yield from analysis_rows()
-    yield from sweep_rows()
-    yield from shape_rows()

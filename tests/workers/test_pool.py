@@ -61,6 +61,18 @@ def test_a_warm_worker_never_runs_a_module_as_it_was_before_an_edit(tmp_path, mo
         assert outcome.value == version
 
 
+@pytest.mark.parametrize("first", ["joblib", "fineness_lab.workers"])
+def test_the_users_own_joblib_still_works(first):
+    script = (
+        f"import {first}, joblib, numpy as np\n"
+        "from fineness_lab.workers import run_tasks\n"
+        "print(*(o.value for o in run_tasks(max, [1], shared=0)))\n"
+        "print(*joblib.Parallel(2)(joblib.delayed(len)(np.ones(10**6)) for _ in 'ab'))\n"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (run.stdout.split(), run.stderr) == (["1", "1000000", "1000000"], "")
+
+
 def test_a_script_needs_no_main_guard_and_its_workers_die_with_it(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
