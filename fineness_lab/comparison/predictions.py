@@ -76,7 +76,7 @@ def compare_predictions(
         "time": None if times is None else "(time)",
         "predictions": {},
     }
-    columns = {"(target)": target.y}
+    columns: dict[str, Any] = {"(target)": target.y}
     for role, values in (("group", groups), ("time", times)):
         if values is not None:
             columns[f"({role})"] = lined_up(f"{role}s", values).iloc[:, 0]
@@ -84,7 +84,7 @@ def compare_predictions(
         matrix = _checked(model, frame, target, order, chosen)
         config["predictions"][model] = names = [f"({model} {i})" for i in range(matrix.shape[1])]
         columns |= dict(zip(names, matrix.T, strict=True))
-    data = load_data(pd.concat([pd.DataFrame(columns), table], axis=1))
+    data = load_data(pd.concat([pd.DataFrame(columns, copy=False), table], axis=1))
     hashes = dict(zip(data.fingerprint.columns, data.fingerprint.column_sha256, strict=True))
     rows_key = digest([hashes.get(c) for c in ["(target)", "(group)", "(time)", *table.columns]])
     comparison = from_table(data.table, config, str(name), rows_key)
@@ -113,7 +113,8 @@ def from_table(table: pd.DataFrame, config: dict[str, Any], name: str, key: str)
         times = codes_for_all(as_dates(table[config["time"]], "times"), rows, "times")
     cells = {}
     for model, columns in config["predictions"].items():
-        matrix = table[columns].to_numpy(float)[rows]
+        matrix = np.column_stack([table[column].to_numpy(float) for column in columns])
+        matrix = matrix if len(rows) == len(y) else matrix[rows]
         predicted = matrix if target.classes else matrix[:, 0]
         cells[CellId(model, 0, 0)] = Cell({"n_test": len(rows)}, predicted)
     testbed = Testbed(target, {0: rows}, key, "holdout", 0, groups, times)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,49 +37,70 @@ class Cost:
     note: str
 
 
-def cost_of(c: Comparison, model: str, measure: bool | None) -> Cost | None:
-    """None where it was not measured and cannot be."""
+def costs_of(c: Comparison, models: Sequence[str], measure: bool | None) -> list[Cost | None]:
+    """None where a model was not measured and cannot be."""
     if measure is False:
-        return None
+        return [None] * len(models)
     described = c.config.get("models", {})
     # One learner under two names has one cost; a second measurement would only add noise.
-    model = next((m for m in c.models if described.get(m, m) == described.get(model, model)), model)
-    cell_id = CellId(model, c.completed(model)[0], c.seeds(model)[0])
-    if "fit_key" not in c.cells[cell_id].record:
-        return c.cached(("cost", model), lambda: _from_records(c, model))
-    return c.cached(("cost", model, measure), lambda: _measured(c, cell_id, bool(measure)))
+    names = [
+        next(m for m in c.models if described.get(m, m) == described.get(model, model))
+        for model in models
+    ]
+    known: dict[str, Cost | None] = c.cached("costs", dict)
+    missing = []
+    for name in dict.fromkeys(name for name in names if not known.get(name)):
+        cell_id = CellId(name, c.completed(name)[0], c.seeds(name)[0])
+        ours = "fit_key" in c.cells[cell_id].record
+        known[name] = _stored(c, cell_id) if ours else _from_records(c, name)
+        missing += [cell_id] if ours and known[name] is None else []
+    if missing and "models" in c.config:
+        known |= _measured(c, missing, bool(measure))
+    return [known[name] for name in names]
 
 
-def _measured(c: Comparison, cell_id: CellId, trusted: bool) -> Cost | None:
-    record, machine = c.cells[cell_id].record, env_block("cpu") | {"git": None}
-    path = c.folder and c.folder.parent / ".probes" / f"{digest([record['fit_key'], machine])}.json"
-    with suppress(InputError, KeyError):
-        if path:
+def _path(c: Comparison, cell_id: CellId) -> Path | None:
+    key = digest([c.cells[cell_id].record["fit_key"], env_block("cpu") | {"git": None}])
+    return c.folder and c.folder.parent / ".probes" / f"{key}.json"
+
+
+def _stored(c: Comparison, cell_id: CellId) -> Cost | None:
+    with suppress(InputError, TypeError):
+        if "models" in c.config and (path := _path(c, cell_id)):
             return _cost(**read_json(path))
-    if "models" not in c.config or c.features is None or (plan := c.source.plan) is None:
-        return None
-    if cell_id.model not in plan.models and trusted and c.record:
+    return None
+
+
+def _measured(c: Comparison, cells: list[CellId], trusted: bool) -> dict[str, Cost]:
+    if c.features is None or (plan := c.source.plan) is None:
+        return {}
+    available = plan.models
+    if trusted and c.record and any(cell.model not in available for cell in cells):
         from fineness_lab.comparison.loading import restored_models
 
-        plan = replace(plan, models=restored_models(c.record))
-    if cell_id.model not in plan.models:
-        return None
-    model = plan.models[cell_id.model].with_params(record.get("tuned_params", {}))
-    plan = replace(plan, models={cell_id.model: model})
-    (outcome,) = run_tasks(
+        available = restored_models(c.record)
+    if any(cell.model not in available for cell in cells):
+        return {}
+    tuned = {cell.model: c.cells[cell].record.get("tuned_params", {}) for cell in cells}
+    models = {name: available[name].with_params(params) for name, params in tuned.items()}
+    costs = {}
+    for outcome in run_tasks(
         _probe,
-        [cell_id],
-        shared=plan,
+        cells,
+        shared=replace(plan, models=models),
+        jobs=1,
         isolation="fresh",
-        preload=[__name__, *worker_modules(plan.models)],
+        preload=[__name__, *worker_modules(models)],
         timeout=c.config["timeout"] and c.config["timeout"] + 5,
-    )
-    if outcome.error:
-        raise LabError(f"Cannot measure {cell_id.model}: {outcome.error}. Pass measure=False.")
-    with suppress(LabError):
-        if path:
-            write_atomic(path, json_bytes(outcome.value))
-    return _cost(**outcome.value)
+    ):
+        cell = cells[outcome.index]
+        if outcome.error:
+            raise LabError(f"Cannot measure {cell.model}: {outcome.error}. Pass measure=False.")
+        costs[cell.model] = _cost(**outcome.value)
+        with suppress(LabError):
+            if path := _path(c, cell):
+                write_atomic(path, json_bytes(outcome.value))
+    return costs
 
 
 def _cost(latency_ms: list[float], memory_mb: float) -> Cost:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fineness_lab.comparison.probe import MIN_MEMORY_MB, cost_of
+from fineness_lab.comparison.probe import MIN_MEMORY_MB, costs_of
 from fineness_lab.comparison.ranking import RELATIVE, quality_drop, ratio
 from fineness_lab.comparison.slices import scores_within
 from fineness_lab.displayable import Plottable
@@ -241,8 +241,8 @@ def _costs(
 ) -> list[SwapCheck]:
     latency, memory = limits.max_latency_ratio, limits.max_memory_ratio
     measure = False if latency is None and memory is None else measure
-    old = cost_of(c, a, measure)
-    if old is None or (new := cost_of(c, b, measure)) is None:
+    old, new = costs_of(c, (a, b), measure)
+    if old is None or new is None:
         return [
             _skipped("latency", latency, "Not measured."),
             _skipped("memory", memory, "Not measured."),

@@ -52,6 +52,9 @@ class Testbed:
 
     def scored(self, predictions: Mapping[int, np.ndarray]) -> Scored:
         layout = self.arrangement(sorted(predictions))
+        if len(predictions) == 1 and np.array_equal(layout.rows, self.tests[min(predictions)]):
+            only = np.asarray(predictions[min(predictions)], float)
+            return Scored(self.target.y[layout.rows], only[None], layout.units)
         predicted = np.empty(layout.folds.shape + next(iter(predictions.values())).shape[1:])
         for split, (repeat, places) in layout.places.items():
             predicted[repeat, places] = predictions[split]

@@ -141,7 +141,8 @@ class Estimate(Plottable):
     def mean_over(cls, values: Array, units: Units, estimand: str = "") -> Estimate:
         """The mean of a value a unit, or of a row of them for each repeat."""
         means = values.mean(axis=-1, keepdims=True)
-        return cls.from_influence(float(means.mean()), (values - means) / units.n, units, estimand)
+        part = Influence(values - means, units, 1 / units.n)
+        return cls._of(float(means.mean()), [part], units.n, estimand, part.method)
 
     @classmethod
     def undefined(cls, why: str, estimand: str = "") -> Estimate:

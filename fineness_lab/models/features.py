@@ -35,17 +35,17 @@ class Encoder:
 
     def encode(self, table: pd.DataFrame) -> "Features":
         """Columns are taken by name, in whatever order they come."""
-        values = np.empty((len(table), len(self.names)), order="F")
+        values = np.empty((len(table), len(self.names)))
         table = table.rename(columns=str)
         for position, name in enumerate(self.names):
             column = table[name if name in table else find_column(table.columns, name, "feature")]
-            values[:, position] = self._numbers(name, column)
-            if (infinite := np.flatnonzero(np.isinf(values[:, position]))).size:
+            values[:, position] = numbers = self._numbers(name, column)
+            if (infinite := np.flatnonzero(np.isinf(numbers))).size:
                 raise InputError(
                     f"Column {name!r} is infinite in row {infinite[0] + 1}, and in "
                     f"{len(infinite)} in all. Mend those values or drop the column."
                 )
-        return Features(np.ascontiguousarray(values), self)
+        return Features(values, self)
 
     def _numbers(self, name: str, column: pd.Series) -> np.ndarray:
         if name in self.levels:

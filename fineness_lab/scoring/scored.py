@@ -60,4 +60,4 @@ class Scored:
 
 def rate(flags: Array, units: Units, estimand: str = "") -> Estimate:
     """The share of units flagged; `flags` is (n,) or (repeats, n)."""
-    return Estimate.mean_over(flags.astype(float), units, estimand).as_rate(units.effective_n)
+    return Estimate.mean_over(flags, units, estimand).as_rate(units.effective_n)

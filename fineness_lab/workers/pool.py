@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
@@ -117,12 +117,15 @@ def _in_lanes(
             free.put(lane)
 
     with borrowed_lanes(0 if fresh else count) as warm:
-        lanes = warm or [Lane() for _ in range(count)]
+        lanes = warm or [Lane() for _ in range(min(len(tasks), max(count, cpu_count())))]
         for lane in lanes:
             lane.cancelled = False
             free.put(lane)
         threads = ThreadPoolExecutor(count)
         try:
+            if fresh:
+                # They start together even if they run in turn, and none is timed beside a start.
+                wait([lane.start(job.preload) for lane in lanes])
             for future in as_completed([threads.submit(run, i) for i in range(len(tasks))]):
                 yield future.result()
         finally:
@@ -130,7 +133,7 @@ def _in_lanes(
                 lane.cancelled = True
             threads.shutdown(cancel_futures=True)
             for lane in lanes:
-                lane.rest()
+                lane.kill() if fresh else lane.rest()
 
 
 def _in_threads(

@@ -3,6 +3,7 @@
 Each `speed_*.py` has `def rows():`, which yields Row objects.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -79,6 +80,7 @@ def timed(function, repeats=3):
     seconds = []
     try:
         for _ in range(repeats):
+            gc.collect()
             start = time.perf_counter()
             function()
             seconds.append(time.perf_counter() - start)

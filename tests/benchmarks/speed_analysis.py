@@ -39,5 +39,5 @@ def rows():
     peer = timed(partial(resampled, *small[:2], 500), 1)
     job = "All intervals and a swap, with slices, recorded"
     yield Row(f"{job}, 100,000 rows", ours, "500 resamples", peer, ("faster", 100))
-    more = timed(partial(intervals_and_swap, *large))
+    more = timed(partial(intervals_and_swap, *large), 7)
     yield Row("The same, 1,000,000 rows", more, "100,000 rows", ours, ("ratio", 12))
