@@ -36,10 +36,11 @@ class LightGBM:
         task: dict[str, Any] = {"objective": "binary" if classes == 2 else "regression"}
         if classes > 2:
             task = {"objective": "multiclass", "num_class": classes}
-        # These two flags make the result the same on any number of threads.
-        fixed = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
-        own = {self.known_params()[key]: value for key, value in self.params.items()}
-        params = task | fixed | {"seed": self.seed} | own
+        fixed = {"deterministic": True, "num_threads": 1, "verbosity": -1, "seed": self.seed}
+        params = task | fixed | {self.known_params()[k]: value for k, value in self.params.items()}
+        if not params.keys() & {"force_row_wise", "force_col_wise"}:
+            # By rows is the faster on one thread. On more, only by columns repeats exactly.
+            params["force_row_wise" if params["num_threads"] == 1 else "force_col_wise"] = True
         data = lightgbm.Dataset(x, y, categorical_feature=list(self.categorical) or "auto")
         self.booster = lightgbm.train(params, data, keep_training_booster=True)
         return self
