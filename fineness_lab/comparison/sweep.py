@@ -1,5 +1,6 @@
 """Run every fit of a plan, reuse those that are stored unchanged, and keep each as it ends."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,7 +38,9 @@ def fit_cells(
         **vars(resources),
     )
     for outcome in outcomes:
-        failure: dict[str, Any] = {"error": outcome.error, "error_kind": outcome.error_kind}
+        # A path in a message would put the user's name into the record.
+        error = outcome.error and outcome.error.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
+        failure: dict[str, Any] = {"error": error, "error_kind": outcome.error_kind}
         if outcome.error_kind == "crash":
             failure["worker_exit_code"] = outcome.exit_code
         yield cells[outcome.index], outcome.value or Cell(failure)

@@ -15,14 +15,12 @@ from fineness_lab.errors import InputError, MissingErrorBar, require_integer
 from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates import intervals, verdicts
 from fineness_lab.estimates.digits import interval_text, with_error
-from fineness_lab.estimates.intervals import Bounds
-from fineness_lab.estimates.parts import Influence, Opaque, Part, added, pooled_df, scaled
+from fineness_lab.estimates.intervals import Bounds, Interval
+from fineness_lab.estimates.parts import Influence, Opaque, Part, added, pooled_df, scaled, sizes_of
 from fineness_lab.estimates.units import Array, Units
 
 if TYPE_CHECKING:
     from fineness_lab.estimates.verdicts import Decision, Verdict
-
-Interval = Callable[[float], Bounds]
 
 
 class Estimate(Plottable):
@@ -85,9 +83,9 @@ class Estimate(Plottable):
         parts = tuple(parts)
         errors = [(part.se, part.df) for part in parts if isinstance(part, Influence)]
         errors += [(p.size, p.df) for p in parts if isinstance(p, Opaque) and p.kind == "error"]
-        se, slack = math.hypot(*(size for size, _ in errors)), math.hypot(*_sizes(parts, "slack"))
+        se, slack = math.hypot(*(size for size, _ in errors)), math.hypot(*sizes_of(parts, "slack"))
         se = se if se > 1e-9 * slack else slack
-        df = 0.0 if _sizes(parts, "unknown") else pooled_df(errors)
+        df = 0.0 if sizes_of(parts, "unknown") else pooled_df(errors)
         self.__dict__.update(value=value, se=se, df=df, n=n, estimand=estimand, method=method)
         self.__dict__.update(paired=False, _parts=parts, _interval=None, _mean=None)
 
@@ -225,14 +223,14 @@ class Estimate(Plottable):
             return self._interval(k)
         if self.df <= 0:
             return intervals.UNBOUNDED
-        se = max(self.se, math.hypot(*_sizes(self._parts, "slack")))
+        se = max(self.se, math.hypot(*sizes_of(self._parts, "slack")))
         skew = sum(
             part.skew * (part.se / se) ** 3
             for part in self._parts
             if isinstance(part, Influence) and part.se
         )
         below, above = intervals.skewed_reach(intervals.t_quantile(k, self.df), skew)
-        biases = _sizes(self._parts, "bias")
+        biases = sizes_of(self._parts, "bias")
         return (
             self.value - below * se - sum(bias for bias in biases if bias > 0),
             self.value + above * se - sum(bias for bias in biases if bias < 0),
@@ -240,7 +238,7 @@ class Estimate(Plottable):
 
     def agrees_with(self, other: Estimate | float, tol: str | float = "2se") -> Verdict:
         """Is the difference within `tol`: a band such as "2se", or an absolute tolerance?"""
-        return verdicts.agreement(self, as_estimate(other), tol, _precision(other))
+        return verdicts.agreement(self, as_estimate(other), tol, verdicts.precision_of(other))
 
     def equivalent_to(
         self, other: Estimate | float, margin: float, level: float = 0.95
@@ -269,7 +267,7 @@ class Estimate(Plottable):
     def exp(self) -> Estimate:
         """e to this power. The interval is the image of this one, so it stays positive."""
         value = math.exp(self.value)
-        return self.apply(value, value).with_interval(partial(_exp_bounds, self))
+        return self.apply(value, value).with_interval(partial(intervals.exponentiated, self.bounds))
 
     def _combine(self, other: Any, rule: Callable[[float, float], tuple[float, ...]]) -> Any:
         if not isinstance(other, Estimate | Real):
@@ -286,7 +284,9 @@ class Estimate(Plottable):
         result = self._of(value, parts, varying.n, "", varying.method)
         if varying._interval is not None and slope and not (rule is _over and varying is b):
             offset = value - slope * varying.value
-            result = result.with_interval(partial(_mapped, varying._interval, slope, offset))
+            result = result.with_interval(
+                partial(intervals.mapped, varying._interval, slope, offset)
+            )
         return result._changed(paired=varying.paired)
 
     def __add__(self, other: Estimate | float) -> Estimate:
@@ -351,23 +351,3 @@ def as_estimate(value: Any) -> Estimate:
 
 def _over(a: float, b: float) -> tuple[float, float, float]:
     return a / b, 1 / b, -(a / b) / b
-
-
-def _mapped(interval: Interval, slope: float, offset: float, k: float) -> Bounds:
-    low, high = sorted(slope * bound + offset for bound in interval(k))
-    return low, high
-
-
-def _exp_bounds(estimate: Estimate, k: float) -> Bounds:
-    low, high = estimate.bounds(k)
-    return math.exp(min(low, 700)), math.exp(high) if high < 700 else math.inf
-
-
-def _sizes(parts: Iterable[Part], kind: str) -> list[float]:
-    return [part.size for part in parts if isinstance(part, Opaque) and part.kind == kind]
-
-
-def _precision(value: Any) -> float:
-    """How far rounding may have moved a reference, relative to its size."""
-    narrow = isinstance(value, np.float32 | np.float16)
-    return float(np.finfo(type(value)).eps) if narrow else 8 * math.ulp(1.0)

@@ -1,10 +1,12 @@
 """Interval formulas. Each takes `k`, the normal quantile that names the confidence level."""
 
 import math
+from collections.abc import Callable
 
 from fineness_lab.errors import InputError
 
 Bounds = tuple[float, float]
+Interval = Callable[[float], Bounds]
 UNBOUNDED = (-math.inf, math.inf)
 
 
@@ -59,3 +61,13 @@ def rate_bounds(rate: float, n: float, k: float) -> Bounds:
     low = float(betaincinv(hits, misses + 1, tail(k))) if hits > 0 else 0.0
     high = 1 - float(betaincinv(misses, hits + 1, tail(k))) if misses > 0 else 1.0
     return low, high
+
+
+def mapped(interval: Interval, slope: float, offset: float, k: float) -> Bounds:
+    low, high = sorted(slope * bound + offset for bound in interval(k))
+    return low, high
+
+
+def exponentiated(interval: Interval, k: float) -> Bounds:
+    low, high = interval(k)
+    return math.exp(min(low, 700)), math.exp(high) if high < 700 else math.inf

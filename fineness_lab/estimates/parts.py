@@ -157,3 +157,7 @@ def pooled_df(errors: list[tuple[float, float]]) -> float:
     total = math.hypot(*(se for se, _ in errors))
     inverse = sum((se / total) ** 4 / df for se, df in errors) if total else 0.0
     return 1 / inverse if inverse else math.inf
+
+
+def sizes_of(parts: Iterable[Part], kind: str) -> list[float]:
+    return [part.size for part in parts if isinstance(part, Opaque) and part.kind == kind]

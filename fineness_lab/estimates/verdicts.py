@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_number
@@ -201,3 +203,9 @@ def draws_needed(estimate: Estimate, error: float, tol: str | float, power: floa
     deviation, z = estimate.se * math.sqrt(estimate.n), (k or 0.0) + _power_quantile(power)
     # The second term allows for the t quantile at the new size (Guenther 1981).
     return max(2, math.ceil((z * deviation / room) ** 2 + (k or 0.0) ** 2 / 2))
+
+
+def precision_of(value: Any) -> float:
+    """How far rounding may have moved a reference, relative to its size."""
+    narrow = isinstance(value, np.float32 | np.float16)
+    return float(np.finfo(type(value)).eps) if narrow else 8 * math.ulp(1.0)

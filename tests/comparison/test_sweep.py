@@ -28,7 +28,7 @@ def test_fits_that_raise_refuse_crash_or_hang_become_records(table):
             if self.C == 2:
                 os._exit(9)
             time.sleep(100 if self.C == 3 else 0)
-            raise RuntimeError("no luck")
+            raise RuntimeError(f"no {os.path.expanduser('~/luck')}")
 
     models = {"ok": "linear", "raises": Faulty(), "dies": Faulty(C=2), "hangs": Faulty(C=3)}
     c = fl.compare(table, "y", models | {"refuses": LinearSVC()}, cv="holdout", timeout=4)
@@ -36,7 +36,7 @@ def test_fits_that_raise_refuse_crash_or_hang_become_records(table):
         m: json.loads((c.folder / f"{m}_ss0_ms0.json").read_text()) for m in [*models, "refuses"]
     }
     assert c.models == ["ok"]
-    assert records["raises"]["error"] == "RuntimeError: no luck"
+    assert records["raises"]["error"] == "RuntimeError: no ~/luck"
     assert (records["dies"]["error_kind"], records["dies"]["worker_exit_code"]) == ("crash", 9)
     assert records["hangs"]["error"] == "timeout after 4s"
     assert "predict_proba" in records["refuses"]["refused"]

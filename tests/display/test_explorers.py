@@ -124,9 +124,10 @@ def test_latency_is_measured_on_the_button_and_never_in_a_move(monkeypatch, run)
     c = fl.compare("wine", models=["linear", "histgb", "lightgbm"], cv="holdout", jobs=1)
     probed = []
 
-    def measured(c, cell, trusted):
-        probed.append(cell.model)
-        return probe._cost([1.0, 1.1, 0.9] if len(probed) == 1 else [3.0, 3.1, 2.9], 60)
+    def measured(c, cells, trusted):
+        probed.extend(cell.model for cell in cells)
+        costs = probe._cost([1.0, 1.1, 0.9], 60), probe._cost([3.0, 3.1, 2.9], 60)
+        return dict(zip(probed, costs, strict=True))
 
     monkeypatch.setattr(probe, "_measured", measured)
     explorer = fl.explore(c).set(max_latency_ratio=1.5)
