@@ -71,6 +71,7 @@ def _add_giveaways(checks: RunChecks, b: Backtest, panel: Callable[[], Panel]) -
 def _add_timing(checks: RunChecks, b: Backtest, panel: Callable[[], Panel]) -> None:
     def examine(seen: Panel) -> None:
         true, steps = panel(), plan_steps(seen, b.config)
+        require(steps, "no model was fitted")
         last_quote = true.quotes.groupby("market")["date"].transform("max").to_numpy()
         for step in steps:
             rows = seen.known_before(step.date)
@@ -84,7 +85,9 @@ def _add_timing(checks: RunChecks, b: Backtest, panel: Callable[[], Panel]) -> N
 
     faults = {"treat outcomes as known a date before their quotes": known_when_quoted}
     name = "no outcome is used before it is known"
-    checks.add("splits", name, examine, panel, faults, "Run it again.")
+    checks.add(
+        "splits", name, examine, panel, faults, "Run it again." if b.steps else "Lower stride."
+    )
     if any("seen the future" in note for note in b.record.details.get("assumptions", ())):
         reason = "Some markets stayed open for longer than resolution_lag allows."
         checks.cap_at_l1("splits", reason, "Add a resolved_date column.")

@@ -38,6 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except LabError as error:
         print(f"fineness-lab: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return COULD_NOT_RUN
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Without this, Python complains at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return COULD_NOT_RUN
     except KeyboardInterrupt:
         print("fineness-lab: interrupted", file=sys.stderr)
         return INTERRUPTED

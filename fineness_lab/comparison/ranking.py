@@ -49,6 +49,8 @@ def headline(c: Comparison) -> str:
         return f"{order[0]} has {metric} {best} {interval_text(*best.ci(), best.se)}."
     gap = lead(c)
     size = f"{gap.estimate} {interval_text(gap.low, gap.high, gap.estimate.se)}"
+    if abs(gap.estimate.value) <= 1e-9 * gap.estimate.se:
+        return f"No clear winner on {metric}: {order[0]} and {order[1]} are level, {size}."
     if gap.low > 0:
         return f"{order[0]} is best on {metric}: it leads {order[1]} by {size}."
     return (

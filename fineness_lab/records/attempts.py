@@ -45,6 +45,8 @@ class Attempts(Displayable):
             return "This is the only configuration that was run on this data."
         tried = f"{self.count} configurations were" if self.count > 1 else "1 configuration was"
         models = f", with {self.candidates} models in all" if self.candidates > self.count else ""
+        if self.estimate.df <= 0:
+            return f"{tried} run on this data{models}."
         gate = "" if self.gate is None else f", and the gate is {self.gate.outcome}"
         return (
             f"{tried} run on this data{models}. Allowing for that, the {self.estimate.estimand} "
