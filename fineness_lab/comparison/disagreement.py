@@ -136,7 +136,7 @@ class Disagreements(Plottable):
         order = np.argsort(-sharpness)[:limit]
         repeat, place = at = repeat[order], place[order]
         labels = np.array(c.classes or (), object)
-        shown = labels.take if c.classes else np.asarray
+        shown: Any = labels.take if c.classes else np.asarray
         columns = {
             "row": self.rows[place],
             "split": np.array(self.splits)[0 if a.folds is None else a.folds[at]],

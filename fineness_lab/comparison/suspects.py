@@ -76,8 +76,8 @@ def flags_of(c: Comparison) -> list[Flag]:
 def _loses_to_a_constant(c: Comparison, model: str) -> bool:
     if not c.classes:
         return c.metric(model, "r2").value < 0
-    y = c.scored(model).y
-    return c.main_metric == "accuracy" and c.metric(model).value < np.bincount(y).max() / len(y)
+    counts = np.bincount(c.scored(model).y).tolist()
+    return c.main_metric == "accuracy" and c.metric(model).value < max(counts) / sum(counts)
 
 
 def _design_flags(c: Comparison) -> list[Flag]:

@@ -39,7 +39,7 @@ def auc(scored: Scored) -> Estimate:
         by_fold = []
         for rows in _fold_rows(scored, repeat):
             y = scored.y[rows]
-            counts = np.bincount(y, minlength=classes)
+            counts = np.bincount(y, minlength=classes).tolist()
             usable = [c for c in range(classes == 2, classes) if 0 < counts[c] < len(y)]
             by_class = []
             for c in usable:
@@ -67,8 +67,7 @@ def auc(scored: Scored) -> Estimate:
     area_estimate = Estimate.from_influence(
         float(np.mean(values)), influence, scored.units, "auc", max_df=pooled_df(errors)
     )
-    counts = np.bincount(scored.y)
-    rarer = (n - counts.max()) * scored.units.effective_n / n
+    rarer = (n - np.bincount(scored.y).max()) * scored.units.effective_n / n
     return area_estimate.as_rate(max(float(rarer), 1.0), limit=math.inf)
 
 

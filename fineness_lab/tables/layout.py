@@ -58,7 +58,7 @@ def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
         n_footer = _count_footer(grid, rows, kinds)
         options.skip_footer = None if n_footer else 0
     rows, footer = np.split(rows, [max(len(rows) - n_footer, 0)])
-    below = [grid.rows(row, 1)[0] for row in footer]
+    below = [grid.rows(row, 1)[0] for row in footer.tolist()]
     _note_skipped(below, "below the table", "skip_footer", options)
     if not len(rows):
         raise InputError("It has no rows of data.")

@@ -168,7 +168,7 @@ class AgreementExplorer(Explorer):
             earlier = course.counts < n
             x = np.r_[course.counts[earlier], n]
             edges = np.c_[course.band(setting["band"])[:, earlier], v.band]
-        span = (max(x[0] / 1.05, n / _HISTORY_SHOWN), n * 1.1) if self._most else tuple(x)
+        span = (max(x[0] / 1.05, n / _HISTORY_SHOWN), n * 1.1) if self._most else (x[0], x[-1])
         # The scale follows the draws alone, so that the band is seen to move against it.
         error = self._unit * math.sqrt(self._most / n if self._most else 1)
         reach = max(_ERRORS_SHOWN * error, 1.3 * abs(v.residual), 1.1 * max(map(abs, v.band)))
