@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -150,7 +150,7 @@ def added(first: Iterable[Part], second: Iterable[Part]) -> tuple[list[Part], bo
     return [*measured, *opaque.values()], paired
 
 
-def pooled_df(errors: list[tuple[float, float]]) -> float:
+def pooled_df(errors: Sequence[tuple[float, float]]) -> float:
     """Welch-Satterthwaite degrees of freedom for a sum of independent (se, df) pairs."""
     if any(df <= 0 for _, df in errors):
         return 0.0
