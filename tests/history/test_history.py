@@ -65,7 +65,7 @@ def test_runs_are_listed_newest_first_and_filtered(capsys):
         {"config": {"cv": "2x1"}},
     ):
         assert list(fl.runs(**only).run_id) == [c.record.run_id]
-    assert fl.runs(since="2999-01-01").empty
+    assert fl.runs(since="2199-01-01").empty
     assert fl.runs("nowhere").empty
     (b.record.folder / "record.json").write_text("{")
     assert main(["runs"]) == 0
