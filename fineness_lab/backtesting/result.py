@@ -15,7 +15,7 @@ from fineness_lab.backtesting.storage import capture_run, store_run, stored_fore
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Decision, Estimate
-from fineness_lab.estimates.digits import interval_text
+from fineness_lab.estimates.digits import with_interval
 from fineness_lab.records import ReproducibilityRecord, load_record
 from fineness_lab.records.attempts import Attempts, attempts_of
 from fineness_lab.records.store import DEFAULT_OUT
@@ -214,7 +214,7 @@ class Backtest(Plottable):
         mean, book = self.pnl_per_trade, self.book
         if book.num_trades:
             result = (
-                f"profit per trade {mean} {interval_text(*mean.ci(), mean.se)}, "
+                f"profit per trade {with_interval(mean)}, "
                 f"{book.num_trades:,} trades, {book.num_open:,} open, Brier skill {self.skill}"
             )
         else:

@@ -12,7 +12,7 @@ from fineness_lab.certification.trial import caller
 from fineness_lab.displayable import Displayable
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.estimates import Decision, Estimate, Units, judge
-from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.intervals import exponentiated
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS
 from fineness_lab.estimates.witness import witnessed_by
@@ -120,9 +120,4 @@ def _ratio(values: Array, errors: Array) -> tuple[Estimate, float, float]:
         math.log(seen / claimed), shares / (2 * n), Units(n, object())
     )
     ratio = logarithm.apply(seen / claimed, seen / claimed, _ESTIMAND)
-    return ratio.with_interval(partial(_exponential, logarithm)), claimed, seen
-
-
-def _exponential(logarithm: Estimate, k: float) -> Bounds:
-    low, high = logarithm.bounds(k)
-    return math.exp(low), math.exp(high)
+    return ratio.with_interval(partial(exponentiated, logarithm.bounds)), claimed, seen

@@ -84,6 +84,13 @@ class VerifiedLedger(Displayable):
         return [standing for standing in self.standings.values() if standing.violated]
 
     @property
+    def worst_first(self) -> list[Standing]:
+        return sorted(
+            self.standings.values(),
+            key=lambda s: (not s.violated, s.bound_by == "input", s.effective),
+        )
+
+    @property
     def green(self) -> bool:
         return not self.violations
 
@@ -135,7 +142,7 @@ class VerifiedLedger(Displayable):
     def __repr__(self) -> str:
         shown = list(self.standings.values())
         if len(shown) > _LINES_SHOWN:
-            shown.sort(key=lambda s: (not s.violated, s.bound_by == "input", s.effective))
+            shown = self.worst_first
         width = min(max(len(standing.component) for standing in shown), 32)
         lines = [f"LEDGER {'GREEN' if self.green else 'RED'}: {self.headline}"]
         for s in shown[:_LINES_SHOWN]:

@@ -22,7 +22,7 @@ from fineness_lab.records.files import (
     storage_errors,
     write_atomic,
 )
-from fineness_lab.records.store import NewRun, new_run
+from fineness_lab.records.store import NewRun, new_run, object_path
 
 MANIFEST = "comparison.json"
 SCHEMA_VERSION = 1
@@ -55,8 +55,8 @@ def cell_files(cell_id: CellId, cell: Cell) -> dict[str, bytes]:
     return files | {f"{stem}.json": json_bytes(record)}
 
 
-def read_cell(path: Path, expected_sha256: str | None = None) -> Cell:
-    record = read_json(path, expected_sha256)
+def read_cell(path: Path) -> Cell:
+    record = read_json(path)
     if record.get("error") or record.get("refused"):
         return Cell(record)
     return Cell(record, read_array(path.with_suffix(".pred.npy"), record.get("pred_sha256")))
@@ -99,7 +99,7 @@ def retire(folder: Path, paths: Iterable[Path]) -> None:
     root, paths = folder.parent, list(paths)
     with storage_errors(folder):
         hashes = (sha256(path.read_bytes()) for path in paths if path.name != MANIFEST)
-        if not all((root / ".objects" / content[:2] / content).is_file() for content in hashes):
+        if not all(object_path(root, content).is_file() for content in hashes):
             snapshot(root, result_files(folder), "before-write")
         # Records go first, so that none is left without its predictions.
         for path in sorted(paths, key=lambda path: not CELL_FILE.fullmatch(path.name)):

@@ -80,9 +80,10 @@ def _cell_files(folder: Path) -> list[Path]:
 def _load(folder: Path, record: ReproducibilityRecord | None, data: Any) -> Comparison:
     if record is None and (folder.parent / RECORD_FILE).is_file():
         record = load_record(folder.parent)
-    for name, content in record.files.items() if record and record.folder else ():
-        if record and record.folder and name.startswith(f"{folder.name}/"):
-            read_bytes(inside(record.folder, name), content)
+    if record and record.folder:
+        for name, content in record.files.items():
+            if name.startswith(f"{folder.name}/"):
+                read_bytes(inside(record.folder, name), content)
     manifest = layout.read_manifest(folder)
     try:
         if manifest.get("schema_version", 1) > layout.SCHEMA_VERSION:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fineness_lab.estimates import Decision, Estimate, judge
-from fineness_lab.estimates.digits import interval_text
+from fineness_lab.estimates.digits import interval_text, with_interval
 from fineness_lab.scoring.metrics import HIGHER_IS_BETTER
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def headline(c: Comparison) -> str:
     order, metric = ranked(c), c.main_metric
     if len(order) == 1 or not c.completed(*order[:2]):
         best = c.metric(order[0])
-        return f"{order[0]} has {metric} {best} {interval_text(*best.ci(), best.se)}."
+        return f"{order[0]} has {metric} {with_interval(best)}."
     gap = lead(c)
     size = f"{gap.estimate} {interval_text(gap.low, gap.high, gap.estimate.se)}"
     if abs(gap.estimate.value) <= 1e-9 * gap.estimate.se:

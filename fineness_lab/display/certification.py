@@ -21,7 +21,8 @@ def sentence(text: str) -> str:
 
 def check_html(result: CheckResult) -> Html:
     word = "CERTIFYING" if result.certifying else "UNCERTIFYING"
-    if result.kind == "invariant" and not result.mutations:
+    is_bare = result.kind == "invariant" and not result.mutations
+    if is_bare:
         word = result.outcome if result.repeatable else word
     meaning = result.uncertifying_reason or (
         "it passes, repeats under its seed, and fails under each mutation"
@@ -36,7 +37,6 @@ def check_html(result: CheckResult) -> Html:
     against = f"Against {result.against}. " if result.against else ""
     facts = f"{against}Independence: {result.independence}. Band: {result.band}."
     body = [html.table([], rows), html.line(html.muted(facts))]
-    is_bare = result.kind == "invariant" and not result.mutations
     return html.card(result.name, sentence(meaning), *([] if is_bare else body), outcome=word)
 
 

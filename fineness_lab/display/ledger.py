@@ -32,12 +32,9 @@ def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str]) -> Html:
 
 def verified_html(ledger: VerifiedLedger) -> Html:
     marked = ledger.weakest_path if ledger.level != LEVELS[-1] else ()
-    worst_first = sorted(
-        ledger.standings.values(),
-        key=lambda s: (not s.violated, s.bound_by == "input", s.effective),
-    )
     rows = [
-        (s.component, s.declared, html.badge(s.effective), s.reason, s.remedy) for s in worst_first
+        (s.component, s.declared, html.badge(s.effective), s.reason, s.remedy)
+        for s in ledger.worst_first
     ]
     headers = ["Component", "Declared", "Effective", "Why", "To raise it"]
     return html.card(

@@ -9,8 +9,7 @@ from typing import Any
 from fineness_lab.comparison import Comparison, layout, ranking
 from fineness_lab.comparison.analysis import pair_name, saved_swaps, write_current
 from fineness_lab.errors import InputError
-from fineness_lab.estimates import Estimate
-from fineness_lab.estimates.digits import interval_text, with_error
+from fineness_lab.estimates.digits import interval_text, with_error, with_interval
 from fineness_lab.records.files import read_json, storage_errors
 
 CHECK_HEADERS = ("Check", "Verdict", "Observed", "Limit", "Note")
@@ -52,10 +51,6 @@ def write_report(comparisons: Sequence[Comparison]) -> Path:
     return root / "report" / "report.md"
 
 
-def _with_interval(estimate: Estimate) -> str:
-    return f"{estimate} {interval_text(*estimate.ci(), estimate.se)}"
-
-
 def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
     def figure(name: str, result: Any) -> str:
         figures[file := f"fig_{folder}_{name}.png"] = result.plot().png()
@@ -74,7 +69,7 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
         parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}"]
         parts += [table(CHECK_HEADERS, check_rows(swap))]
     scores = [
-        (m, *(_with_interval(c.metric(m, n)) for n in c.metric_names)) for m in ranking.ranked(c)
+        (m, *(with_interval(c.metric(m, n)) for n in c.metric_names)) for m in ranking.ranked(c)
     ]
     parts += ["## Metrics", table(["Model", *c.metric_names], scores), figure("metrics", c)]
     calibration = c.calibration()

@@ -1,6 +1,12 @@
 """Show as many digits as the error supports."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fineness_lab.estimates.estimate import Estimate
 
 
 def rounded(value: float, error: float, sign: str = "") -> str:
@@ -24,3 +30,7 @@ def interval_text(low: float, high: float, se: float) -> str:
     if math.isinf(low) and math.isinf(high):
         return "[no interval]"
     return f"[{rounded(low, se)}, {rounded(high, se)}]"
+
+
+def with_interval(estimate: Estimate) -> str:
+    return f"{estimate} {interval_text(*estimate.ci(), estimate.se)}"

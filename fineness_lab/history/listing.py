@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fineness_lab.certification.components import LEVELS
 from fineness_lab.errors import InputError, require_choice, require_integer
 from fineness_lab.records import ReproducibilityRecord
 from fineness_lab.records.history import read_history
@@ -36,7 +37,7 @@ def runs(
     if kind is not None:
         require_choice("kind of run", kind, KINDS)
     if level is not None:
-        require_choice("level", level := level.upper(), ("L0", "L1", "L2", "L3"))
+        require_choice("level", level := level.upper(), LEVELS)
     records, damaged = read_history(output_root(out))
     for message in damaged:
         warnings.warn(message, stacklevel=2)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from fineness_lab.certification.components import LEVELS
 from fineness_lab.displayable import Displayable
 from fineness_lab.errors import LabError, require_choice
 from fineness_lab.records import ReproducibilityRecord, load_record, reproduce
@@ -41,7 +42,7 @@ def promote(
 
     The registry is in `out`, by default the run's own output folder.
     """
-    require_choice("level", level := str(level).upper(), ("L0", "L1", "L2", "L3"))
+    require_choice("level", level := str(level).upper(), LEVELS)
     given = isinstance(ref, ReproducibilityRecord)
     record = (
         ref if isinstance(ref, ReproducibilityRecord) else load_record(ref, out=out or DEFAULT_OUT)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.estimates import Estimate
-from fineness_lab.estimates.digits import interval_text
+from fineness_lab.estimates.digits import with_interval
 from fineness_lab.records import ReproduceError, ReproducibilityRecord, load_record
 from fineness_lab.records.recipes import recipe_for
 from fineness_lab.records.store import DEFAULT_OUT
@@ -60,11 +60,7 @@ class SideBySide(Displayable):
             lines += [f"  {what} {key}: {a!r} against {b!r}" for key, (a, b) in changes.items()]
         lines += [f"  data: {difference}" for difference in self.data]
         for name, (_, _, d) in self.metrics.items():
-            lines.append(
-                f"  {name}: {d} {interval_text(*d.ci(), d.se)}"
-                if d.se
-                else f"  {name}: {d.value:g}"
-            )
+            lines.append(f"  {name}: {with_interval(d)}" if d.se else f"  {name}: {d.value:g}")
         return "\n".join(lines)
 
 

@@ -36,6 +36,11 @@ def output_root(out: str | Path = DEFAULT_OUT) -> Path:
     return Path(os.environ.get(journal.OUTPUT) or out).expanduser().resolve()
 
 
+def object_path(root: Path, content_sha256: str) -> Path:
+    """Where the history keeps its one copy of a file's content."""
+    return root / ".objects" / content_sha256[:2] / content_sha256
+
+
 class NewRun:
     """A run's folder while it is being written, out of sight of every reader."""
 
@@ -47,7 +52,7 @@ class NewRun:
         """Add a file. Content that an earlier run holds is linked, not stored again."""
         content = self._files[relative] = sha256(data)
         target = inside(self._staging, relative)
-        stored = self.root / ".objects" / content[:2] / content
+        stored = object_path(self.root, content)
         # An edit to an earlier run's file reaches the stored copy, and must not spread from it.
         if not (stored.is_file() and stored.read_bytes() == data):
             write_atomic(stored, data)
