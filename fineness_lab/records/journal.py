@@ -38,7 +38,3 @@ class Reader:
             whole_lines = file.read().split(b"\n")[:-1]
         self._position += sum(len(line) + 1 for line in whole_lines)
         return [json.loads(line) for line in whole_lines]
-
-
-def events(path: Path) -> list[dict[str, Any]]:
-    return Reader(path).news()
