@@ -10,13 +10,13 @@ import numpy as np
 
 from fineness_lab.certification.trial import caller
 from fineness_lab.displayable import Displayable
+from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.estimates import Decision, Estimate, Units, judge
 from fineness_lab.estimates.intervals import exponentiated
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS
 from fineness_lab.estimates.witness import witnessed_by
-from fineness_lab.records.seeds import checked_seed
 
 _LOOKS = (200, 400, 800, 1600, 3200)
 _ESTIMAND = "spread seen over error claimed"

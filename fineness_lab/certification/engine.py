@@ -31,8 +31,8 @@ from fineness_lab.certification.trial import (
     run_trial,
     time_limit,
 )
+from fineness_lab.engine.seeds import checked_seed, seeded
 from fineness_lab.estimates.verdicts import PASS
-from fineness_lab.records.seeds import checked_seed, seeded
 from fineness_lab.usercode import is_user_file
 
 # Room for a busy machine, and for imports that only the broken code needs.

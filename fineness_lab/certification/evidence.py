@@ -79,9 +79,9 @@ def _support_of(result: CheckResult) -> Support:
 
 def support_of_run(component: Component, folder: Path) -> Support:
     """What the recipe for the run's kind says of it. Paths start from the ledger's folder."""
-    from fineness_lab.records.lookup import load_record
-    from fineness_lab.records.recipes import trust_in
-    from fineness_lab.records.store import DEFAULT_OUT
+    from fineness_lab.engine.lookup import load_record
+    from fineness_lab.engine.recipes import trust_in
+    from fineness_lab.engine.store import DEFAULT_OUT
 
     given = Path(component.run).expanduser()
     ref = folder / given if (folder / given).exists() or given.exists() else component.run

@@ -11,11 +11,11 @@ from fineness_lab.certification.registry import REGISTRY, Registry
 from fineness_lab.certification.sandbox import CLEAN, MARKED, Run, Survey
 from fineness_lab.certification.subject import subject_of
 from fineness_lab.certification.trial import CRASHED, NEVER_REACHED, TIMED_OUT, Trial, time_limit
+from fineness_lab.engine.seeds import checked_seed
+from fineness_lab.engine.workers import resolve_jobs, run_tasks
+from fineness_lab.engine.workers.pool import retire_workers
 from fineness_lab.errors import InputError, require_integer
 from fineness_lab.estimates.verdicts import PASS
-from fineness_lab.records.seeds import checked_seed
-from fineness_lab.workers import resolve_jobs, run_tasks
-from fineness_lab.workers.pool import retire_workers
 
 _SPARE_SECONDS = 1.0
 

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from fineness_lab.certification.components import Component, LedgerError
+from fineness_lab.engine.files import json_bytes, read_bytes, write_atomic
 from fineness_lab.errors import suggestion
-from fineness_lab.records.files import json_bytes, read_bytes, write_atomic
 
 MAX_BYTES = 16 * 2**20
 MAX_NESTING = 16

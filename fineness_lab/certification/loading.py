@@ -15,9 +15,9 @@ from types import ModuleType
 from typing import Any
 
 from fineness_lab.certification.trial import error_text
+from fineness_lab.engine import journal
+from fineness_lab.engine.files import read_bytes
 from fineness_lab.errors import InputError, suggestion
-from fineness_lab.records import journal
-from fineness_lab.records.files import read_bytes
 from fineness_lab.usercode import is_user_file
 
 SKIP_TAG = "skip-import"

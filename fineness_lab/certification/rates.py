@@ -18,10 +18,10 @@ from fineness_lab.certification.trial import (
     time_limit,
 )
 from fineness_lab.displayable import Displayable
+from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.errors import InputError, require_integer
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.verdicts import PASS
-from fineness_lab.records.seeds import checked_seed
 
 _TIME_OUTS_ENDURED = 2
 

@@ -29,7 +29,7 @@ from fineness_lab.certification.operators import (
 from fineness_lab.certification.patching import Patch, namespaces_of
 from fineness_lab.certification.subject import Subject
 from fineness_lab.certification.trial import Trial, caller, run_trial
-from fineness_lab.records.seeds import seeded
+from fineness_lab.engine.seeds import seeded
 from fineness_lab.usercode import user_file
 
 CLEAN, MARKED = "clean", "marked"

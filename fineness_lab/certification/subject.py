@@ -26,8 +26,8 @@ from fineness_lab.certification.operators import (
 )
 from fineness_lab.certification.patching import namespaces_of
 from fineness_lab.certification.registry import home_of
+from fineness_lab.engine.files import read_bytes
 from fineness_lab.errors import InputError
-from fineness_lab.records.files import read_bytes
 
 _NUMBA = (
     "{} uses numba, so each mutant would compile its kernels again. "

@@ -12,11 +12,11 @@ import numpy as np
 
 from fineness_lab.certification.deadline import TimedOut, within
 from fineness_lab.certification.sharing import IndependenceReport
+from fineness_lab.engine.seeds import seeded
 from fineness_lab.errors import GuardError, require_number
 from fineness_lab.estimates import Decision, Verdict
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, standard_errors
 from fineness_lab.estimates.witness import witnessed_by
-from fineness_lab.records.seeds import seeded
 
 KILLED, SURVIVED, CRASHED = "KILLED", "SURVIVED", "CRASHED"
 TIMED_OUT, NEVER_REACHED = "TIMED OUT", "NEVER REACHED"

@@ -49,17 +49,19 @@ def add_commands(commands: Any) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from fineness_lab import certification
+    from fineness_lab.certification.engine import run_all
     from fineness_lab.certification.loading import load_checks
+    from fineness_lab.certification.rates import error_rates
+    from fineness_lab.certification.registry import REGISTRY
 
     load_checks(arguments.imports)
-    certification.REGISTRY.require_checks()
+    REGISTRY.require_checks()
     options = {"seed": arguments.seed, "timeout": arguments.timeout}
-    results = certification.run_all(**options)
+    results = run_all(**options)
     print(results, flush=True)
     if arguments.rates is not None:
         for result in (result for result in results if result.passed):
-            print(f"\n{certification.error_rates(result.name, arguments.rates, **options)}")
+            print(f"\n{error_rates(result.name, arguments.rates, **options)}")
     return FOR_OUTCOME[results.outcome]
 
 
@@ -75,7 +77,7 @@ def _verify(arguments: argparse.Namespace) -> int:
 
 
 def _mutants(arguments: argparse.Namespace) -> int:
-    from fineness_lab.workers import warm_up
+    from fineness_lab.engine.workers import warm_up
 
     # The workers start while the checks are imported here.
     warm_up(arguments.jobs, ["fineness_lab.certification.sandbox"])

@@ -61,7 +61,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _swap(arguments: Namespace) -> int:
-    from fineness_lab.comparison import load_comparison
+    from fineness_lab.experiments.comparison.loading import load_comparison
 
     limits = {name: value for name in _LIMITS if (value := getattr(arguments, name)) is not None}
     comparison = load_comparison(arguments.folder, data=arguments.data)
@@ -72,7 +72,7 @@ def _swap(arguments: Namespace) -> int:
 
 
 def _analyze(arguments: Namespace) -> int:
-    from fineness_lab.comparison import load_comparison
+    from fineness_lab.experiments.comparison.loading import load_comparison
 
     comparison = load_comparison(arguments.folder, data=arguments.data)
     print(f"{comparison}\nWrote {os.path.relpath(comparison.analyze())}")
@@ -80,8 +80,8 @@ def _analyze(arguments: Namespace) -> int:
 
 
 def _report(arguments: Namespace) -> int:
-    from fineness_lab.comparison.loading import dataset_folders, load_comparison
     from fineness_lab.display.report import write_report
+    from fineness_lab.experiments.comparison.loading import dataset_folders, load_comparison
 
     folder = Path(arguments.folder)
     comparisons = [load_comparison(path) for path in dataset_folders(folder) or [folder]]
@@ -90,7 +90,7 @@ def _report(arguments: Namespace) -> int:
 
 
 def _predictions(arguments: Namespace) -> int:
-    from fineness_lab.comparison.prediction_files import compare_prediction_files
+    from fineness_lab.experiments.comparison.prediction_files import compare_prediction_files
 
     pairs = [
         text.split("=", 1) if "=" in text else (Path(text).stem, text) for text in arguments.models

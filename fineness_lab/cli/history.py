@@ -35,7 +35,8 @@ def add_commands(commands: Any) -> None:
 
 def _runs(arguments: Namespace) -> int:
     from fineness_lab.display.history import runs_text
-    from fineness_lab.history import compare_runs, runs
+    from fineness_lab.engine.side_by_side import compare_runs
+    from fineness_lab.trust.listing import runs
 
     if arguments.refs:
         if len(arguments.refs) != 2:
@@ -52,8 +53,8 @@ def _runs(arguments: Namespace) -> int:
 
 
 def _trust(arguments: Namespace) -> int:
-    from fineness_lab.records import load_record
-    from fineness_lab.records.recipes import trust_in
+    from fineness_lab.engine.lookup import load_record
+    from fineness_lab.engine.recipes import trust_in
 
     level, reason = trust_in(load_record(arguments.ref, out=arguments.out))
     print(f"{level}: {reason}")
@@ -61,7 +62,7 @@ def _trust(arguments: Namespace) -> int:
 
 
 def _promote(arguments: Namespace) -> int:
-    from fineness_lab.history import NotPromoted, promote
+    from fineness_lab.trust.promotion import NotPromoted, promote
 
     try:
         print(promote(arguments.ref, arguments.level, out=arguments.out))

@@ -63,8 +63,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from fineness_lab.runner.template import load_template
-    from fineness_lab.runner.typed import typed_parameters
+    from fineness_lab.experiments.notebook.template import load_template
+    from fineness_lab.experiments.notebook.typed import typed_parameters
 
     template = load_template(arguments.template)
     parameters = typed_parameters(template, arguments.parameter, arguments.file)
@@ -77,20 +77,20 @@ def _reproduce(arguments: argparse.Namespace) -> int:
 
 
 def _demo(arguments: argparse.Namespace) -> int:
-    from fineness_lab.runner.demo import run_demo
+    from fineness_lab.cli.demo import run_demo
 
     _set_up_process()
     return FOR_OUTCOME[run_demo(_print_run, **_given(arguments, "out"))]
 
 
 def _lab(arguments: argparse.Namespace) -> int:
-    from fineness_lab.runner.lab import open_lab
+    from fineness_lab.experiments.notebook.lab import open_lab
 
     return open_lab(arguments.arguments)
 
 
 def _execute(template: Any, parameters: dict[str, Any], **options: Any) -> int:
-    from fineness_lab.runner import run_notebook
+    from fineness_lab.experiments.notebook.runs import run_notebook
 
     _set_up_process()
     run = run_notebook(template, parameters, **options)
@@ -99,7 +99,7 @@ def _execute(template: Any, parameters: dict[str, Any], **options: Any) -> int:
 
 
 def _print_run(run: Any) -> None:
-    from fineness_lab.records.store import run_id_of
+    from fineness_lab.engine.store import run_id_of
 
     lines = [run.summary]
     lines += [f"Run:      {run_id_of(folder)}" for folder in run.folders]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fineness_lab.comparison.calibration import Calibration, Line
-from fineness_lab.comparison.disagreement import Disagreements
-from fineness_lab.comparison.ranking import RELATIVE
-from fineness_lab.comparison.slices import SliceRow, Slices
 from fineness_lab.display import html
 from fineness_lab.display.palette import BLUE, GREY, ORANGE, PURPLE, series_style
 from fineness_lab.errors import require_choice
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.comparison.calibration import Calibration, Line
+from fineness_lab.experiments.comparison.disagreement import Disagreements
+from fineness_lab.experiments.comparison.ranking import RELATIVE
+from fineness_lab.experiments.comparison.slices import SliceRow, Slices
 
 _MAX_POINTS = 1200
 _MAX_SLICES_DRAWN = 24

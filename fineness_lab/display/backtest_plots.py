@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.dates import ConciseDateFormatter
 
-from fineness_lab.backtesting.book import Book
 from fineness_lab.display import figures
 from fineness_lab.display.palette import BLUE, GREY, ORANGE, RED
 from fineness_lab.display.reliability import draw_reliability
+from fineness_lab.experiments.backtest.book import Book
 
 _NO_TRADES = "no settled trades"
 _NO_PREDICTIONS = "no settled predictions"

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from fineness_lab.backtesting import Backtest
 from fineness_lab.display import html
 from fineness_lab.display.trust import beside_headline
 from fineness_lab.errors import require_choice
 from fineness_lab.estimates import Decision
 from fineness_lab.estimates.digits import interval_text, rounded, with_error
 from fineness_lab.estimates.verdicts import FAIL, PASS
+from fineness_lab.experiments.backtest.result import Backtest
 
 
 def gate_sentence(gate: Decision) -> str:

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from fineness_lab.comparison import Comparison, ranking
 from fineness_lab.display import html
 from fineness_lab.display.trust import beside_headline
-from fineness_lab.scoring.metrics import HIGHER_IS_BETTER
+from fineness_lab.experiments.comparison import ranking
+from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.metrics.builtin import HIGHER_IS_BETTER
 
 
 def _direction(metric: str) -> str:

@@ -5,10 +5,10 @@ import math
 import pandas as pd
 
 from fineness_lab.display import html
+from fineness_lab.engine.side_by_side import SideBySide
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import with_error
-from fineness_lab.history.promotion import Promotion
-from fineness_lab.history.side_by_side import SideBySide
+from fineness_lab.trust.promotion import Promotion
 
 _MOST_OPEN, _MOST_LETTERS = 6, 300
 

@@ -6,17 +6,19 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from fineness_lab.backtesting import Backtest, load_backtest
-from fineness_lab.comparison import Comparison, load_comparison
-from fineness_lab.comparison.analysis import saved_swaps
 from fineness_lab.display import html
 from fineness_lab.display.backtest_plots import PLOTS
 from fineness_lab.display.report import CHECK_HEADERS, check_rows
 from fineness_lab.displayable import Displayable, Plottable
+from fineness_lab.engine.files import safe_name, write_atomic
+from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.store import DEFAULT_OUT, read_evidence
 from fineness_lab.errors import InputError
-from fineness_lab.records import ReproducibilityRecord, load_record
-from fineness_lab.records.files import safe_name, write_atomic
-from fineness_lab.records.store import DEFAULT_OUT, read_evidence
+from fineness_lab.experiments.backtest.result import Backtest, load_backtest
+from fineness_lab.experiments.comparison.analysis import saved_swaps
+from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.comparison.loading import load_comparison
 
 _PAGE = """<!doctype html>
 <html lang="en">

@@ -5,14 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.display import html
-from fineness_lab.estimates.digits import with_error
-from fineness_lab.records import ReproduceReport, ReproducibilityRecord
-from fineness_lab.records.store import DEFAULT_OUT
-
-
-def metric_text(value: Any, se: Any) -> str:
-    measured = isinstance(value, float) and isinstance(se, float)
-    return with_error(value, se) if measured else "n/a" if value is None else str(value)
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.reproduction import ReproduceReport
+from fineness_lab.engine.store import DEFAULT_OUT
+from fineness_lab.estimates.digits import metric_text
 
 
 def record_html(record: ReproducibilityRecord) -> str:

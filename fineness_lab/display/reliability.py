@@ -5,7 +5,7 @@ from typing import Any
 
 from fineness_lab.display import figures
 from fineness_lab.display.palette import GREY, series_style
-from fineness_lab.scoring.calibration import ReliabilityCurve
+from fineness_lab.metrics.calibration import ReliabilityCurve
 
 
 def draw_reliability(

@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fineness_lab.comparison import Comparison, layout, ranking
-from fineness_lab.comparison.analysis import pair_name, saved_swaps, write_current
+from fineness_lab.engine.files import read_json, storage_errors
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text, with_error, with_interval
-from fineness_lab.records.files import read_json, storage_errors
+from fineness_lab.experiments.comparison import layout, ranking
+from fineness_lab.experiments.comparison.analysis import pair_name, saved_swaps, write_current
+from fineness_lab.experiments.comparison.comparison import Comparison
 
 CHECK_HEADERS = ("Check", "Verdict", "Observed", "Limit", "Note")
 _SECTION = "report-section.md"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fineness_lab.comparison.swap import Swap, SwapCheck
 from fineness_lab.display import html
+from fineness_lab.experiments.comparison.swap import Swap, SwapCheck
 
 
 def _bar(check: SwapCheck) -> html.Html | None:

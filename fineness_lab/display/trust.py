@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from fineness_lab.display import html
 from fineness_lab.estimates.digits import interval_text
-from fineness_lab.records.attempts import Attempts
+from fineness_lab.trust.attempts import Attempts
 
 if TYPE_CHECKING:
-    from fineness_lab.certification.runs import RunLedger
+    from fineness_lab.trust.checks import RunLedger
 
 
 def _remedy(ledger: RunLedger) -> html.Html:

@@ -34,3 +34,9 @@ def interval_text(low: float, high: float, se: float) -> str:
 
 def with_interval(estimate: Estimate) -> str:
     return f"{estimate} {interval_text(*estimate.ci(), estimate.se)}"
+
+
+def metric_text(value: object, se: object) -> str:
+    if isinstance(value, float) and isinstance(se, float):
+        return with_error(value, se)
+    return "n/a" if value is None else str(value)

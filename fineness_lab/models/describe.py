@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fineness_lab.engine.files import is_secret
 from fineness_lab.errors import InputError, suggestion
-from fineness_lab.records.files import is_secret
 
 
 class Undescribable(Exception):

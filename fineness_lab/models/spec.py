@@ -12,11 +12,11 @@ from typing import Any
 
 import cloudpickle
 
+from fineness_lab.engine.environment import package_version
+from fineness_lab.engine.files import digest, is_secret, sha256
 from fineness_lab.errors import InputError, LabError, require_integer, suggestion
 from fineness_lab.models.catalogue import ALIASES, CATALOGUE, Learner
 from fineness_lab.models.describe import Undescribable, describe, imported, rebuild
-from fineness_lab.records.environment import package_version
-from fineness_lab.records.files import digest, is_secret, sha256
 from fineness_lab.usercode import user_file
 
 

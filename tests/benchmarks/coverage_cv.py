@@ -12,11 +12,11 @@ from scipy import signal, stats
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
-from fineness_lab.comparison.problem import Problem, Target
-from fineness_lab.comparison.splits import make_splits, parse_cv
-from fineness_lab.comparison.testbed import Testbed
-from fineness_lab.scoring.auc import placements
-from fineness_lab.scoring.metrics import score
+from fineness_lab.experiments.comparison.problem import Problem, Target
+from fineness_lab.experiments.comparison.splits import make_splits, parse_cv
+from fineness_lab.experiments.comparison.testbed import Testbed
+from fineness_lab.metrics.auc import placements
+from fineness_lab.metrics.builtin import score
 
 METRICS = ("accuracy", "auc", "brier")
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 import fineness_lab as fl
 from fineness_lab.estimates import Units
-from fineness_lab.scoring.metrics import CLASSIFICATION, score
-from fineness_lab.scoring.scored import Scored
+from fineness_lab.metrics.builtin import CLASSIFICATION, score
+from fineness_lab.metrics.scored import Scored
 
 POPULATION = 4_000_000
 

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 import fineness_lab as fl
-from fineness_lab.workers import run_tasks
+from fineness_lab.engine.workers import run_tasks
 
 TRIALS, FITTED_TRIALS, RESAMPLES = 2000, 500, 100
 # The bootstrap is shown for contrast only, and is by far the dearest part.

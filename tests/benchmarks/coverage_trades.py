@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from fineness_lab.backtesting.profit import profit_per_trade, profits
 from fineness_lab.estimates import Units
+from fineness_lab.experiments.backtest.profit import profit_per_trade, profits
 
 FEE = 0.003
 

@@ -16,7 +16,7 @@ from pyarrow import csv
 SCRIPT = """
 import sys, threading, time
 import pandas, psutil
-from fineness_lab.records.data import load_data
+from fineness_lab.engine.data import load_data
 
 read = {"lab": load_data, "pandas": pandas.read_csv}[sys.argv[1]]
 me = psutil.Process()

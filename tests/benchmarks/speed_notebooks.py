@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness import LAB, SHARED_DATA, Row, command
 
-from fineness_lab.runner.parameters import prepare
-from fineness_lab.runner.template import load_template
+from fineness_lab.experiments.notebook.parameters import prepare
+from fineness_lab.experiments.notebook.template import load_template
 
 
 def script_of(name, parameters):

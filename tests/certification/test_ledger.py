@@ -4,8 +4,8 @@ import pytest
 
 import fineness_lab as fl
 from fineness_lab import Component, Estimate, Ledger
-from fineness_lab.records import recipes, store
-from fineness_lab.records.fingerprint import NO_DATA
+from fineness_lab.engine import recipes, store
+from fineness_lab.engine.fingerprint import NO_DATA
 
 
 def banded(value):

@@ -52,7 +52,7 @@ def test_a_fit_is_reused_only_if_nothing_changed(table, monkeypatch):
         0
     ] * 3
     assert [reused(table, "weak", drop="a"), reused(table, "weak")] == [0, 0]
-    monkeypatch.setattr("fineness_lab.records.environment.package_version", lambda name: "99")
+    monkeypatch.setattr("fineness_lab.engine.environment.package_version", lambda name: "99")
     assert reused(table, "weak") == 0
     table.loc[0, "c"] += 1
     assert reused(table, "weak") == 0

@@ -53,7 +53,7 @@ class Lab:
         arguments = [
             *("--no-browser", "--ip=127.0.0.1", "--port=0", "--allow-root"),
             f"--ServerApp.root_dir={self.folder}",
-            "--ServerApp.kernel_spec_manager_class=fineness_lab.runner.lab.ThisInterpreter",
+            "--ServerApp.kernel_spec_manager_class=fineness_lab.experiments.notebook.lab.ThisInterpreter",
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
             "--LabApp.extension_manager=readonly",

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 import fineness_lab as fl
-from fineness_lab.comparison import probe
+from fineness_lab.experiments.comparison import probe
 from tests.display import gallery
 
 X = np.random.default_rng(0).normal(size=400)

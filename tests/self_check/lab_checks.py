@@ -16,8 +16,9 @@ from fineness_lab import (
     mutation,
 )
 from fineness_lab.estimates import Units, intervals, parts, variance
-from fineness_lab.scoring import auc, calibration, metrics
-from fineness_lab.scoring.scored import Scored
+from fineness_lab.metrics import auc, calibration
+from fineness_lab.metrics import builtin as metrics
+from fineness_lab.metrics.scored import Scored
 
 ROUNDING = 1e-12
 ALL_METRICS = metrics.CLASSIFICATION | metrics.REGRESSION

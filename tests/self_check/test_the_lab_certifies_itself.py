@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import fineness_lab as fl
-from fineness_lab.scoring import metrics
+from fineness_lab.metrics import builtin as metrics
 
 HERE = Path(__file__).parent
 

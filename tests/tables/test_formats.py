@@ -6,9 +6,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from fineness_lab.engine.data import find_table, load_data
+from fineness_lab.engine.fingerprint import fingerprint_panel
 from fineness_lab.errors import InputError
-from fineness_lab.records.data import find_table, load_data
-from fineness_lab.records.fingerprint import fingerprint_panel
 from fineness_lab.tables import options, read_table
 
 TABLE = pd.DataFrame(

@@ -6,9 +6,9 @@ from typing import Any
 
 from fineness_lab.display.explorers.explorer import Explorer
 from fineness_lab.display.explorers.naming import Names
+from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate
-from fineness_lab.records.store import DEFAULT_OUT
 
 __all__ = ["Explorer", "explore"]
 
@@ -27,8 +27,8 @@ def explore(subject: Any = DEFAULT_OUT, other: Any = None, **setting: Any) -> Ex
     if other is not None:
         raise InputError("Only an Estimate is explored against another. Name any other setting.")
 
-    from fineness_lab.backtesting import Backtest
-    from fineness_lab.comparison import Comparison
+    from fineness_lab.experiments.backtest.result import Backtest
+    from fineness_lab.experiments.comparison.comparison import Comparison
 
     if isinstance(subject, Comparison):
         from fineness_lab.display.explorers.comparison import ComparisonExplorer

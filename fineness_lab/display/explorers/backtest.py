@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates
 
-from fineness_lab.backtesting import Backtest
 from fineness_lab.display import html
 from fineness_lab.display.backtests import gate_sentence
 from fineness_lab.display.explorers import controls
@@ -16,6 +15,7 @@ from fineness_lab.display.explorers.naming import Names, keywords
 from fineness_lab.display.explorers.stage import Stage
 from fineness_lab.display.palette import BLUE, GREY
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.backtest.result import Backtest
 
 _COSTS = {
     "taker_bps": ("Fee, basis points", 1000, 5),

@@ -6,12 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fineness_lab.comparison import Comparison
-from fineness_lab.comparison.calibration import Calibration
-from fineness_lab.comparison.disagreement import Disagreements
-from fineness_lab.comparison.focus import Focus
-from fineness_lab.comparison.slices import tested_places
-from fineness_lab.comparison.swap import Swap, SwapLimits
 from fineness_lab.display import html
 from fineness_lab.display.analyses import calibration_title, disagreement_layers, disputes_table
 from fineness_lab.display.explorers import controls
@@ -21,6 +15,12 @@ from fineness_lab.display.explorers.stage import Panel, Stage
 from fineness_lab.display.palette import BLUE, GREY, ORANGE
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.comparison.calibration import Calibration
+from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.comparison.disagreement import Disagreements
+from fineness_lab.experiments.comparison.focus import Focus
+from fineness_lab.experiments.comparison.slices import tested_places
+from fineness_lab.experiments.comparison.swap import Swap, SwapLimits
 
 _LIMITS = {
     "max_quality_drop": ("Max quality drop", 0.1, 0.001),

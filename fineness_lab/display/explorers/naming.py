@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fineness_lab.records import ReproducibilityRecord
-from fineness_lab.records.store import DEFAULT_OUT
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.store import DEFAULT_OUT
 
 
 class Names:

@@ -14,10 +14,12 @@ from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, out_argument
 from fineness_lab.display.explorers.stage import Stage
 from fineness_lab.display.palette import BLUE, GREY, ORANGE
-from fineness_lab.display.records import metric_text
+from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.reproduction import ReproduceReport, reproduce
+from fineness_lab.engine.side_by_side import compare_runs
 from fineness_lab.errors import InputError
-from fineness_lab.history import compare_runs, runs
-from fineness_lab.records import ReproduceReport, load_record, reproduce
+from fineness_lab.estimates.digits import metric_text
+from fineness_lab.trust.listing import runs
 
 _PAGE = 8
 _NO_RUN = ""

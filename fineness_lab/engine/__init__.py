@@ -1,0 +1,1 @@
+"""What every kind of experiment shares: workers, the cache, the store and reproduction."""

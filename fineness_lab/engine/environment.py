@@ -1,0 +1,74 @@
+"""The versions that a result depends on. Nothing here names the user or reads a variable."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import fineness_lab
+from fineness_lab.engine.files import sha256
+
+LIBRARIES = (
+    "numpy",
+    "pandas",
+    "scipy",
+    "scikit-learn",
+    "lightgbm",
+    "optuna",
+    "pyarrow",
+    "catboost",
+    "xgboost",
+    "autogluon.tabular",
+    "tabpfn",
+    "torch",
+)
+
+
+@dataclass(frozen=True)
+class EnvDrift:
+    name: str
+    recorded: str | None
+    current: str | None
+
+
+@cache
+def package_version(name: str) -> str | None:
+    # xgboost also comes as a smaller wheel without CUDA, under another name.
+    for distribution in (name, "xgboost-cpu") if name == "xgboost" else (name,):
+        try:
+            return metadata.version(distribution)
+        except metadata.PackageNotFoundError:
+            continue
+    return None
+
+
+@cache
+def _lab_code() -> str:
+    """Installs from git share a version number, so the source itself is hashed."""
+    files = sorted(Path(fineness_lab.__file__).parent.rglob("*.py"))
+    return sha256(b"".join(file.read_bytes() for file in files))[:12]
+
+
+def capture_environment() -> dict[str, str | None]:
+    """A library that is not installed is recorded as None, not left out."""
+    return {
+        "fineness_lab": fineness_lab.__version__,
+        "fineness_lab_code": _lab_code(),
+        "python": platform.python_version(),
+        "os": platform.system(),
+        "architecture": platform.machine(),
+    } | {name: package_version(name) for name in LIBRARIES}
+
+
+def environment_drift(
+    recorded: Mapping[str, str | None], current: Mapping[str, str | None] | None = None
+) -> list[EnvDrift]:
+    """What differs, among the keys that the record holds."""
+    now = capture_environment() if current is None else current
+    return [
+        EnvDrift(name, version, now.get(name))
+        for name, version in recorded.items()
+        if version != now.get(name)
+    ]

@@ -1,0 +1,184 @@
+"""Run a record again, and say whether its metrics came back."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from fineness_lab.displayable import Displayable
+from fineness_lab.engine import journal
+from fineness_lab.engine.data import recorded_table
+from fineness_lab.engine.environment import EnvDrift, capture_environment, environment_drift
+from fineness_lab.engine.fingerprint import NO_DATA, DataFingerprint, fingerprint_panel
+from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.recipes import Rerun, recipe_for
+from fineness_lab.engine.record import (
+    DataMismatchError,
+    ReproduceError,
+    ReproducibilityRecord,
+    metric_values,
+)
+from fineness_lab.engine.seeds import seeded
+from fineness_lab.engine.store import add_evidence
+from fineness_lab.errors import require_number
+from fineness_lab.tables import tidy_frame
+
+DEFAULT_RTOL = 1e-9
+DEFAULT_ATOL = 1e-12
+_MOST_LINES = 20
+
+
+@dataclass(frozen=True)
+class MetricComparison:
+    """`se` is the recorded metric's own standard error, where it has one."""
+
+    name: str
+    recorded: Any
+    reproduced: Any
+    abs_diff: float | None
+    ok: bool
+    se: float | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.name}: recorded {self.recorded}, now {self.reproduced}"
+        if self.abs_diff:
+            text += f"; differs by {self.abs_diff:.3g}"
+            if self.se:
+                text += f", {self.abs_diff / self.se:.2g} times its standard error of {self.se:.2g}"
+        return text
+
+
+@dataclass(frozen=True, repr=False)
+class ReproduceReport(Displayable):
+    """The verdict of one reproduction, and the evidence behind it."""
+
+    _view = "records.reproduction"
+
+    record: ReproducibilityRecord
+    status: Literal["reproduced", "not_reproduced"]
+    comparisons: list[MetricComparison]
+    drift: list[EnvDrift]
+    data_match: bool
+    rtol: float
+    atol: float
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        same = sum(comparison.ok for comparison in self.comparisons)
+        data = "the same data" if self.data_match else "other data"
+        return f"{same} of {len(self.comparisons)} metrics came back, on {data}."
+
+    def __bool__(self) -> bool:
+        return self.status == "reproduced"
+
+    def __repr__(self) -> str:
+        lines = [f"{self.status.replace('_', ' ').upper()}: {self.headline}"]
+        differing = [f"  {comparison}" for comparison in self.comparisons if not comparison.ok]
+        lines += differing[:_MOST_LINES]
+        if len(differing) > _MOST_LINES:
+            lines.append(f"  and {len(differing) - _MOST_LINES:,} more")
+        lines += [f"  drift: {d.name} was {d.recorded}, is {d.current}" for d in self.drift]
+        return "\n".join([*lines, *(f"  {note}" for note in self.notes)])
+
+
+def compare_metrics(
+    recorded: Mapping[str, Any],
+    reproduced: Mapping[str, Any],
+    rtol: float = DEFAULT_RTOL,
+    atol: float = DEFAULT_ATOL,
+    errors: Mapping[str, Any] | None = None,
+) -> list[MetricComparison]:
+    """Integers must be equal, floats within `atol + rtol * |recorded|`, and None must stay None."""
+    before, now = metric_values(recorded), metric_values(reproduced)
+    comparisons = []
+    for name, old in before.items():
+        new, se = now.get(name), (errors or {}).get(name)
+        gap = abs(old - new) if _is_number(old) and _is_number(new) else None
+        ok = name in now and _same(old, new, rtol, atol)
+        comparisons.append(
+            MetricComparison(name, old, new, gap, ok, se if _is_number(se) else None)
+        )
+    return comparisons
+
+
+def reproduce(
+    record: ReproducibilityRecord | str | Path,
+    *,
+    panel: pd.DataFrame | None = None,
+    panel_path: str | Path | None = None,
+    allow_data_mismatch: bool = False,
+    rtol: float = DEFAULT_RTOL,
+    atol: float = DEFAULT_ATOL,
+    jobs: int | None = None,
+) -> ReproduceReport:
+    """Compute a recorded run again from its data. This runs the code that the record names.
+
+    The data is `panel`, else `panel_path`, else where the run read it. Other data is refused unless
+    allowed, and then never counts as a reproduction.
+    """
+    if not isinstance(record, ReproducibilityRecord):
+        record = load_record(record)
+    rtol, atol = require_number("rtol", rtol, 0), require_number("atol", atol, 0)
+    recipe = recipe_for(record.kind)
+    if not record.metrics:
+        raise ReproduceError("The run recorded no metrics, so there is nothing to compare.")
+    table, current = _present_data(record, panel, panel_path)
+    notes = [f"data: {difference}" for difference in record.data.differences(current)]
+    if notes and not allow_data_mismatch:
+        raise DataMismatchError(record.data, current)
+    with seeded(record.seeds):
+        metrics = recipe.rerun(record, table, jobs)
+    comparisons = compare_metrics(record.metrics, metrics, rtol, atol, record.errors)
+    came_back = not notes and all(comparison.ok for comparison in comparisons)
+    status: Any = "reproduced" if came_back else "not_reproduced"
+    drift = environment_drift(record.environment)
+    remarks = notes + (metrics.notes if isinstance(metrics, Rerun) else [])
+    if rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
+        remarks.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")
+    report = ReproduceReport(record, status, comparisons, drift, not notes, rtol, atol, remarks)
+    outcome = {
+        "status": status,
+        "data_match": report.data_match,
+        "rtol": rtol,
+        "atol": atol,
+        "environment": capture_environment(),
+        "code": recipe.code_versions(record) if hasattr(recipe, "code_versions") else [],
+        "comparisons": [asdict(comparison) for comparison in comparisons],
+    }
+    stored = add_evidence(record, "reproduction", outcome)
+    journal.note("reproduction", status=status, text=repr(report), evidence=stored)
+    return report
+
+
+def _present_data(
+    record: ReproducibilityRecord, panel: pd.DataFrame | None, path: str | Path | None
+) -> tuple[pd.DataFrame | None, DataFingerprint]:
+    if record.data.content_sha256 == NO_DATA.content_sha256:
+        if panel is not None or path is not None:
+            raise ReproduceError("The run declared no table, so it cannot be given other data.")
+        return None, NO_DATA
+    table = recorded_table(record, path) if panel is None else panel
+    current = fingerprint_panel(table)
+    if record.data.differences(current):
+        table = tidy_frame(table)
+        return table, fingerprint_panel(table)
+    # The hash ignores the index and the type of the names, so the recipe must not see them.
+    return table.reset_index(drop=True).rename(columns=str), current
+
+
+def _is_number(value: Any) -> bool:
+    """Whether a float can stand for it; JSON's whole numbers have no bound."""
+    return type(value) is not bool and isinstance(value, int | float) and abs(value) < 2**1023
+
+
+def _same(old: Any, new: Any, rtol: float, atol: float) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _same(old[key], new[key], rtol, atol) for key in old)
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return all(_same(a, b, rtol, atol) for a, b in zip(old, new, strict=True))
+    if isinstance(old, float) and _is_number(new):
+        return abs(old - new) <= atol + rtol * abs(old)
+    return old == new and _is_number(old) == _is_number(new)

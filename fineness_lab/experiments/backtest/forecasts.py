@@ -1,0 +1,125 @@
+"""A model's predictions beside the market's prices, and which of them was nearer the truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.estimates import Estimate, Units, judge
+from fineness_lab.estimates.units import Array
+from fineness_lab.estimates.verdicts import FAIL, PASS
+from fineness_lab.experiments.backtest.panel import Panel
+from fineness_lab.experiments.backtest.profit import needing_dates
+from fineness_lab.experiments.backtest.walk import Step
+from fineness_lab.metrics.builtin import score
+from fineness_lab.metrics.calibration import ReliabilityCurve, reliability_curve
+from fineness_lab.metrics.scored import Scored, rate
+
+_GAP_EDGES = (-1.0, -0.2, -0.1, -0.03, 0.03, 0.1, 0.2, 1.0)
+_NUMBERS = ("row", "market", "date", "step", "market_price", "no_price", "happened")
+_DISAGREEMENT = ["gap_from", "gap_to", "rows", "model", "market", "observed", "low", "high"]
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """The predicted quotes, ordered by date and market. Estimates of one `source` pair."""
+
+    table: pd.DataFrame
+    steps: list[dict[str, Any]]
+    source: str
+
+    @classmethod
+    def of(
+        cls, panel: Panel, steps: Sequence[Step], predicted: Sequence[Array], source: str
+    ) -> "Forecasts":
+        rows = np.concatenate([np.zeros(0, int), *(np.arange(s.start, s.stop) for s in steps)])
+        table = panel.quotes.take(rows).assign(
+            predicted_prob=np.concatenate([np.zeros(0), *predicted]),
+            step=np.repeat(np.arange(len(steps)), [len(p) for p in predicted]),
+        )
+        offers = pd.factorize(table["date"] * len(panel.date) + table["market"])[0]
+        described = [
+            {
+                "eval_date": panel.date_label(step.date),
+                "train_rows": step.train_rows,
+                "eval_rows": step.stop - step.start,
+            }
+            for step in steps
+        ]
+        ordered = table.take(np.argsort(offers, kind="stable")).reset_index(drop=True)
+        return cls(ordered, described, source)
+
+    @cached_property
+    def arrays(self) -> dict[str, Array]:
+        return {name: self.table[name].to_numpy() for name in (*_NUMBERS, "predicted_prob")}
+
+    @cached_property
+    def offers(self) -> Array:
+        """Numbers the rows by market and date. A policy takes one trade at most from each."""
+        market, date = self.arrays["market"], self.arrays["date"]
+        return np.cumsum((np.diff(market, prepend=-1) != 0) | (np.diff(date, prepend=-1) != 0)) - 1
+
+    @cached_property
+    def settled(self) -> Array:
+        return np.flatnonzero(~np.isnan(self.arrays["happened"]))
+
+    def units(self, positions: Array) -> Units:
+        ids, markets, dates = (self.arrays[name][positions] for name in ("row", "market", "date"))
+        return Units(len(positions), ("panel", self.source), ids=ids, groups=markets, times=dates)
+
+    def skill(self, metric: str, positions: Array | None = None) -> Estimate:
+        """The market's loss minus the model's on settled rows, so that more is better."""
+        positions = self.settled if positions is None else positions
+        estimand = f"{metric.replace('_', '-').replace('b', 'B')} skill"
+        if not len(positions):
+            return Estimate.undefined("no predicted market has resolved", estimand)
+        model, market = self._scored(positions).values()
+        difference = score(market, metric) - score(model, metric)
+        return needing_dates(difference, model.units).named(estimand)
+
+    @cached_property
+    def brier_skill(self) -> Estimate:
+        return self.skill("brier")
+
+    @cached_property
+    def log_loss_skill(self) -> Estimate:
+        return self.skill("log_loss")
+
+    def calibration(self) -> dict[str, ReliabilityCurve]:
+        scored = self._scored(self.settled) if len(self.settled) else {}
+        return {name: reliability_curve(forecast) for name, forecast in scored.items()}
+
+    def disagreement(self) -> pd.DataFrame:
+        """Settled rows by model minus market. `right` names a side only if the data can tell."""
+        model, market = self.arrays["predicted_prob"], self.arrays["market_price"]
+        bins = np.digitize((model - market)[self.settled], _GAP_EDGES[1:-1])
+        filled, rows = np.unique(bins), []
+        for number in filled:
+            chosen = self.settled[bins == number]
+            units = self.units(chosen)
+            observed = needing_dates(rate(self.arrays["happened"][chosen], units), units)
+            skill = self.skill("brier", chosen)
+            outcome = judge(skill, at_least=0, simultaneous=len(filled)).outcome
+            right = {PASS: "model", FAIL: "market"}.get(outcome) if skill.se else None
+            rows.append(
+                (
+                    *_GAP_EDGES[number : number + 2],
+                    len(chosen),
+                    model[chosen].mean(),
+                    market[chosen].mean(),
+                    observed.value,
+                    *np.clip(observed.ci(), 0, 1),
+                    right or "unclear",
+                )
+            )
+        return pd.DataFrame(rows, columns=[*_DISAGREEMENT, "right"])
+
+    def _scored(self, positions: Array) -> dict[str, Scored]:
+        happened, units = self.arrays["happened"][positions], self.units(positions)
+        return {
+            name: Scored.binary(happened, self.arrays[column][positions], units)
+            for name, column in (("model", "predicted_prob"), ("market", "market_price"))
+        }

@@ -1,0 +1,232 @@
+"""A checked panel in date order, and when each of its outcomes became known."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.errors import InputError
+from fineness_lab.estimates.units import Array
+from fineness_lab.experiments.backtest import columns
+from fineness_lab.experiments.backtest.columns import cell, refuse
+from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.models import Features
+from fineness_lab.tables import label_codes, read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Rows in date order, and in the table's order within a date.
+
+    `quotes` has what pricing needs. `happened` is NaN while a market is open, and `known_at`, on
+    the scale of `days`, is then infinite. `date` numbers the distinct `days`.
+    """
+
+    quotes: pd.DataFrame
+    features: Features
+    happened: Array
+    known_at: Array
+    date: Array
+    days: Array
+    notes: list[str]
+
+    def first_row(self, date: int) -> int:
+        return int(np.searchsorted(self.date, date))
+
+    def known_before(self, date: int) -> Array:
+        """The only rows that a fit on this date may learn from."""
+        return np.flatnonzero(self.known_at < self.days[date])
+
+    def date_label(self, date: int) -> Any:
+        value = self.quotes["decision_date"].iloc[self.first_row(date)]
+        if isinstance(value, pd.Timestamp):
+            return value.isoformat().removesuffix("T00:00:00")
+        return np.asarray(value).item()
+
+
+def load_panel(path: str | Path) -> pd.DataFrame:
+    """Read a .parquet or .csv panel. `backtest` itself takes every format of `read_table`."""
+    if Path(path).suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"load_panel reads .parquet or .csv, not {path}. Try read_table.")
+    return read_table(path)
+
+
+def prepare_panel(table: pd.DataFrame, config: BacktestConfig) -> Panel:
+    """Check a tidy table against the rules of a panel, before any fit."""
+    names = list(table.columns)
+    column = {role: table[name] for role, name in columns.find_roles(names, config.columns).items()}
+    features = columns.find_features(names, config.columns.get("features"), config.drop)
+    if table.empty:
+        raise InputError("The panel has no rows.")
+    market = columns.read_markets(column["market_id"])
+    price = columns.read_prices(column["market_price"])
+    dates = columns.read_dates(column["decision_date"])
+    day = columns.in_days(dates)
+    refuse(~np.isfinite(day), str(column["decision_date"].name), lambda row: "there is no date")
+    days, date = np.unique(day, return_inverse=True)
+    outcome, winner, labels = _outcomes(column, market)
+    offer = pd.factorize(market * len(days) + date)[0]
+    _refuse_repeats(column, offer * len(labels) + outcome)
+    known_at, notes = _known_at(column, market, dates, day, winner >= 0, config.resolution_lag)
+    happened = np.where(winner < 0, np.nan, outcome == winner)
+    quotes = {
+        "row": np.arange(len(table)),
+        "market_id": column["market_id"],
+        "decision_date": dates,
+        "segment": _segments(column.get("segment"), len(table)),
+        "outcome_label": pd.Index(labels).take(outcome),
+        "market_price": price,
+        "no_price": _no_prices(column.get("no_price"), price, offer),
+        "happened": happened,
+        "market": market,
+        "date": date,
+    }
+    order = np.argsort(date, kind="stable")
+    return Panel(
+        pd.DataFrame(quotes).take(order).reset_index(drop=True),
+        Features.of(table[features]).take(order),
+        happened[order],
+        known_at[order],
+        date[order],
+        days,
+        notes,
+    )
+
+
+def _market_max(values: Array, market: Array) -> Array:
+    """For each row, the largest value in its market. NaN counts only where there is no other."""
+    largest = np.full(market.max() + 1, np.nan)
+    np.fmax.at(largest, market, values.astype(float))
+    return largest[market]
+
+
+def _one_per_market(values: Array, market: Array, source: pd.Series, what: str) -> Array:
+    """Spread a market's one value over its rows. NaN is an empty cell."""
+    given = np.flatnonzero(~np.isnan(values))
+    first = np.full(market.max() + 1, len(values))
+    np.minimum.at(first, market[given], given)
+    spread = np.append(values, np.nan)[first[market]]
+
+    def problem(row: int) -> str:
+        other = first[market[row]]
+        here, there = cell(source, row), cell(source, other)
+        return f"the market has two {what}, {here} here and {there} in row {other + 1}"
+
+    advice = "Mend the row, or give separate markets separate ids."
+    refuse((values != spread) & ~np.isnan(values), str(source.name), problem, advice)
+    return spread
+
+
+def _outcomes(column: dict[str, pd.Series], market: Array) -> tuple[Array, Array, list[str]]:
+    if "outcome" in column:
+        source = column["outcome"]
+        outcome, stated, labels = columns.read_yes_no(source)
+    else:
+        source, quoted = column["winning_label"], column["outcome_label"]
+        outcome, stated, labels = columns.read_labels(quoted, source)
+        refuse(outcome < 0, str(quoted.name), lambda row: "the outcome is not named")
+    winner = _one_per_market(np.where(stated < 0, np.nan, stated), market, source, "winners")
+    unmatched = (stated >= 0) & ~np.isin(stated, outcome)
+    for pair in np.unique((stated * len(labels) + outcome)[unmatched]):
+        won, offered = divmod(pair, len(labels))
+        if (labels[won].lower(), labels[offered].lower()) in columns.OPPOSITES:
+            unmatched &= (stated != won) | (outcome != offered)
+    refuse(
+        unmatched,
+        str(source.name),
+        lambda row: f"the winner {cell(source, row)} matches no outcome anywhere in the panel",
+        f"The outcomes are {', '.join(repr(labels[i]) for i in np.unique(outcome)[:8])}. "
+        "Leave the winner empty while a market is open.",
+    )
+    return outcome, np.nan_to_num(winner, nan=-1).astype(np.intp), labels
+
+
+def _refuse_repeats(column: dict[str, pd.Series], key: Array) -> None:
+    ids = column["market_id"]
+    refuse(
+        pd.Index(key).duplicated(),
+        str(ids.name),
+        lambda row: (
+            f"market {cell(ids, row)} repeats row {np.argmax(key == key[row]) + 1}, "
+            "with the same date and outcome"
+        ),
+        "Remove the duplicate rows.",
+    )
+
+
+def _known_at(
+    column: dict[str, pd.Series],
+    market: Array,
+    dates: pd.Series,
+    day: Array,
+    settled: Array,
+    lag: float | None,
+) -> tuple[Array, list[str]]:
+    last_quote = _market_max(day, market)
+    resolved = np.full(len(day), np.nan)
+    source = column.get("resolved_date")
+    if source is not None and source.notna().any():
+        resolved = _resolved_days(source, market, dates, day, settled)
+        refuse(
+            settled & np.isnan(resolved) & (lag is None),
+            str(source.name),
+            lambda row: "the market has a winner, but no date",
+            "Fill it in, or give resolution_lag= in days for such markets.",
+        )
+    assumed, notes = settled & np.isnan(resolved), []
+    if assumed.any():
+        when = f"{lag:g} days after its last quote" if lag else "on the date of its last quote"
+        notes.append(f"A market without a resolved_date is assumed to resolve {when}.")
+        overdue = ~settled & (last_quote < last_quote[assumed].max())
+        refuse(
+            overdue & (lag is None),
+            str(column.get("outcome", column.get("winning_label", dates)).name),
+            lambda row: (
+                f"market {cell(column['market_id'], row)} is still open although markets quoted "
+                "later have resolved, so a last quote does not tell when an outcome was known"
+            ),
+            "Add a resolved_date column, or give resolution_lag= in days.",
+        )
+        if overdue.any():
+            notes.append(
+                "Some markets stayed open longer than that. If any that resolved did so too, "
+                "the model has seen the future."
+            )
+    return np.where(assumed, last_quote + (lag or 0), np.where(settled, resolved, np.inf)), notes
+
+
+def _resolved_days(
+    source: pd.Series, market: Array, dates: pd.Series, day: Array, settled: Array
+) -> Array:
+    ends = columns.read_dates(source)
+    if columns.is_calendar(ends) != columns.is_calendar(dates):
+        raise InputError(
+            f"Columns {dates.name!r} and {source.name!r} must both hold dates, or both numbers."
+        )
+    stated = columns.in_days(ends, end_of_day=True)
+    resolved = _one_per_market(stated, market, source, "resolution dates")
+    refuse(
+        settled & (day > resolved),
+        str(dates.name),
+        lambda row: f"the quote of {cell(dates, row)} comes after the market's {source.name}",
+        "Remove quotes made after the outcome was known.",
+    )
+    return resolved
+
+
+def _no_prices(stated: pd.Series | None, price: Array, offer: Array) -> Array:
+    """A bookmaker's margin is not a free edge, so NO costs at least the other outcomes."""
+    implied = np.maximum(1 - price, np.bincount(offer, price)[offer] - price)
+    if stated is None:
+        return implied
+    given = columns.read_prices(stated, optional=True)
+    return np.where(np.isnan(given), implied, given)
+
+
+def _segments(stated: pd.Series | None, rows: int) -> pd.Index:
+    if stated is None:
+        return pd.Index(["all"]).repeat(rows)
+    codes, names = label_codes(stated)
+    return pd.Index([*map(str, names), "(none)"]).take(codes)

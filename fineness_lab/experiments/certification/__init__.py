@@ -1,0 +1,1 @@
+"""Checks, a ledger and mutants as one recorded run."""

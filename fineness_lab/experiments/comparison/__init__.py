@@ -1,0 +1,1 @@
+"""Compare models: splits, fits, their analysis and the swap verdict."""

@@ -1,0 +1,135 @@
+"""Do the models' probabilities, or predicted values, come true as often as they say?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.displayable import Plottable
+from fineness_lab.errors import InputError, require_choice
+from fineness_lab.estimates import Estimate
+from fineness_lab.metrics import calibration
+from fineness_lab.metrics.scored import Scored, rate
+from fineness_lab.tables.named_rows import NamedRows
+
+if TYPE_CHECKING:
+    from fineness_lab.experiments.comparison.comparison import Comparison
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One model, for one class. `label` None means its top choice, or a regression."""
+
+    model: str
+    scored: Scored
+    label: int | None
+    class_name: str
+
+    @cached_property
+    def ece(self) -> Estimate:
+        return calibration.ece(self.scored, self.label)
+
+    @cached_property
+    def noise_floor(self) -> float:
+        return calibration.noise_floor(self.scored, self.label)
+
+    @cached_property
+    def curve(self) -> calibration.ReliabilityCurve:
+        return calibration.reliability_curve(self.scored, self.label)
+
+    @cached_property
+    def offset(self) -> Estimate:
+        """For regression: by how much the predictions are too high on average."""
+        return Estimate.mean_over(self.scored.predicted - self.scored.y, self.scored.units)
+
+    @cached_property
+    def bins(self) -> list[tuple[int, float, Estimate]]:
+        """(bin, mean prediction, what was observed), from the first repeat."""
+        scored = self.scored
+        if scored.is_classification:
+            observed, predicted = (
+                values[0] for values in calibration.forecasts(scored, self.label)
+            )
+            bins, mean = calibration.bin_of(predicted), rate
+        else:
+            observed, predicted = scored.y, scored.predicted[0]
+            edges = np.quantile(predicted, np.arange(1, calibration.BINS) / calibration.BINS)
+            bins, mean = np.searchsorted(edges, predicted), Estimate.mean_over  # type: ignore[assignment]
+        members = ((number, np.flatnonzero(bins == number)) for number in range(calibration.BINS))
+        return [
+            (
+                number,
+                float(predicted[rows].mean()),
+                mean(observed[rows], scored.units.take(rows).replace(folds=None)),
+            )
+            for number, rows in members
+            if len(rows)
+        ]
+
+    @property
+    def text(self) -> str:
+        if not self.scored.is_classification:
+            return f"mean error {self.offset}"
+        low, high = self.ece.ci()
+        return (
+            f"ECE {self.ece.value:.3f} [{low:.3f}, {high:.3f}], noise floor {self.noise_floor:.3f}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Plottable):
+    """The noise floor is the ECE that a perfectly calibrated model would score on these rows."""
+
+    _view = "analyses.calibration"
+
+    lines: list[Line]
+
+    @classmethod
+    def of(cls, c: Comparison, label: Any, per_class: bool) -> Calibration:
+        names = [str(name) for name in c.classes or ()]
+        labels: list[int | None] = [None]
+        if not names and (per_class or label is not None):
+            raise InputError("A regression has no classes to calibrate.")
+        if label is not None:
+            require_choice("class", str(label), names)
+            labels = [names.index(str(label))]
+        elif per_class:
+            labels = list(range(len(names)))
+        elif len(names) == 2:
+            labels = [0 if c.config.get("positive") == 0 else 1]
+        other = "top choice" if names else "value"
+
+        def line(model: str, number: int | None) -> Line:
+            name = other if number is None else names[number]
+            return c.cached(
+                ("line", model, number), lambda: Line(model, c.scored(model), number, name)
+            )
+
+        return cls([line(model, number) for model in c.models for number in labels])
+
+    @property
+    def is_classification(self) -> bool:
+        return self.lines[0].scored.is_classification
+
+    def frame(self) -> pd.DataFrame:
+        """One row for each model, class and bin."""
+        return NamedRows(
+            {"model": line.model, "class": line.class_name, "bin": number, "rows": observed.n}
+            | {"predicted": predicted, "observed": observed.value}
+            | dict(zip(("low", "high"), observed.ci(), strict=True))
+            | (
+                {"ece": line.ece.value, "noise_floor": line.noise_floor}
+                if self.is_classification
+                else {}
+            )
+            for line in self.lines
+            for number, predicted, observed in line.bins
+        )
+
+    def __repr__(self) -> str:
+        lines = (f"  {line.model}, {line.class_name}: {line.text}" for line in self.lines)
+        return "\n".join(["Calibration", *lines])

@@ -1,0 +1,172 @@
+"""Where two models give different answers, and which was right."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.displayable import Plottable
+from fineness_lab.estimates import Estimate
+from fineness_lab.experiments.comparison.slices import traits
+from fineness_lab.metrics.scored import Scored, rate
+from fineness_lab.tables.named_rows import NamedRows
+
+if TYPE_CHECKING:
+    from fineness_lab.experiments.comparison.comparison import Comparison
+
+SURE = 0.9
+GAP_IN_DEVIATIONS = 0.25
+
+
+def disputed(a: Scored, b: Scored, deviation: float) -> np.ndarray:
+    if a.is_classification:
+        return a.answer != b.answer
+    return np.abs(a.answer - b.answer) > GAP_IN_DEVIATIONS * deviation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Disagreements(Plottable):
+    """Each row counts once for each repeat that tested it. `places` narrows it to a slice."""
+
+    _view = "analyses.disagreements"
+
+    comparison: Comparison
+    a: str
+    b: str
+    places: np.ndarray | None = None
+
+    @cached_property
+    def splits(self) -> tuple[int, ...]:
+        return self.comparison.completed(self.a, self.b)
+
+    @cached_property
+    def sides(self) -> tuple[Scored, Scored]:
+        a, b = (self.comparison.scored(model, self.splits) for model in (self.a, self.b))
+        return (a, b) if self.places is None else (a.take(self.places), b.take(self.places))
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        rows = self.comparison.testbed.arrangement(self.splits).rows
+        return rows if self.places is None else rows[self.places]
+
+    @cached_property
+    def deviation(self) -> float:
+        return float(self.comparison.scored(self.a, self.splits).y.std())
+
+    @cached_property
+    def disputed(self) -> np.ndarray:
+        return disputed(*self.sides, self.deviation)
+
+    @cached_property
+    def wins(self) -> tuple[np.ndarray, np.ndarray]:
+        """The disputes in which each side was right or, for regression, closer."""
+        a, b = self.sides
+        if a.is_classification:
+            return self.disputed & a.right, self.disputed & b.right
+        closer = np.abs(a.answer - a.y) - np.abs(b.answer - b.y)
+        return self.disputed & (closer < 0), self.disputed & (closer > 0)
+
+    @cached_property
+    def both_sure(self) -> np.ndarray:
+        a, b = self.sides
+        return self.disputed & (a.confidence >= SURE) & (b.confidence >= SURE)
+
+    @cached_property
+    def rate(self) -> Estimate:
+        return rate(self.disputed, self.sides[0].units, "disputed share")
+
+    @cached_property
+    def confident_rate(self) -> Estimate | None:
+        a = self.sides[0]
+        return rate(self.both_sure, a.units, "confident disputes") if a.is_classification else None
+
+    @cached_property
+    def regression_rate(self) -> Estimate:
+        """The share of rows that `a` had right and `b` has wrong (regression: `a` was closer)."""
+        return rate(self.wins[0], self.sides[0].units, "newly wrong")
+
+    @cached_property
+    def seed_noise(self) -> Estimate | None:
+        """How often two seeds of `a` dispute each other; None with one seed."""
+        c = self.comparison
+        for seed in c.seeds(self.a)[1:]:
+            if set(self.splits) <= set(c.completed(self.a, seed=seed)):
+                first, second = (c.scored(self.a, self.splits, s) for s in (None, seed))
+                return rate(disputed(first, second, self.deviation), first.units, "seed noise")
+        return None
+
+    def trait_lift(self) -> pd.DataFrame:
+        """How much more common each trait is among the disputes than among all rows."""
+        disputes, found = self.disputed.sum(axis=0), []
+        for name, mask in traits(self.comparison).items() if disputes.any() else ():
+            if (has := mask[self.rows]).any():
+                share = disputes[has].sum() / disputes.sum()
+                found.append((name, share, has.mean(), share / has.mean()))
+        frame = pd.DataFrame(found, columns=["trait", "share_disputed", "share_all", "lift"])
+        return NamedRows(
+            frame.sort_values("lift", ascending=False, kind="stable", ignore_index=True)
+        )
+
+    def facts(self) -> dict[str, Any]:
+        count, (a, b) = int(self.disputed.sum()), self.sides
+        facts: dict[str, Any] = {"entries": self.disputed.size, "disputed": count}
+        facts["rate"] = count / self.disputed.size
+        a_wins, b_wins = (int(wins.sum()) for wins in self.wins)
+        if a.is_classification:
+            counts = {"a_right_only": a_wins, "b_right_only": b_wins}
+            counts["both_wrong"] = count - a_wins - b_wins
+            facts["confident_both"] = int(self.both_sure.sum())
+        else:
+            counts, gaps = {"a_closer": a_wins}, np.abs(a.answer - b.answer)[self.disputed]
+            facts["median_gap_std"] = float(np.median(gaps)) / self.deviation if count else None
+        return facts | {key: wins / count if count else None for key, wins in counts.items()}
+
+    def frame(self, features: bool = True, limit: int | None = None) -> pd.DataFrame:
+        """The disputed rows, sharpest first. `row` is the position in the table, from 0."""
+        c, (a, b) = self.comparison, self.sides
+        repeat, place = at = np.nonzero(self.disputed)
+        if a.is_classification:
+            sharpness = np.minimum(a.confidence[at], b.confidence[at])
+        else:
+            sharpness = np.abs(a.answer[at] - b.answer[at])
+        order = np.argsort(-sharpness)[:limit]
+        repeat, place = at = repeat[order], place[order]
+        labels = np.array(c.classes or (), object)
+        shown: Any = labels.take if c.classes else np.asarray
+        columns = {
+            "row": self.rows[place],
+            "split": np.array(self.splits)[0 if a.folds is None else a.folds[at]],
+            "truth": shown(a.y[place]),
+            "a": shown(a.answer[at]),
+            "b": shown(b.answer[at]),
+        }
+        if a.is_classification:
+            columns |= {"a_confidence": a.confidence[at], "b_confidence": b.confidence[at]}
+            columns["both_sure"] = self.both_sure[at]
+        winner = self.wins[0][at] + 2 * self.wins[1][at]
+        columns["right" if c.classes else "closer"] = np.array(["neither", self.a, self.b])[winner]
+        frame = pd.DataFrame(columns)
+        if features and c.features is not None:
+            values = c.features.take(self.rows[place]).frame()
+            frame = frame.join(values.rename(columns={name: f"{name} (feature)" for name in frame}))
+        return NamedRows(frame)
+
+    @property
+    def sentence(self) -> str:
+        count, verb = int(self.disputed.sum()), "right" if self.comparison.classes else "closer"
+        low, high = self.rate.ci()
+        share = f"{self.rate.value:.1%} of predictions [{low:.1%}, {high:.1%}]"
+        if not count:
+            return f"{self.a} and {self.b} never differ here: {share}."
+        a, b = (wins.sum() / count for wins in self.wins)
+        return (
+            f"{self.a} and {self.b} differ on {share}. "
+            f"There {self.a} is {verb} in {a:.0%} and {self.b} in {b:.0%}."
+        )
+
+    def __repr__(self) -> str:
+        return f"<Disagreements: {self.sentence}>"

@@ -1,0 +1,208 @@
+"""Parts of the data in which a model may do worse than it does overall."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.displayable import Plottable
+from fineness_lab.errors import InputError, require_choice
+from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.comparison.ranking import quality_drop
+from fineness_lab.experiments.comparison.suspects import suspects_of
+from fineness_lab.metrics.builtin import score
+from fineness_lab.models import Features
+from fineness_lab.tables.named_rows import NamedRows
+
+if TYPE_CHECKING:
+    from fineness_lab.experiments.comparison.comparison import Comparison
+
+STRONGEST_FEATURES = 3
+COLUMNS_OF_A_KIND = 3
+RARE_SHARE = 0.05
+MAX_LEVELS = 100
+_FEW_VALUES = 6
+
+Trait = tuple[str, np.ndarray]
+
+
+def traits(c: Comparison, by: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
+    """Each slice's name and its mask over the table. They never depend on any model's errors."""
+
+    def find() -> dict[str, np.ndarray]:
+        found: list[Trait] = []
+        for name in by:
+            found += _by_value(Features.of(c.source.table[[name]]), 0, MAX_LEVELS, strict=True)
+        if c.features is not None:
+            found += [*_missing(c.features), *_rare(c.features)]
+            single = [suspect for suspect in suspects_of(c) if len(suspect.columns) == 1]
+            for suspect in sorted(single, key=lambda s: -s.strength)[:STRONGEST_FEATURES]:
+                column = c.features.encoder.names.index(suspect.columns[0])
+                found += _by_value(c.features, column, _FEW_VALUES)
+        distinct: dict[bytes, Trait] = {}
+        for name, mask in found:
+            if mask.any() and not mask.all():
+                distinct.setdefault(np.packbits(mask).tobytes(), (name, mask))
+        return dict(distinct.values())
+
+    return c.cached(("traits", by), find)
+
+
+def _missing(features: Features) -> Iterator[Trait]:
+    gaps = np.isnan(features.values)
+    if gaps.any():
+        counts = gaps.sum(axis=0)
+        for column in np.argsort(-np.minimum(counts, len(gaps) - counts))[:COLUMNS_OF_A_KIND]:
+            yield f"{features.encoder.names[column]} is missing", gaps[:, column]
+        yield "any value is missing", gaps.any(axis=1)
+
+
+def _rare(features: Features) -> Iterator[Trait]:
+    found = []
+    for column in features.categorical:
+        codes = np.nan_to_num(features.values[:, column] + 1).astype(np.intp)
+        rare = np.bincount(codes) < RARE_SHARE * len(codes)
+        rare[0] = False
+        if (mask := rare[codes]).mean() <= 0.5:
+            found.append((f"{features.encoder.names[column]} is a rare category", mask))
+    yield from sorted(found, key=lambda trait: -trait[1].sum())[:COLUMNS_OF_A_KIND]
+
+
+def _by_value(features: Features, column: int, most: int, strict: bool = False) -> Iterator[Trait]:
+    """One slice a category, or terciles of a number."""
+    name, values = features.encoder.names[column], features.values[:, column]
+    levels, present = features.encoder.levels.get(name), values[~np.isnan(values)]
+    if strict:
+        yield f"{name} is missing", np.isnan(values)
+    if levels is not None:
+        if strict and len(levels) > most:
+            raise InputError(
+                f"{name!r} has {len(levels):,} values; the limit for slices is {most}."
+            )
+        counts = np.bincount(present.astype(np.intp))
+        for code in np.sort(np.argsort(-counts, kind="stable")[:most]):
+            yield f"{name} = {levels[code]}", values == code
+        return
+
+    def shown(value: float) -> str:
+        is_date = name in features.encoder.dates
+        return f"{pd.Timestamp(value, unit='D'):%Y-%m-%d}" if is_date else f"{value:.6g}"
+
+    few = 4 * _FEW_VALUES if strict else _FEW_VALUES
+    if len(pd.unique(present[:2000])) <= few and len(distinct := np.unique(present)) <= few:
+        yield from ((f"{name} = {shown(value)}", values == value) for value in distinct)
+        return
+    low, high = np.quantile(present, [1 / 3, 2 / 3], method="lower")
+    yield f"{name} ≤ {shown(low)}", values <= low
+    yield f"{shown(low)} < {name} ≤ {shown(high)}", (values > low) & (values <= high)
+    yield f"{name} > {shown(high)}", values > high
+
+
+def tested_places(
+    c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]
+) -> dict[str, tuple[np.ndarray, Units]]:
+    """Where each slice lies among the scored rows, and its units, which every model shares."""
+
+    def find() -> dict[str, tuple[np.ndarray, Units]]:
+        layout = c.testbed.arrangement(splits)
+        found = {name: np.flatnonzero(mask[layout.rows]) for name, mask in traits(c, by).items()}
+        return {name: (at, layout.units.take(at)) for name, at in found.items() if len(at)}
+
+    return c.cached(("places", splits, by), find)
+
+
+def scores_within(
+    c: Comparison, model: str, splits: tuple[int, ...], metric: str, by: tuple[str, ...]
+) -> dict[str, Estimate]:
+    """A model's metric in each slice."""
+
+    def compute() -> dict[str, Estimate]:
+        scored, places = c.scored(model, splits), tested_places(c, splits, by)
+        return {name: score(scored.take(*part), metric) for name, part in places.items()}
+
+    return c.recent(("scores", model, splits, metric, by), compute)
+
+
+@dataclass(frozen=True, eq=False)
+class SliceRow:
+    """One model's metric in a slice or, if `model` is None, what is lost from a to b."""
+
+    name: str
+    rows: int
+    model: str | None
+    estimate: Estimate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slices(Plottable):
+    """All the intervals hold together at 95%, so the worst may be read as it stands."""
+
+    _view = "analyses.slices"
+
+    metric: str
+    pair: tuple[str, str] | None
+    entries: list[SliceRow]
+
+    @classmethod
+    def of(
+        cls, c: Comparison, a: str | None, b: str | None, metric: str, by: tuple[str, ...]
+    ) -> Slices:
+        require_choice("metric", metric, c.metric_names)
+        if a is not None and b is not None:
+            drops = c.recent(("drops", a, b, metric, by), lambda: _drops(c, a, b, metric, by))
+            return cls(metric, (a, b), drops)
+        models = [chosen] if (chosen := a or b) else c.models
+        scores = {m: scores_within(c, m, c.completed(m), metric, by) for m in models}
+        entries = [
+            SliceRow(name, _rows(c, c.completed(model), by)[name], model, scores[model][name])
+            for name in traits(c, by)
+            for model in models
+            if name in scores[model]
+        ]
+        return cls(metric, None, entries)
+
+    def interval(self, entry: SliceRow) -> tuple[float, float]:
+        return entry.estimate.ci(simultaneous=len(self.entries))
+
+    def frame(self) -> pd.DataFrame:
+        model = f"{self.pair[0]} to {self.pair[1]}" if self.pair else None
+        rows = [
+            (
+                *(e.name, e.rows, e.model or model, e.estimate.estimand or self.metric),
+                *(e.estimate.value, e.estimate.se, *self.interval(e)),
+            )
+            for e in self.entries
+        ]
+        columns = ["slice", "rows", "model", "metric", "value", "se", "low", "high"]
+        return NamedRows(rows, columns=columns)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"  {e.name} ({e.rows:,} rows){f', {e.model}' if e.model else ''}: {e.estimate} "
+            + interval_text(*self.interval(e), e.estimate.se)
+            for e in self.entries
+        ]
+        what = f"{self.metric} lost from {' to '.join(self.pair)}" if self.pair else self.metric
+        return "\n".join([f"Slices: {what}", *lines])
+
+
+def _rows(c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]) -> dict[str, int]:
+    """How many distinct rows of each slice were tested."""
+
+    def count() -> dict[str, int]:
+        tested = np.flatnonzero(np.bincount(c.testbed.arrangement(splits).rows))
+        return {name: int(mask[tested].sum()) for name, mask in traits(c, by).items()}
+
+    return c.cached(("slice rows", splits, by), count)
+
+
+def _drops(c: Comparison, a: str, b: str, metric: str, by: tuple[str, ...]) -> list[SliceRow]:
+    splits = c.completed(a, b)
+    old, new = (scores_within(c, model, splits, metric, by) for model in (a, b))
+    rows = _rows(c, splits, by)
+    return [SliceRow(n, rows[n], None, quality_drop(old[n], new[n], metric)) for n in old]

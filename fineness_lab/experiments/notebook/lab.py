@@ -1,0 +1,43 @@
+"""Open the guided notebooks in JupyterLab."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from jupyter_client.kernelspec import KernelSpecManager
+
+from fineness_lab.engine.files import write_atomic
+from fineness_lab.experiments.notebook.template import bundled
+
+
+class ThisInterpreter(KernelSpecManager):
+    """With no folders to search, the only kernel is the interpreter that has the lab."""
+
+    def _kernel_dirs_default(self) -> list[str]:
+        return []
+
+
+def copy_guided_notebooks(folder: Path) -> list[Path]:
+    """Gives the notebooks' paths in `folder`, in order. A file that is there is left as it is."""
+    paths = []
+    for source in sorted(bundled("notebooks").glob("*.ipynb")):
+        paths.append(target := folder / source.name)
+        if not os.path.lexists(target):
+            write_atomic(target, source.read_bytes())
+    return paths
+
+
+def open_lab(arguments: Sequence[str] = ()) -> NoReturn:
+    """Become JupyterLab, so that Ctrl-C and the exit code are its own."""
+    paths = [] if {"-h", "--help"} & set(arguments) else copy_guided_notebooks(Path("notebooks"))
+    own = [f"--ServerApp.kernel_spec_manager_class={__name__}.{ThisInterpreter.__name__}"]
+    own += [f"--LabApp.default_url=/lab/tree/{path.as_posix()}" for path in paths[:1]]
+    # These win over a configuration file, and yield to the user's arguments.
+    given = {argument.partition("=")[0] for argument in arguments}
+    if not given & {"--ip", "--ServerApp.ip"}:
+        own.append("--ip=localhost")
+    if not given & {"--notebook-dir", "--ServerApp.root_dir"}:
+        own.append(f"--notebook-dir={Path.cwd()}")
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *own, *arguments])

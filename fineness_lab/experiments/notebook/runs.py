@@ -1,0 +1,223 @@
+"""One run of a template: its parameters go in, and a record and an executed notebook come out."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fineness_lab.displayable import Displayable
+from fineness_lab.engine import journal, store
+from fineness_lab.engine.files import safe_name, write_atomic
+from fineness_lab.engine.seeds import DEFAULT_SEED, resolve_seeds
+from fineness_lab.errors import InputError, LabError, require_number
+from fineness_lab.experiments.notebook.kernel import Execution, execute
+from fineness_lab.experiments.notebook.parameters import Prepared, prepare
+from fineness_lab.experiments.notebook.session import Session
+from fineness_lab.experiments.notebook.template import INJECTED, Template, load_template
+
+if TYPE_CHECKING:
+    from fineness_lab.engine.record import ReproducibilityRecord
+
+DEFAULT_TIMEOUT = 6 * 3600.0
+NOTEBOOK_FILE = "notebook.ipynb"
+# Without this, the order of a set of strings changes from one kernel to the next.
+FIXED_HASHES = {"PYTHONHASHSEED": "0"}
+_PRELOAD = {
+    "backtest": ["fineness_lab.experiments.backtest.run"],
+    "benchmark": ["fineness_lab.experiments.comparison.run"],
+    "certify": ["fineness_lab.experiments.certification.recorded"],
+    "reproduce": ["fineness_lab.engine.reproduction"],
+}
+
+
+class NotebookFailed(LabError):
+    """The last cell was not reached. `notebook` is the partial notebook, where one was kept."""
+
+    def __init__(self, message: str, notebook: Path | None = None) -> None:
+        super().__init__(f"{message} The partial notebook is {notebook}" if notebook else message)
+        self.notebook = notebook
+
+
+@dataclass(frozen=True, repr=False)
+class NotebookRun(Displayable):
+    """A finished run. `folders` holds each record that it made; the last one speaks for it.
+
+    `outcome` is the worst verdict that the notebook reached, if it reached any.
+    """
+
+    _view = "records.notebook_run"
+
+    name: str
+    notebook: Path | None
+    folders: tuple[Path, ...]
+    outcome: str | None
+    summary: str
+
+    @property
+    def record(self) -> "ReproducibilityRecord | None":
+        from fineness_lab.engine.lookup import load_record
+
+        return load_record(self.folders[-1]) if self.folders else None
+
+    def __repr__(self) -> str:
+        return f"{self.outcome or 'Finished'}: {self.name}\n{self.summary}".strip()
+
+
+def run_notebook(
+    template: str | Path | Template,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    seed: int = DEFAULT_SEED,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: bool = True,
+) -> NotebookRun:
+    """Execute a built-in template, or any notebook, in a fresh kernel in the working folder.
+
+    `out` is the output folder, `results` unless named. `seed` seeds the kernel's global generators.
+    `timeout` is in seconds, for the whole notebook.
+    """
+    template = template if isinstance(template, Template) else load_template(template)
+    parameters, out = _with_output(template, dict(parameters or {}), out)
+    prepared, root = prepare(template, parameters), store.output_root(out)
+    timeout = require_number("timeout", timeout, 1e-3)
+    seeds = {name: resolve_seeds(seed)[name] for name in ("python_random", "numpy")}
+    if template.built_in and seed != DEFAULT_SEED:
+        raise InputError(
+            f"{template.name} takes no global seed. Set its own, with -p seeds or -p seed."
+        )
+    only_reads = template.built_in and template.name == "reproduce"
+    if not only_reads:
+        store.require_writable(root)
+    preload = _PRELOAD.get(template.name, []) if template.built_in else []
+    with _progress(template.name, progress) as watch:
+        execution = execute(
+            prepared.cells,
+            Session(str(root), dict(seeds), preload, prepared.secrets),
+            timeout=timeout,
+            environment={} if template.built_in else FIXED_HASHES,
+            orderly_exit=not template.built_in,
+            watch=watch,
+        )
+    notebook = _notebook_bytes(execution, prepared)
+    if execution.stopped:
+        nothing_to_see = only_reads and any(f["expected"] for f in execution.of("failure"))
+        partial = None if nothing_to_see else _keep_partial(root, template.name, notebook)
+        raise stop_error(execution, prepared, partial, timeout)
+    return _finish(execution, prepared, notebook, root, seeds)
+
+
+def stop_error(
+    execution: Execution, prepared: Prepared, partial: Path | None, timeout: float
+) -> BaseException:
+    """Why a notebook did not reach its end, in one line."""
+    if execution.stopped == "interrupt":
+        return KeyboardInterrupt()
+    cells = prepared.cells[: execution.cell + 1]
+    number = sum(cell["id"] != INJECTED for cell in cells)
+    place = f"cell {number} of {prepared.template.name}"
+    failure = (execution.of("failure") or [{}])[-1]
+    if execution.stopped == "timeout":
+        message = f"The limit of {timeout:g} s ran out in {place}. Raise it with --timeout."
+    elif execution.stopped == "died" or not failure:
+        said = (execution.log.strip().splitlines() or ["a crash, exit() or too little memory"])[-1]
+        message = f"The kernel died in {place}: {said[:300]}."
+    elif failure["expected"] and prepared.template.built_in:
+        message = failure["message"]
+    else:
+        line = f", at `{failure['line'][:100]}`" if failure["line"] else ""
+        cause = f"{failure['type']}: {failure['message'][:1000]}".rstrip(":. \n")
+        if failure["type"] == "SystemExit":
+            cause = "it called sys.exit(), so the run is unfinished"
+        message = f"Stopped in {place}{line}: {cause}."
+    return NotebookFailed(prepared.censored(message), partial)
+
+
+def _with_output(
+    template: Template, parameters: dict[str, Any], out: str | Path | None
+) -> tuple[dict[str, Any], str | Path]:
+    """A notebook with the parameter `out = "results"` writes where its run is kept."""
+    if template.defaults.get("out") != store.DEFAULT_OUT:
+        return parameters, out or store.DEFAULT_OUT
+    if out is None:
+        return parameters, str(parameters.get("out", store.DEFAULT_OUT))
+    if store.output_root(str(parameters.get("out", out))) != store.output_root(out):
+        raise InputError(f"Two output folders are named: {out} and {parameters['out']}.")
+    return parameters | {"out": str(out)}, out
+
+
+def _finish(
+    execution: Execution, prepared: Prepared, notebook: bytes, root: Path, seeds: dict[str, int]
+) -> NotebookRun:
+    folders = [Path(run["folder"]) for run in execution.of("run")]
+    reproductions = execution.of("reproduction")
+    places = [folder / NOTEBOOK_FILE for folder in folders]
+    for place in places:
+        write_atomic(place, notebook)
+    for evidence in filter(None, (r["evidence"] for r in reproductions)):
+        with suppress(LabError):
+            write_atomic(place := Path(evidence).with_suffix(".ipynb"), notebook)
+            places.append(place)
+    lines = [facts["text"] for facts in (*execution.of("summary"), *reproductions)]
+    if prepared.template.built_in and not lines:
+        lines = _results(execution)[:1]
+    # The library's own records serve, unless the notebook has numbers of its own.
+    if execution.of("metric") or not (folders or reproductions):
+        from fineness_lab.experiments.notebook import recipe
+
+        folders.append(recipe.capture(execution, prepared, notebook, root, seeds))
+        places.append(folders[-1] / NOTEBOOK_FILE)
+        lines.append(recipe.metrics_text(execution))
+    outcomes = {facts["outcome"] for facts in execution.of("verdict")}
+    outcomes |= {"PASS" if r["status"] == "reproduced" else "FAIL" for r in reproductions}
+    outcome = next((word for word in ("FAIL", "INCONCLUSIVE", "PASS") if word in outcomes), None)
+    kept = places[-1] if places else None
+    summary = prepared.censored("\n".join(lines))
+    return NotebookRun(prepared.template.name, kept, tuple(folders), outcome, summary)
+
+
+def _results(execution: Execution) -> list[str]:
+    """The text form of each value that a cell ended on."""
+    outputs = (o for cell in execution.notebook["cells"] for o in cell.get("outputs", []))
+    return [o["data"]["text/plain"] for o in outputs if o["output_type"] == "execute_result"]
+
+
+def _notebook_bytes(execution: Execution, prepared: Prepared) -> bytes:
+    for cell in execution.notebook["cells"]:
+        if "outputs" in cell:
+            cell["outputs"] = prepared.censored(cell["outputs"])
+    return (json.dumps(execution.notebook, indent=1) + "\n").encode()
+
+
+def _keep_partial(root: Path, name: str, notebook: bytes) -> Path | None:
+    stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
+    path = root / "unfinished" / f"{stamp}-{safe_name(name)}.ipynb"
+    # The reason for the failure matters more than a second one about the disk.
+    with suppress(LabError):
+        write_atomic(path, notebook)
+        return path
+    return None
+
+
+@contextmanager
+def _progress(name: str, wanted: bool) -> Iterator[Any]:
+    """One line that follows the cells, and the worker pool's tasks within them."""
+    if not (wanted and journal.is_watched()):
+        yield lambda execution: None
+        return
+    from tqdm.auto import tqdm
+
+    layout = "{desc} {bar} cell {n_fmt} of {total_fmt}, {elapsed}{postfix}"
+    with tqdm(desc=name, total=1, leave=False, bar_format=layout) as bar:
+
+        def watch(execution: Execution) -> None:
+            last = execution.events[-1] if execution.events else {}
+            busy = last.get("event") == "progress" and last["done"] < last["total"]
+            bar.total, bar.n = len(execution.notebook["cells"]), execution.cell + 1
+            bar.set_postfix_str("{label} {done}/{total}".format(**last) if busy else "")
+
+        yield watch

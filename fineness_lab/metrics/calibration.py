@@ -1,0 +1,115 @@
+"""Calibration error with an honest interval, and the isotonic reliability curve."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.units import Array
+from fineness_lab.metrics.scored import Scored
+
+BINS = 10
+_CURVE_POINTS = 200
+_BAND_DRAWS = 200
+
+
+def forecasts(scored: Scored, label: int | None = None) -> tuple[Array, Array]:
+    """(happened, probability) for one class: by default the second of two, or the top choice."""
+    if label is None and scored.predicted.shape[-1] > 2:
+        return scored.right, scored.confidence
+    label = 1 if label is None else label
+    probability = scored.predicted[..., label]
+    return np.broadcast_to(scored.y == label, probability.shape), probability
+
+
+def bin_of(probability: Array) -> Array:
+    return np.minimum((probability * BINS).astype(np.intp), BINS - 1)
+
+
+def ece(scored: Scored, label: int | None = None) -> Estimate:
+    """The expected calibration error over ten equal bins.
+
+    Noise alone lifts it, so its interval reaches down by the lift that each bin could have had.
+    """
+    happened, probability = forecasts(scored, label)
+    repeats, n = probability.shape
+    influence = np.empty((repeats, n))
+    value = bias = unseen = 0.0
+    for repeat in range(repeats):
+        p = probability[repeat]
+        bins, residual = bin_of(p), happened[repeat] - p
+        gap = np.bincount(bins, residual, BINS) / n
+        noise = _bin_noise(bins, residual, p, scored.units)
+        signed = np.where(gap >= 0, 1.0, -1.0)[bins] * residual
+        influence[repeat] = (signed - signed.mean()) / n
+        value += float(np.abs(gap).sum()) / repeats
+        bias += _lift(np.maximum(np.abs(gap) - 1.5 * noise, 0), noise) / repeats
+        unseen += max(float(p @ (1 - p) - residual @ residual), 0.0) / n**2 / repeats
+    estimate = Estimate.from_influence(value, influence, scored.units, "ece")
+    estimate = estimate.widened(slack=math.sqrt(unseen + 1 / n**2), bias=bias)
+    method = f"{estimate.method}; {BINS} bins, allowing for upward bias"
+    return estimate.with_interval(partial(_within_unit_range, estimate), method)
+
+
+def noise_floor(scored: Scored, label: int | None = None) -> float:
+    """The ECE that a perfectly calibrated model with these probabilities scores on average."""
+    p = forecasts(scored, label)[1][0]
+    variance = np.bincount(bin_of(p), p * (1 - p), BINS) / len(p) / scored.units.effective_n
+    return _lift(np.zeros(BINS), np.sqrt(variance))
+
+
+def _bin_noise(bins: Array, residual: Array, p: Array, units: Units) -> Array:
+    variance = np.maximum(np.bincount(bins, residual**2, BINS), np.bincount(bins, p - p**2, BINS))
+    for codes in (units.group_codes, units.time_codes):
+        if codes is not None and (count := codes.max() + 1) > 1:
+            sums = np.bincount(codes * BINS + bins, residual, count * BINS).reshape(count, BINS)
+            variance = np.maximum(variance, count * sums.var(axis=0, ddof=1))
+    return np.sqrt(variance) / len(p)
+
+
+def _lift(gap: Array, noise: Array) -> float:
+    """The sum over bins of E|gap + noise| - gap."""
+    return sum(
+        s * math.sqrt(2 / math.pi) * math.exp(-((g / s) ** 2) / 2)
+        - g * math.erfc(g / s / math.sqrt(2))
+        for g, s in zip(gap.tolist(), noise.tolist(), strict=True)
+        if s > 1e-100
+    )
+
+
+def _within_unit_range(estimate: Estimate, k: float) -> Bounds:
+    low, high = estimate.bounds(k)
+    return max(low, 0.0), min(high, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class ReliabilityCurve:
+    """The isotonic (CORP) curve, and where a calibrated model's would lie 95% of the time."""
+
+    predicted: Array
+    observed: Array
+    band_low: Array
+    band_high: Array
+    count: Array
+
+
+def reliability_curve(scored: Scored, label: int | None = None) -> ReliabilityCurve:
+    """After Dimitriadis, Gneiting and Jordan (2021), on up to 200 cells of equal count."""
+    from scipy.optimize import isotonic_regression
+
+    happened, probability = (values[0] for values in forecasts(scored, label))
+    ranked = np.sort(probability)
+    edges = np.unique(ranked[np.linspace(0, len(ranked) - 1, _CURVE_POINTS).astype(np.intp)])
+    cells = np.searchsorted(edges, probability)
+    count = np.bincount(cells)
+    predicted = np.clip(np.bincount(cells, probability) / count, 0, 1)
+    observed = isotonic_regression(np.bincount(cells, happened) / count, weights=count).x
+    # Rows of one group may share their outcome, which leaves fewer independent trials.
+    trials = np.maximum(1, np.round(count * scored.units.effective_n / len(ranked))).astype(int)
+    draws = np.random.default_rng(0).binomial(trials, predicted, (_BAND_DRAWS, len(count))) / trials
+    curves = [isotonic_regression(draw, weights=count).x for draw in draws]
+    low, high = np.quantile(curves, [0.025, 0.975], axis=0)
+    return ReliabilityCurve(predicted, observed, low, high, count)

@@ -1,0 +1,86 @@
+"""The run history as a table."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fineness_lab.certification.components import LEVELS
+from fineness_lab.engine.history import read_history
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.store import DEFAULT_OUT, output_root, read_evidence
+from fineness_lab.errors import InputError, require_choice, require_integer
+from fineness_lab.tables.named_rows import NamedRows
+
+KINDS = ("comparison", "backtest", "certification", "notebook")
+_COLUMNS = "run_id created_at kind name metric value se reproduced level data"
+
+
+def runs(
+    out: str | Path = DEFAULT_OUT,
+    kind: str | None = None,
+    name: str | None = None,
+    *,
+    data: str | None = None,
+    since: Any = None,
+    level: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+) -> pd.DataFrame:
+    """One row a run, newest first. `reproduced` and `level` are as they were last found.
+
+    `name` matches any part of a name, `data` the start of a fingerprint, `level` that or higher,
+    and `config` the settings that it lists. A damaged record is named in a warning.
+    """
+    if kind is not None:
+        require_choice("kind of run", kind, KINDS)
+    if level is not None:
+        require_choice("level", level := level.upper(), LEVELS)
+    records, damaged = read_history(output_root(out))
+    for message in damaged:
+        warnings.warn(message, stacklevel=2)
+    rows = [
+        _row(record)
+        for record in reversed(records)
+        if kind in (None, record.kind)
+        and (name or "").casefold() in record.name.casefold()
+        and record.data.content_sha256.startswith(data or "")
+        and all(record.config.get(key) == value for key, value in (config or {}).items())
+    ]
+    table = pd.DataFrame(rows, columns=_COLUMNS.split()).astype({"value": float, "se": float})
+    created = pd.to_datetime(table["created_at"], utc=True, format="ISO8601", errors="coerce")
+    table["created_at"] = created.dt.floor("s")
+    if since is not None:
+        table = table[created >= _moment(since)]
+    if level is not None:
+        table = table[table["level"] >= level]
+    table = table[: limit and require_integer("limit", limit, 1)].reset_index(drop=True)
+    table = NamedRows(table)
+    table.attrs["out"] = str(out)
+    return table
+
+
+def _row(record: ReproducibilityRecord) -> tuple[Any, ...]:
+    numbers = [key for key, value in record.metrics.items() if isinstance(value, int | float)]
+    metric = str(record.details.get("headline") or next(iter(numbers), ""))
+    outcomes = [
+        e.get("status") for e in read_evidence(record, "reproduction") if e.get("data_match")
+    ]
+    levels = [str(facts.get("level", "")) for facts in read_evidence(record, "trust")]
+    return (
+        *(record.run_id, record.created_at, record.kind, record.name, metric),
+        record.metrics[metric] if metric in numbers else None,
+        record.errors.get(metric),
+        outcomes[-1] == "reproduced" if outcomes else None,
+        levels[-1] if levels else "",
+        record.data.content_sha256[:12] if record.data.columns else "",
+    )
+
+
+def _moment(since: Any) -> pd.Timestamp:
+    try:
+        return pd.to_datetime(since, utc=True, format="ISO8601")
+    except (TypeError, ValueError):
+        raise InputError(f"since must be a date such as 2025-03-31; got {since!r}.") from None

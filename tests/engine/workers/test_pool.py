@@ -1,0 +1,94 @@
+import importlib
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from fineness_lab.engine.workers import run_tasks
+
+
+def by_index(outcomes):
+    return sorted(outcomes, key=lambda outcome: outcome.index)
+
+
+def test_each_kind_of_failure_becomes_an_outcome_and_the_rest_go_on():
+    def misbehave(shared, task):
+        if task == "raise":
+            raise KeyError("x")
+        if task == "die":
+            os._exit(7)
+        if task == "exit":
+            sys.exit(0)
+        if task in ("hang", "swell"):
+            held = np.ones(80_000_000 if task == "swell" else 1)
+            time.sleep(60 * held[0])
+        return shared + task
+
+    tasks = ["raise", "die", "hang", "exit", "ok"]
+    outcomes = by_index(run_tasks(misbehave, tasks, shared="is ", timeout=3))
+    assert [o.error_kind for o in outcomes] == ["error", "crash", "timeout", "error", None]
+    assert (outcomes[1].exit_code, outcomes[4].value) == (7, "is ok")
+    (swollen,) = run_tasks(misbehave, ["swell"], memory_limit_mb=500)
+    assert swollen.error_kind == "memory"
+
+
+def test_a_worker_that_holds_much_data_keeps_its_job():
+    def hold(kept, task):
+        kept.append(np.ones(50_000_000 if task == 0 else 1))
+        time.sleep(0.6)
+        return len(kept)
+
+    assert [o.value for o in run_tasks(hold, range(3), shared=[], jobs=1)] == [1, 2, 3]
+
+
+def test_workers_stay_warm_unless_fresh_ones_are_asked_for():
+    def pids(**options):
+        return {o.value for o in run_tasks(lambda *_: os.getpid(), range(2), jobs=1, **options)}
+
+    assert pids() == pids() != {os.getpid()}
+    assert len(pids(isolation="fresh") - pids()) == 2
+
+
+def test_a_warm_worker_never_runs_a_module_as_it_was_before_an_edit(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    for version in ("old", "newer"):
+        (tmp_path / "edited_module.py").write_text(f"VERSION = {version!r}")
+        (outcome,) = run_tasks(lambda *_: importlib.import_module("edited_module").VERSION, [0])
+        assert outcome.value == version
+
+
+@pytest.mark.parametrize("first", ["joblib", "fineness_lab.engine.workers"])
+def test_the_users_own_joblib_still_works(first):
+    script = (
+        f"import {first}, joblib, numpy as np\n"
+        "from fineness_lab.engine.workers import run_tasks\n"
+        "print(*(o.value for o in run_tasks(max, [1], shared=0)))\n"
+        "print(*joblib.Parallel(2)(joblib.delayed(len)(np.ones(10**6)) for _ in 'ab'))\n"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (run.stdout.split(), run.stderr) == (["1", "1000000", "1000000"], "")
+
+
+def test_a_script_needs_no_main_guard_and_its_workers_die_with_it(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os, time\n"
+        "from fineness_lab.engine.workers import run_tasks\n"
+        "for outcome in run_tasks(lambda _, s: time.sleep(s) or os.getpid(), [0, 60], jobs=1):\n"
+        "    print(outcome.value, flush=True)\n"
+    )
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+    for _ in range(100):
+        try:
+            if worker.status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.1)
+    pytest.fail("the worker outlived its parent")
