@@ -1,87 +1,17 @@
 """Every metric as an Estimate. Values follow scikit-learn's definitions."""
 
-import math
 from collections.abc import Callable
-from functools import partial
 
-import numpy as np
-
-from fineness_lab.errors import require_choice
+from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
-from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.metrics.auc import auc
 from fineness_lab.metrics.calibration import ece
+from fineness_lab.metrics.losses import brier, log_loss, mae, r2, rmse
 from fineness_lab.metrics.scored import Scored, rate
 
 
 def accuracy(scored: Scored) -> Estimate:
     return rate(scored.right, scored.units, "accuracy")
-
-
-def log_loss(scored: Scored) -> Estimate:
-    eps = np.finfo(float).eps
-    losses = -np.log(np.clip(scored.chance_of_truth, eps, 1 - eps))
-    return _mean_loss(losses, scored, "log_loss")
-
-
-def brier(scored: Scored) -> Estimate:
-    """Summed over classes, and halved when there are two."""
-    p = scored.predicted
-    if p.shape[-1] == 2:
-        losses = (p[..., 1] - scored.y) ** 2
-    else:
-        losses = np.einsum("rnc,rnc->rn", p, p) - 2 * scored.chance_of_truth + 1
-    return _mean_loss(losses, scored, "brier")
-
-
-def _mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
-    """Losses that never varied show no spread, which is not the same as having none."""
-    estimate = Estimate.mean_over(losses, scored.units, estimand)
-    if estimate.se <= 1e-12 * estimate.value:
-        if not scored.is_classification:
-            return estimate.unbounded("every error is the same, so no spread was measured")
-        estimate = estimate.widened(slack=1 / scored.units.effective_n)
-    return estimate.with_interval(partial(_positive_bounds, estimate))
-
-
-def rmse(scored: Scored) -> Estimate:
-    mse = _mean_loss((scored.predicted - scored.y) ** 2, scored, "mse")
-    root = math.sqrt(mse.value)
-    estimate = mse.apply(root, 0.5 / root if root else 1.0, "rmse")
-    return estimate.with_interval(partial(_root_bounds, mse))
-
-
-def mae(scored: Scored) -> Estimate:
-    errors = np.abs(scored.predicted - scored.y)
-    return _mean_loss(errors, scored, "mae")
-
-
-def r2(scored: Scored) -> Estimate:
-    """One minus the squared error over the variance of all the scored targets."""
-    squares = (scored.y - scored.y.mean()) ** 2
-    if not squares.any():
-        return Estimate.undefined("the target does not vary", "r2")
-    errors = (scored.predicted - scored.y) ** 2
-    ratio = errors.mean(axis=-1, keepdims=True) / squares.mean()
-    influence = (ratio * squares - errors) / squares.sum()
-    estimate = Estimate.from_influence(1 - float(ratio.mean()), influence, scored.units, "r2")
-    return estimate.with_interval(partial(_r2_bounds, 1 - estimate))
-
-
-def _positive_bounds(loss: Estimate, k: float) -> Bounds:
-    """A loss is positive, so the reach below it is taken on the log scale."""
-    low, high = loss.bounds(k)
-    return loss.value * math.exp(low / loss.value - 1) if loss.value > 0 else 0.0, high
-
-
-def _root_bounds(mse: Estimate, k: float) -> Bounds:
-    low, high = mse.bounds(k)
-    return math.sqrt(max(low, 0.0)), math.sqrt(high)
-
-
-def _r2_bounds(unexplained: Estimate, k: float) -> Bounds:
-    low, high = _positive_bounds(unexplained, k)
-    return 1 - high, 1 - low
 
 
 Metric = Callable[[Scored], Estimate]
@@ -100,7 +30,20 @@ def metrics_for(classification: bool) -> dict[str, Metric]:
     return CLASSIFICATION if classification else REGRESSION
 
 
+def has_input(gives: str, metric: str) -> bool:
+    """Whether a model that gives this much can be scored on the metric."""
+    return (
+        metric == "accuracy"
+        or gives in ("probabilities", "values")
+        or (metric, gives) == ("auc", "scores")
+    )
+
+
 def score(scored: Scored, metric: str) -> Estimate:
     available = metrics_for(scored.is_classification)
     require_choice("metric", metric, available)
+    if not has_input(scored.gives, metric):
+        raise InputError(
+            f"{metric} needs more than this model gives, which is only {scored.gives}."
+        )
     return available[metric](scored)
