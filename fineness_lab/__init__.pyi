@@ -5,10 +5,13 @@ from .certification.engine import assert_all_certifying as assert_all_certifying
 from .certification.engine import pytest_cases as pytest_cases
 from .certification.engine import run_all as run_all
 from .certification.engine import run_check as run_check
-from .certification.generated import mutants as mutants
-from .certification.heldout import Dataset as Dataset
-from .certification.heldout import LeakageError as LeakageError
+from .certification.independence.heldout import Dataset as Dataset
+from .certification.independence.heldout import LeakageError as LeakageError
+from .certification.independence.shared_code import NotIndependent as NotIndependent
+from .certification.independence.shared_code import assert_independent as assert_independent
+from .certification.independence.shared_code import independence as independence
 from .certification.ledger import Ledger as Ledger
+from .certification.mutants.run import mutants as mutants
 from .certification.patching import Patch as Patch
 from .certification.patching import PatchError as PatchError
 from .certification.rates import error_rates as error_rates
@@ -20,9 +23,6 @@ from .certification.registry import mutation as mutation
 from .certification.registry import reset_registry as reset_registry
 from .certification.results import NotCertifying as NotCertifying
 from .certification.results import report as report
-from .certification.sharing import NotIndependent as NotIndependent
-from .certification.sharing import assert_independent as assert_independent
-from .certification.sharing import independence as independence
 from .display.explorers import explore as explore
 from .display.page import export_html as export_html
 from .engine.environment import EnvDrift as EnvDrift

@@ -58,7 +58,7 @@ def _support_of(result: CheckResult) -> Support:
         reason = f"The {check} certifies nothing: {result.uncertifying_reason}."
         return Support("L0", reason, remedy)
     if result.independence == CONTRADICTED:
-        shared = next(found for found in result.trial.sharing if not found)
+        shared = next(found for found in result.trial.independence if not found)
         reason = f"The {check} was measured not to be independent: {shared}."
         return Support("L0", reason, f"Give the {check} a reference that shares no code.")
     if result.independence == UNKNOWN:

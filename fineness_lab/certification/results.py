@@ -116,10 +116,10 @@ class CheckResult(Displayable):
     @property
     def independence(self) -> str:
         """measured, declared, contradicted, or not claimed."""
-        if not all(self.trial.sharing):
+        if not all(self.trial.independence):
             return CONTRADICTED
         claim = str(self.provenance).strip().lower()
-        if self.trial.sharing and claim in ("independent", "unknown"):
+        if self.trial.independence and claim in ("independent", "unknown"):
             return MEASURED
         return DECLARED if claim == "independent" else UNKNOWN
 

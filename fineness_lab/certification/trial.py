@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fineness_lab.certification.deadline import TimedOut, within
-from fineness_lab.certification.sharing import IndependenceReport
+from fineness_lab.certification.independence.shared_code import IndependenceReport
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.errors import GuardError, require_number
 from fineness_lab.estimates import Decision, Verdict
@@ -55,7 +55,7 @@ class Trial:
     verdict: Verdict | Decision | bool | None = None
     error: str | None = None
     findings: tuple[Finding, ...] = ()
-    sharing: tuple[IndependenceReport, ...] = ()
+    independence: tuple[IndependenceReport, ...] = ()
     seconds: float = field(default=0.0, compare=False)
 
     @property
@@ -102,11 +102,11 @@ def caller(function: Callable[..., Any]) -> Callable[[int], Any]:
 
 def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None) -> Trial:
     findings: list[Finding] = []
-    sharing: list[IndependenceReport] = []
+    independence: list[IndependenceReport] = []
 
     def note(seen: Any) -> None:
         if isinstance(seen, IndependenceReport):
-            sharing.append(seen)
+            independence.append(seen)
         else:
             findings.append(Finding.of(seen))
 
@@ -128,7 +128,7 @@ def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None)
     except BaseException as crash:
         outcome, error = CRASHED, error_text(crash)
     seconds = time.perf_counter() - began
-    return Trial(outcome, verdict, error, tuple(findings), tuple(sharing), seconds)
+    return Trial(outcome, verdict, error, tuple(findings), tuple(independence), seconds)
 
 
 def time_limit(clean: Trial, timeout: float | None, spare: float) -> float:

@@ -80,10 +80,10 @@ def _mutants(arguments: argparse.Namespace) -> int:
     from fineness_lab.engine.workers import warm_up
 
     # The workers start while the checks are imported here.
-    warm_up(arguments.jobs, ["fineness_lab.certification.sandbox"])
+    warm_up(arguments.jobs, ["fineness_lab.certification.mutants.worker"])
 
-    from fineness_lab.certification.generated import mutants
     from fineness_lab.certification.loading import find_target, load_checks
+    from fineness_lab.certification.mutants.run import mutants
     from fineness_lab.certification.registry import REGISTRY
 
     target = find_target(arguments.module, load_checks(arguments.imports))

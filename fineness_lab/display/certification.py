@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from fineness_lab.certification.audit import ErrorBarAudit
+from fineness_lab.certification.independence.shared_code import IndependenceReport
 from fineness_lab.certification.rates import ErrorRates, percent_text
 from fineness_lab.certification.results import CheckResult, CheckResults, Report
-from fineness_lab.certification.sharing import IndependenceReport
 from fineness_lab.display import html
 from fineness_lab.display.html import Html
 from fineness_lab.estimates.digits import interval_text

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from fineness_lab.certification.mutant_report import Mutant, MutantReport
+from fineness_lab.certification.mutants.report import Mutant, MutantReport
 from fineness_lab.certification.trial import CRASHED, NEVER_REACHED, SURVIVED
 from fineness_lab.display import html
 from fineness_lab.display.html import Html

@@ -4,7 +4,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import fineness_lab as fl
-from fineness_lab.certification.mutant_report import Mutant, MutantReport
+from fineness_lab.certification.mutants.report import Mutant, MutantReport
 
 
 @pytest.mark.parametrize("name", ["<b>x</b>", "a|b", "$x_1$"])

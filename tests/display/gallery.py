@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import fineness_lab as fl
-from fineness_lab.certification.mutant_report import Mutant, MutantReport
+from fineness_lab.certification.mutants.report import Mutant, MutantReport
 from fineness_lab.tables import read_with_report
 
 NAMES = ("<b>x</b>", "a|b", "$x_1$")

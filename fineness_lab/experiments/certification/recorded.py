@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fineness_lab.certification.engine import run_check
-from fineness_lab.certification.generated import mutants
 from fineness_lab.certification.ledger import Ledger
 from fineness_lab.certification.levels import VerifiedLedger
 from fineness_lab.certification.loading import (
@@ -17,7 +16,8 @@ from fineness_lab.certification.loading import (
     is_file_reference,
     load_checks,
 )
-from fineness_lab.certification.mutant_report import MutantReport
+from fineness_lab.certification.mutants.report import MutantReport
+from fineness_lab.certification.mutants.run import mutants
 from fineness_lab.certification.registry import REGISTRY
 from fineness_lab.certification.results import CheckResults
 from fineness_lab.displayable import Displayable

@@ -46,7 +46,7 @@ def independence(
 
     `ignore` holds functions, or names of functions and modules, that the two may share.
     """
-    from fineness_lab.certification.callgraph import reached_by_both
+    from fineness_lab.certification.independence.callgraph import reached_by_both
 
     for function in (a, b):
         if not callable(function):

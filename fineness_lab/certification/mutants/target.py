@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 
 from fineness_lab.certification.aliases import aliases_of
-from fineness_lab.certification.operators import (
+from fineness_lab.certification.mutants.operators import (
     Site,
     definition_at,
     imports_numba,
@@ -37,9 +37,9 @@ _CACHED = type(lru_cache(len))
 
 
 @dataclass(frozen=True)
-class Subject:
+class Target:
     """A mutant of a `module` is imported in its place. With no module, as in a cell, the code of
-    the one `function` (its name and first line) is swapped. `parcel` is the pickled check and
+    the one `function` (its name and first line) is swapped. `pickled` is the pickled check and
     function, and `aliases` maps the check's global names to the module's constants.
     """
 
@@ -48,7 +48,7 @@ class Subject:
     file: str
     module: str | None
     function: tuple[str, int] | None
-    parcel: bytes
+    pickled: bytes
     aliases: dict[str, str]
 
     def parse(self) -> tuple[ast.Module, list[Site]]:
@@ -67,7 +67,7 @@ class Subject:
         return self.parse()
 
 
-def subject_of(target: Any, check: Callable[..., Any], allow_jit: bool) -> Subject:
+def target_of(target: Any, check: Callable[..., Any], allow_jit: bool) -> Target:
     home = home_of(check)
     function, place = None, None
     if isinstance(target, str | ModuleType):
@@ -100,9 +100,9 @@ def subject_of(target: Any, check: Callable[..., Any], allow_jit: bool) -> Subje
         raise InputError(_NUMBA.format(module))
     # The module that holds the checks is not imported again for each mutant, if that can be helped.
     by_value = None if f"{module}.".startswith(f"{home}.") else sys.modules.get(home)
-    parcel = _pickled((check, None if module else function), by_value)
+    pickled = _pickled((check, None if module else function), by_value)
     aliases = _constant_aliases(sys.modules.get(module), check)
-    return Subject(label, source, file, module or None, place, parcel, aliases)
+    return Target(label, source, file, module or None, place, pickled, aliases)
 
 
 def _file_of(name: str, module: ModuleType | None) -> str:

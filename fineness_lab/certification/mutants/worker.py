@@ -19,15 +19,15 @@ from typing import Any, NamedTuple
 import cloudpickle.cloudpickle
 import numpy as np
 
-from fineness_lab.certification.operators import (
+from fineness_lab.certification.mutants.operators import (
     REACHED,
     definition_at,
     is_literal,
     key_of,
     mark_statements,
 )
+from fineness_lab.certification.mutants.target import Target
 from fineness_lab.certification.patching import Patch, namespaces_of
-from fineness_lab.certification.subject import Subject
 from fineness_lab.certification.trial import Trial, caller, run_trial
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.usercode import user_file
@@ -41,7 +41,7 @@ _libraries: dict[str | None, set[str]] = {}
 class Run(NamedTuple):
     """What all the tasks of one call share."""
 
-    subject: Subject
+    target: Target
     seed: int
     limit: float | None = None
 
@@ -55,12 +55,12 @@ class Survey(NamedTuple):
 
 
 def survey(run: Run, how: str) -> Survey:
-    tree, sites = run.subject.parse()
+    tree, sites = run.target.parse()
     reached: dict[int, bool] = {}
     if how == MARKED:
-        if run.subject.function and not run.subject.module:
+        if run.target.function and not run.target.module:
             # The statement that defined the function ran earlier, in the user's own process.
-            definition = definition_at(tree, *run.subject.function)
+            definition = definition_at(tree, *run.target.function)
             inside = {id(node) for node in ast.walk(definition) if node is not definition}
             reached = {key_of(site): True for site in sites if id(site.statement) not in inside}
         mark_statements(tree, sites)
@@ -76,43 +76,43 @@ def survey(run: Run, how: str) -> Survey:
     libraries = tuple(
         name
         for name, module in list(sys.modules.items())
-        if getattr(module, "__dict__", {}).get("__spec__") and not _is_volatile(name, run.subject)
+        if getattr(module, "__dict__", {}).get("__spec__") and not _is_volatile(name, run.target)
     )
     return Survey(trial, frozenset(reached), libraries)
 
 
 def try_mutant(run: Run, number: int | None) -> Trial:
     """The check against the mutant with this number, or against the code as it is."""
-    tree, sites = run.subject.parsed
+    tree, sites = run.target.parsed
     with nullcontext() if number is None else sites[number].applied():
         return _attempt(run, tree)
 
 
 def _attempt(run: Run, tree: ast.Module) -> Trial:
-    subject = run.subject
+    target = run.target
 
     def call(seed: int) -> Any:
-        code = compile(tree, subject.file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+        code = compile(tree, target.file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
         with seeded({"python_random": seed, "numpy": seed}):
-            module = subject.module and _import_as(subject, code, undo)
-            check, function = pickle.loads(subject.parcel)
+            module = target.module and _import_as(target, code, undo)
+            check, function = pickle.loads(target.pickled)
         if function is not None:
             _swap_code(function, code, tree, undo.enter_context(Patch(())))
         for namespace in namespaces_of(check):
-            namespace.update((a, getattr(module, name)) for a, name in subject.aliases.items())
+            namespace.update((a, getattr(module, name)) for a, name in target.aliases.items())
         return caller(check)(seed)
 
-    with _left_as_found(subject) as undo:
+    with _left_as_found(target) as undo:
         trial = run_trial(call, run.seed, run.limit)
     # Only the text of a verdict travels back: its draws may be large.
     return replace(trial, verdict=None, error=trial.detail or None)
 
 
 @contextmanager
-def _left_as_found(subject: Subject) -> Iterator[ExitStack]:
+def _left_as_found(target: Target) -> Iterator[ExitStack]:
     """Each attempt imports the user's modules anew, so no state of theirs outlives a mutant."""
     environment, folder, path = os.environ.copy(), os.getcwd(), sys.path[:]
-    earlier = _forget_modules(subject)
+    earlier = _forget_modules(target)
     # Otherwise a class from a cell would be reused, still derived from an earlier mutant's.
     cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
     try:
@@ -127,7 +127,7 @@ def _left_as_found(subject: Subject) -> Iterator[ExitStack]:
         ):
             yield undo
     finally:
-        _forget_modules(subject)
+        _forget_modules(target)
         sys.modules.update(earlier)
         sys.path[:] = path
         os.chdir(folder)
@@ -136,36 +136,36 @@ def _left_as_found(subject: Subject) -> Iterator[ExitStack]:
             os.environ.update(environment)
 
 
-def _forget_modules(subject: Subject) -> dict[str, ModuleType]:
-    libraries, forgotten = _libraries.setdefault(subject.module, set()), {}
+def _forget_modules(target: Target) -> dict[str, ModuleType]:
+    libraries, forgotten = _libraries.setdefault(target.module, set()), {}
     for name in sys.modules.keys() - libraries:
-        if _is_volatile(name, subject):
+        if _is_volatile(name, target):
             forgotten[name] = sys.modules.pop(name)
         else:
             libraries.add(name)
     return forgotten
 
 
-def _is_volatile(name: str, subject: Subject) -> bool:
-    """Whether a module is the user's or the subject's, and can be imported a second time."""
+def _is_volatile(name: str, target: Target) -> bool:
+    """Whether a module is the user's or the target's, and can be imported a second time."""
     module = sys.modules[name]
-    package = (subject.module or "").partition(".")[0]
+    package = (target.module or "").partition(".")[0]
     if name.startswith("__") or not (name.partition(".")[0] == package or user_file(module)):
         return False
     return (getattr(module, "__file__", None) or ".py").endswith(".py")
 
 
-def _import_as(subject: Subject, code: CodeType, undo: ExitStack) -> ModuleType:
+def _import_as(target: Target, code: CodeType, undo: ExitStack) -> ModuleType:
     class Loader(SourceFileLoader):
         def get_code(self, fullname: str | None) -> CodeType:
             return code
 
         def find_spec(self, name: str, *_: Any) -> Any:
-            if name == subject.module:
-                return spec_from_file_location(name, subject.file, loader=self)
+            if name == target.module:
+                return spec_from_file_location(name, target.file, loader=self)
             return None
 
-    finder: Any = Loader(str(subject.module), subject.file)
+    finder: Any = Loader(str(target.module), target.file)
     sys.meta_path.insert(0, finder)
     undo.callback(sys.meta_path.remove, finder)
     return import_module(finder.name)

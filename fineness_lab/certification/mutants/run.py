@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 import psutil
 
-from fineness_lab.certification import sandbox
-from fineness_lab.certification.mutant_report import Mutant, MutantReport
-from fineness_lab.certification.operators import key_of
+from fineness_lab.certification.mutants import worker
+from fineness_lab.certification.mutants.operators import key_of
+from fineness_lab.certification.mutants.report import Mutant, MutantReport
+from fineness_lab.certification.mutants.target import target_of
+from fineness_lab.certification.mutants.worker import CLEAN, MARKED, Run, Survey
 from fineness_lab.certification.registry import REGISTRY, Registry
-from fineness_lab.certification.sandbox import CLEAN, MARKED, Run, Survey
-from fineness_lab.certification.subject import subject_of
 from fineness_lab.certification.trial import CRASHED, NEVER_REACHED, TIMED_OUT, Trial, time_limit
 from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.engine.workers import resolve_jobs, run_tasks
@@ -37,28 +37,28 @@ def mutants(
     seconds: by default ten times the clean run's, plus one.
     """
     spec, jobs = (registry or REGISTRY).find_or_wrap(check), resolve_jobs(jobs)
-    subject = subject_of(target, spec.fn, allow_jit)
-    sites = subject.parse()[1]
+    code = target_of(target, spec.fn, allow_jit)
+    sites = code.parse()[1]
     count = len(sites) if limit is None else min(require_integer("limit", limit, 1), len(sites))
     numbers = [place * len(sites) // count for place in range(count)]
 
-    run = Run(subject, checked_seed(seed))
+    run = Run(code, checked_seed(seed))
     marked, clean = _surveys(run, spec.name, jobs)
     run = run._replace(limit=time_limit(clean.trial, timeout, _SPARE_SECONDS))
     reached = [number for number in numbers if key_of(sites[number]) in marked.reached]
     trials = _trials(run, reached, clean, jobs, "warm")
 
-    lines, found = subject.source.split("\n"), []
+    lines, found = code.source.split("\n"), []
     for number in numbers:
         (line, column), trial = sites[number].place(lines), trials.get(number)
         outcome = (trial.status, trial.detail) if trial else (NEVER_REACHED, "")
         found.append(Mutant(line, column, sites[number].change, lines[line - 1].strip(), *outcome))
-    return MutantReport(subject.label, spec.name, tuple(found), len(sites) - count)
+    return MutantReport(code.label, spec.name, tuple(found), len(sites) - count)
 
 
 def _surveys(run: Run, name: str, jobs: int) -> list[Survey]:
     outcomes = run_tasks(
-        sandbox.survey, [MARKED, CLEAN], shared=run, jobs=jobs, preload=[sandbox.__name__]
+        worker.survey, [MARKED, CLEAN], shared=run, jobs=jobs, preload=[worker.__name__]
     )
     surveys = []
     for outcome in sorted(outcomes, key=lambda outcome: outcome.index):
@@ -87,7 +87,7 @@ def _trials(
     controls = [None] * min(jobs, len(numbers)) if isolation == "warm" else []
     trials, tainted = {}, False
     for outcome in run_tasks(
-        sandbox.try_mutant,
+        worker.try_mutant,
         [*numbers, *controls],
         shared=run,
         jobs=jobs,

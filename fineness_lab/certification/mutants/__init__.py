@@ -1,0 +1,1 @@
+"""Generated mutants: small changes to the source, and which of them a check notices."""
