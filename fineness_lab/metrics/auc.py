@@ -7,24 +7,26 @@ import numpy as np
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.parts import pooled_df
 from fineness_lab.estimates.units import Array
-from fineness_lab.metrics.scored import Scored
+from fineness_lab.metrics.scored import Scored, kish
 
 
-def placements(positive: Array, score: Array) -> tuple[float, Array]:
+def placements(positive: Array, score: Array, weights: Array | None = None) -> tuple[float, Array]:
     """The AUC, and for each row the share of the other class that it is ranked right against."""
     order = np.argsort(score := np.ascontiguousarray(score))
     ranked, is_positive = score[order], positive[order]
-    # For each row: the positives and all the rows below it, where a tie counts as a half.
-    positives, rows = np.cumsum(is_positive) - is_positive / 2, np.arange(0.5, len(ranked))
+    w = np.ones(len(order)) if weights is None else weights[order]
+    # The weight of the positives, and of the negatives, that come before each place.
+    below = np.zeros((2, len(order) + 1))
+    np.cumsum([w * is_positive, w * ~is_positive], axis=1, out=below[:, 1:])
+    below /= below[:, -1:].copy()
     if (tied := ranked[1:] == ranked[:-1]).any():
+        # A tie counts as a half.
         edges = np.flatnonzero(np.concatenate([[True], ~tied, [True]]))
-        before = np.concatenate([[0], np.cumsum(is_positive)])[edges]
-        positives, rows = (np.repeat((x[1:] + x[:-1]) / 2, np.diff(edges)) for x in (before, edges))
-    m = np.count_nonzero(is_positive)
-    right = np.where(is_positive, (rows - positives) / (len(ranked) - m), 1 - positives / m)
+        below = np.repeat((below[:, edges[1:]] + below[:, edges[:-1]]) / 2, np.diff(edges), axis=1)
+    right = np.where(is_positive, below[1, : len(order)], 1 - below[0, : len(order)])
     share = np.empty(len(score))
     share[order] = right
-    return float(right @ is_positive / m), share
+    return float(np.average(right, weights=w * is_positive)), share
 
 
 def auc(scored: Scored) -> Estimate:
@@ -38,23 +40,21 @@ def auc(scored: Scored) -> Estimate:
     for repeat in range(repeats):
         by_fold = []
         for rows in _fold_rows(scored, repeat):
-            y = scored.y[rows]
-            counts = np.bincount(y, minlength=classes).tolist()
-            usable = [c for c in range(classes == 2, classes) if 0 < counts[c] < len(y)]
+            y, w = scored.y[rows], scored.w[rows]
+            present = np.bincount(y, w, classes) > 0
+            usable = [c for c in range(classes == 2, classes) if present[c] and present.sum() > 1]
             by_class = []
             for c in usable:
                 positive = y == c
-                area, share = placements(positive, scored.predicted[repeat, rows, c])
+                area, share = placements(positive, scored.predicted[repeat, rows, c], w)
+                sides = [(side.sum(), kish(side)) for side in (w * positive, w * ~positive)]
                 # DeLong's variance divides by m(m - 1) within each class.
-                scale = [1 / math.sqrt(m * max(m - 1, 1)) for m in (counts[c], len(y) - counts[c])]
-                part = (share - area) * np.where(positive, *scale) / len(usable)
+                scale = [math.sqrt(m / max(m - 1, 1)) / total for total, m in sides]
+                part = (share - area) * w * np.where(positive, *scale) / len(usable)
                 influence[repeat, rows] += part
                 by_class.append(area)
                 if repeat == 0:
-                    errors += [
-                        (scale[0], max(counts[c] - 1, 1)),
-                        (scale[1], max(len(y) - counts[c] - 1, 1)),
-                    ]
+                    errors += [((m * max(m - 1, 1)) ** -0.5, max(m - 1, 1)) for _, m in sides]
             if by_class:
                 by_fold.append((rows, float(np.mean(by_class))))
         if not by_fold:
@@ -62,13 +62,14 @@ def auc(scored: Scored) -> Estimate:
         values.append(float(np.mean([area for _, area in by_fold])))
         for rows, area in by_fold:
             # A fold's rows share its distance from the mean, which shows how fits differ.
-            influence[repeat, rows] += (area - values[-1]) / len(scored.y[rows])
+            influence[repeat, rows] += (area - values[-1]) * scored.w[rows] / scored.w[rows].sum()
         influence[repeat] *= math.sqrt((n - 1) / n) / len(by_fold)
     area_estimate = Estimate.from_influence(
         float(np.mean(values)), influence, scored.units, "auc", max_df=pooled_df(errors)
     )
-    rarer = (n - np.bincount(scored.y).max()) * scored.units.effective_n / n
-    return area_estimate.as_rate(max(float(rarer), 1.0), limit=math.inf)
+    commonest = np.bincount(scored.y, scored.w).argmax()
+    rarer = kish(scored.w * (scored.y != commonest)) * scored.effective_n / kish(scored.w)
+    return area_estimate.as_rate(max(rarer, 1.0), limit=math.inf)
 
 
 def _fold_rows(scored: Scored, repeat: int) -> list[Array | slice]:

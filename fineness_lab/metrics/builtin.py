@@ -7,11 +7,11 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.metrics.auc import auc
 from fineness_lab.metrics.calibration import ece
 from fineness_lab.metrics.losses import brier, log_loss, mae, r2, rmse
-from fineness_lab.metrics.scored import Scored, rate
+from fineness_lab.metrics.scored import Scored
 
 
 def accuracy(scored: Scored) -> Estimate:
-    return rate(scored.right, scored.units, "accuracy")
+    return scored.rate(scored.right, "accuracy")
 
 
 Metric = Callable[[Scored], Estimate]
@@ -46,4 +46,6 @@ def score(scored: Scored, metric: str) -> Estimate:
         raise InputError(
             f"{metric} needs more than this model gives, which is only {scored.gives}."
         )
+    if scored.weights is not None and not scored.weights.any():
+        return Estimate.undefined("no row has any weight", metric)
     return available[metric](scored)

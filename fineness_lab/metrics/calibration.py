@@ -9,7 +9,7 @@ import numpy as np
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.estimates.units import Array
-from fineness_lab.metrics.scored import Scored
+from fineness_lab.metrics.scored import Scored, kish
 
 BINS = 10
 _CURVE_POINTS = 200
@@ -40,16 +40,17 @@ def ece(scored: Scored, label: int | None = None) -> Estimate:
     value = bias = unseen = 0.0
     for repeat in range(repeats):
         p = probability[repeat]
-        bins, residual = bin_of(p), happened[repeat] - p
+        bins, residual = bin_of(p), scored.w * (happened[repeat] - p)
         gap = np.bincount(bins, residual, BINS) / n
-        noise = _bin_noise(bins, residual, p, scored.units)
+        expected = scored.w**2 * p * (1 - p)
+        noise = _bin_noise(bins, residual, expected, scored.units)
         signed = np.where(gap >= 0, 1.0, -1.0)[bins] * residual
-        influence[repeat] = (signed - signed.mean()) / n
+        influence[repeat] = (signed - scored.w * signed.mean()) / n
         value += float(np.abs(gap).sum()) / repeats
         bias += _lift(np.maximum(np.abs(gap) - 1.5 * noise, 0), noise) / repeats
-        unseen += max(float(p @ (1 - p) - residual @ residual), 0.0) / n**2 / repeats
+        unseen += max(float(expected.sum() - residual @ residual), 0.0) / n**2 / repeats
     estimate = Estimate.from_influence(value, influence, scored.units, "ece")
-    estimate = estimate.widened(slack=math.sqrt(unseen + 1 / n**2), bias=bias)
+    estimate = estimate.widened(slack=math.sqrt(unseen + 1 / kish(scored.w) ** 2), bias=bias)
     method = f"{estimate.method}; {BINS} bins, allowing for upward bias"
     return estimate.with_interval(partial(_within_unit_range, estimate), method)
 
@@ -57,17 +58,17 @@ def ece(scored: Scored, label: int | None = None) -> Estimate:
 def noise_floor(scored: Scored, label: int | None = None) -> float:
     """The ECE that a perfectly calibrated model with these probabilities scores on average."""
     p = forecasts(scored, label)[1][0]
-    variance = np.bincount(bin_of(p), p * (1 - p), BINS) / len(p) / scored.units.effective_n
+    variance = np.bincount(bin_of(p), scored.w * p * (1 - p), BINS) / len(p) / scored.effective_n
     return _lift(np.zeros(BINS), np.sqrt(variance))
 
 
-def _bin_noise(bins: Array, residual: Array, p: Array, units: Units) -> Array:
-    variance = np.maximum(np.bincount(bins, residual**2, BINS), np.bincount(bins, p - p**2, BINS))
+def _bin_noise(bins: Array, residual: Array, expected: Array, units: Units) -> Array:
+    variance = np.maximum(np.bincount(bins, residual**2, BINS), np.bincount(bins, expected, BINS))
     for codes in (units.group_codes, units.time_codes):
         if codes is not None and (count := codes.max() + 1) > 1:
             sums = np.bincount(codes * BINS + bins, residual, count * BINS).reshape(count, BINS)
             variance = np.maximum(variance, count * sums.var(axis=0, ddof=1))
-    return np.sqrt(variance) / len(p)
+    return np.sqrt(variance) / len(bins)
 
 
 def _lift(gap: Array, noise: Array) -> float:
@@ -100,16 +101,18 @@ def reliability_curve(scored: Scored, label: int | None = None) -> ReliabilityCu
     """After Dimitriadis, Gneiting and Jordan (2021), on up to 200 cells of equal count."""
     from scipy.optimize import isotonic_regression
 
-    happened, probability = (values[0] for values in forecasts(scored, label))
+    counted = scored.w > 0
+    happened, probability = (values[0, counted] for values in forecasts(scored, label))
     ranked = np.sort(probability)
     edges = np.unique(ranked[np.linspace(0, len(ranked) - 1, _CURVE_POINTS).astype(np.intp)])
     cells = np.searchsorted(edges, probability)
-    count = np.bincount(cells)
-    predicted = np.clip(np.bincount(cells, probability) / count, 0, 1)
-    observed = isotonic_regression(np.bincount(cells, happened) / count, weights=count).x
+    w = scored.w[counted]
+    count = np.bincount(cells, w)
+    predicted = np.clip(np.bincount(cells, w * probability) / count, 0, 1)
+    observed = isotonic_regression(np.bincount(cells, w * happened) / count, weights=count).x
     # Rows of one group may share their outcome, which leaves fewer independent trials.
-    trials = np.maximum(1, np.round(count * scored.units.effective_n / len(ranked))).astype(int)
+    trials = np.maximum(1, np.round(count * scored.effective_n / len(scored.y))).astype(int)
     draws = np.random.default_rng(0).binomial(trials, predicted, (_BAND_DRAWS, len(count))) / trials
     curves = [isotonic_regression(draw, weights=count).x for draw in draws]
     low, high = np.quantile(curves, [0.025, 0.975], axis=0)
-    return ReliabilityCurve(predicted, observed, low, high, count)
+    return ReliabilityCurve(predicted, observed, low, high, np.bincount(cells))

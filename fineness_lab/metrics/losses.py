@@ -28,11 +28,11 @@ def brier(scored: Scored) -> Estimate:
 
 def _mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
     """Losses that never varied show no spread, which is not the same as having none."""
-    estimate = Estimate.mean_over(losses, scored.units, estimand)
+    estimate = scored.mean(losses, estimand)
     if estimate.se <= 1e-12 * estimate.value:
         if not scored.is_classification:
             return estimate.unbounded("every error is the same, so no spread was measured")
-        estimate = estimate.widened(slack=1 / scored.units.effective_n)
+        estimate = estimate.widened(slack=1 / scored.effective_n)
     return estimate.with_interval(partial(_positive_bounds, estimate))
 
 
@@ -50,10 +50,10 @@ def mae(scored: Scored) -> Estimate:
 
 def r2(scored: Scored) -> Estimate:
     """One minus the squared error over the variance of all the scored targets."""
-    squares = (scored.y - scored.y.mean()) ** 2
+    squares = scored.w * (scored.y - np.average(scored.y, weights=scored.weights)) ** 2
     if not squares.any():
         return Estimate.undefined("the target does not vary", "r2")
-    errors = (scored.predicted - scored.y) ** 2
+    errors = scored.w * (scored.predicted - scored.y) ** 2
     ratio = errors.mean(axis=-1, keepdims=True) / squares.mean()
     influence = (ratio * squares - errors) / squares.sum()
     estimate = Estimate.from_influence(1 - float(ratio.mean()), influence, scored.units, "r2")

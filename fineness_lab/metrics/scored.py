@@ -1,6 +1,6 @@
 """Predictions lined up with their targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ class Scored:
 
     `decisions` is (repeats, n): the class that `predict` chose, which need not be the most probable
     one. `kind` says what `predicted` holds for classes: "probabilities", "scores" that only rank
-    rows, or "decisions" as ones among zeros.
+    rows, or "decisions" as ones among zeros. `weights` is (n,), as scikit-learn's `sample_weight`.
     """
 
     y: Array
@@ -27,6 +27,7 @@ class Scored:
     folds: Array | None = None
     decisions: Array | None = None
     kind: str = "probabilities"
+    weights: Array | None = None
 
     @classmethod
     def binary(cls, happened: Array, probability: Array, units: Units) -> "Scored":
@@ -68,9 +69,51 @@ class Scored:
         folds, decisions = (
             None if x is None else x.take(rows, axis=1) for x in (self.folds, self.decisions)
         )
-        predicted = self.predicted.take(rows, axis=1)
-        units = units or self.units.take(rows)
-        return Scored(self.y[rows], predicted, units, folds, decisions, self.kind)
+        return replace(
+            self,
+            y=self.y[rows],
+            predicted=self.predicted.take(rows, axis=1),
+            units=units or self.units.take(rows),
+            folds=folds,
+            decisions=decisions,
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    @cached_property
+    def w(self) -> Array:
+        """Each row's weight, scaled to a mean of 1."""
+        if self.weights is None:
+            return np.ones(len(self.y))
+        return self.weights / (self.weights.mean() or 1.0)
+
+    @cached_property
+    def effective_n(self) -> float:
+        """How many equal, independent rows these are worth if groups move as one."""
+        if self.weights is None:
+            return self.units.effective_n
+        groups = self.units.group_codes
+        return kish(self.w if groups is None else np.bincount(groups, self.w))
+
+    def mean(self, values: Array, estimand: str = "") -> Estimate:
+        """The weighted mean of `values`, which is (n,) or (repeats, n)."""
+        if self.weights is None:
+            return Estimate.mean_over(values, self.units, estimand)
+        means = (values * self.w).mean(axis=-1, keepdims=True)
+        influence = (values - means) * self.w / len(self.y)
+        df = max(self.effective_n - 1, 0)
+        return Estimate.from_influence(float(means.mean()), influence, self.units, estimand, df)
+
+    def rate(self, flags: Array, estimand: str = "") -> Estimate:
+        """The weighted share of rows flagged."""
+        if self.weights is None:
+            return rate(flags, self.units, estimand)
+        rows = kish(self.w)
+        return self.mean(flags, estimand).widened(slack=1 / rows).as_rate(self.effective_n, rows)
+
+
+def kish(weights: Array) -> float:
+    """How many equal weights these are worth (Kish 1965), and at least 1."""
+    return max(float(weights.sum() ** 2 / (weights @ weights or 1.0)), 1.0)
 
 
 def rate(flags: Array, units: Units, estimand: str = "") -> Estimate:

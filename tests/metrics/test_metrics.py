@@ -104,3 +104,16 @@ def test_the_reliability_curve_is_the_isotonic_fit():
     y, p, scored = classification(np.random.default_rng(0), 150, 2)
     expected = IsotonicRegression().fit(p[:, 1], y).predict(np.sort(p[:, 1]))
     assert calibration.reliability_curve(scored).observed == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["accuracy", "auc", "log_loss", "brier", "ece", "rmse", "r2"])
+def test_whole_weights_give_the_value_of_repeated_rows(name):
+    rng = np.random.default_rng(0)
+    y, p, _ = classification(rng, 300, 2, decimals=1)
+    y, p = (y + rng.normal(size=300), p[:, 1]) if name in ("rmse", "r2") else (y, p)
+    weights = rng.integers(0, 4, 300)
+    repeated = Scored(y.repeat(weights), p.repeat(weights, axis=0)[None], Units(weights.sum()))
+    weighted = score(Scored(y, p[None], Units(300), weights=weights * 0.1), name)
+    assert weighted.value == pytest.approx(score(repeated, name).value, 1e-12)
+    # A row that counts three times is still one observation.
+    assert weighted.se > 1.3 * score(repeated, name).se

@@ -204,7 +204,7 @@ def least_likely_class(patch):
 
 def ties_by_order(patch):
     honest = auc.placements
-    patch.replace(auc, "placements", lambda y, s: honest(y, s + 1e-12 * y))
+    patch.replace(auc, "placements", lambda y, s, w: honest(y, s + 1e-12 * y, w))
 
 
 def five_bins(patch):
