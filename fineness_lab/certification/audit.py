@@ -26,8 +26,6 @@ _ESTIMAND = "spread seen over error claimed"
 class ErrorBarAudit(Displayable):
     """Truthy if the error bar is shown to be honest. `ratio` is `seen` over `claimed`."""
 
-    _view = "certification.audit"
-
     decision: Decision
     claimed: float
     seen: float

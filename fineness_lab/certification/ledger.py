@@ -18,8 +18,6 @@ from fineness_lab.errors import suggestion
 class Ledger(Displayable):
     """Components and their claims. Runs that they name are looked for from `folder`."""
 
-    _view = "ledger.declared"
-
     def __init__(
         self,
         components: Iterable[Component] | Mapping[str, Any] = (),

@@ -65,8 +65,6 @@ class VerifiedLedger(Displayable):
     `level`, `reason`, `remedy` and `weakest_path` speak of the weakest component.
     """
 
-    _view = "ledger.verified"
-
     components: Mapping[str, Component]
     standings: Mapping[str, Standing]
     checks: CheckResults

@@ -33,8 +33,6 @@ class ErrorRates(Displayable):
     `kills` holds, by each mutation's description, the share on which it is killed.
     """
 
-    _view = "certification.rates"
-
     check: str
     false_alarm: Estimate
     kills: Mapping[str, Estimate]

@@ -60,8 +60,6 @@ class MutationResult:
 class CheckResult(Displayable):
     """A check certifies if it passes, repeats under its seed, and kills each of its mutations."""
 
-    _view = "certification.check"
-
     name: str
     kind: str
     trial: Trial
@@ -163,8 +161,6 @@ class CheckResult(Displayable):
 class CheckResults(list[CheckResult], Displayable):
     """A list of results that shows itself as their report."""
 
-    _view = "certification.checks"
-
     @property
     def outcome(self) -> str:
         """PASS if there are checks and all certify."""
@@ -187,7 +183,6 @@ class CheckResults(list[CheckResult], Displayable):
 class Report(str, Displayable):
     """Text, which a notebook shows as a table."""
 
-    _view = "certification.report"
     results: CheckResults
 
     def __repr__(self) -> str:

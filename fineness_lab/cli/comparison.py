@@ -80,7 +80,7 @@ def _analyze(arguments: Namespace) -> int:
 
 
 def _report(arguments: Namespace) -> int:
-    from fineness_lab.display.report import write_report
+    from fineness_lab.display.comparison.report import write_report
     from fineness_lab.experiments.comparison.loading import dataset_folders, load_comparison
 
     folder = Path(arguments.folder)

@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
+from fineness_lab.displayable import card_of, plot_of
 from fineness_lab.estimates import Decision, Estimate, Verdict
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.verdicts import FAIL, PASS
 
 
+@card_of.register(Estimate)
 def estimate_html(e: Estimate) -> str:
     title = f"{e.estimand}: {e}" if e.estimand else str(e)
     low, high = e.ci()
@@ -37,6 +39,7 @@ def verdict_sentence(v: Verdict) -> str:
     )
 
 
+@card_of.register(Verdict)
 def verdict_html(v: Verdict) -> str:
     word = "AGREES" if v.passed else "DISAGREES"
     bar = html.interval_bar(v.residual, v.residual, v.residual, allowed=v.band, outcome=word)
@@ -64,21 +67,25 @@ def decision_sentence(d: Decision) -> str:
     return f"{interval} {place} the limit ({d.limit_text}).{needed}"
 
 
+@card_of.register(Decision)
 def decision_html(d: Decision) -> str:
     title = f"{d.estimate.estimand or 'Estimate'}: {d.estimate}"
     return html.card(title, decision_sentence(d), html.decision_bar(d), outcome=d.outcome)
 
 
+@plot_of.register(Estimate)
 def estimate_plot(e: Estimate, ax: Any = None) -> Any:
     return _one_row(ax, "95% interval", e, (e.estimand, e.value, *e.ci(), None), None)
 
 
+@plot_of.register(Verdict)
 def verdict_plot(v: Verdict, ax: Any = None) -> Any:
     word = "AGREES" if v.passed else "DISAGREES"
     row = ("difference", v.residual, v.residual, v.residual, word)
     return _one_row(ax, f"{word}: the difference against its band", v.difference, row, v.band)
 
 
+@plot_of.register(Decision)
 def decision_plot(d: Decision, ax: Any = None) -> Any:
     row = (d.estimate.estimand, d.estimate.value, d.low, d.high, d.outcome)
     title = f"{d.outcome}: wanted {d.limit_text}"
@@ -86,8 +93,6 @@ def decision_plot(d: Decision, ax: Any = None) -> Any:
 
 
 def _one_row(ax: Any, title: str, e: Estimate, row: Any, allowed: Any) -> Any:
-    from fineness_lab.display import figures
-
     ax = figures.canvas(ax, title, str(e), figures.rows_size(1))
     figures.interval_rows(ax, [row], allowed)
     return ax.figure

@@ -1,34 +1,13 @@
 """The pieces of every plot. Nothing here touches pyplot or the user's settings."""
 
-import io
 import math
 from collections.abc import Sequence
 from typing import Any
-
-from matplotlib.figure import Figure
 
 from fineness_lab.display.html import shortened
 from fineness_lab.display.palette import GREY, colour_of
 
 _INCHES_A_LETTER = 0.07
-
-
-class LabFigure(Figure):
-    """Shows itself in a notebook. Its text form is its caption, which holds the key numbers."""
-
-    caption = ""
-
-    def png(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=self.dpi, facecolor="white")
-        return buffer.getvalue()
-
-    _repr_png_ = png
-
-    def __repr__(self) -> str:
-        return f"<Figure: {self.caption}>"
-
-    __str__ = __repr__
 
 
 def literal(text: object, width: int = 48) -> str:
@@ -38,6 +17,8 @@ def literal(text: object, width: int = 48) -> str:
 
 def canvas(ax: Any, title: str, caption: str = "", size: tuple[float, float] = (7, 4)) -> Any:
     """The caller's axes, or new ones, with the title set. `caption` becomes the text form."""
+    from fineness_lab.display.lab_figure import LabFigure
+
     if ax is None:
         figure = LabFigure(figsize=size, dpi=100, layout="constrained")
         figure.caption = f"{title}; {caption}" if caption else title
@@ -53,6 +34,8 @@ def legend(
     ax: Any, entries: Sequence[tuple[Any, str]], outside: bool = False, loc: str = "best"
 ) -> None:
     """Entries are (artist, text). Text is set afterwards, as a leading underscore would hide it."""
+    from fineness_lab.display.lab_figure import LabFigure
+
     place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if outside else {"loc": loc}
     handles = [artist for artist, _ in entries]
     box = ax.legend(handles, ["x"] * len(entries), frameon=False, fontsize=9, **place)

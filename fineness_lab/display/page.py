@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.display import html
-from fineness_lab.display.backtest_plots import PLOTS
-from fineness_lab.display.report import CHECK_HEADERS, check_rows
+from fineness_lab.display.backtest.plots import PLOTS
+from fineness_lab.display.comparison.report import CHECK_HEADERS, check_rows
 from fineness_lab.displayable import Displayable, Plottable
 from fineness_lab.engine.files import safe_name, write_atomic
 from fineness_lab.engine.lookup import load_record

@@ -1,9 +1,11 @@
 """The display of what was read."""
 
 from fineness_lab.display import html
+from fineness_lab.displayable import card_of
 from fineness_lab.tables import Reading
 
 
+@card_of.register(Reading)
 def reading_html(reading: Reading) -> str:
     columns = [
         (name, kind, f"{missing:,}" if missing else "")

@@ -1,15 +1,12 @@
 """Displays of a run's trust level and of its attempts."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from fineness_lab.display import html
+from fineness_lab.display.certification.ledger import ledger_graph
+from fineness_lab.displayable import card_of
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.trust.attempts import Attempts
-
-if TYPE_CHECKING:
-    from fineness_lab.trust.checks import RunLedger
+from fineness_lab.trust.checks import RunLedger
+from fineness_lab.trust.promotion import Promotion
 
 
 def _remedy(ledger: RunLedger) -> html.Html:
@@ -27,9 +24,8 @@ def beside_headline(ledger: RunLedger | None, attempts: Attempts) -> html.Html:
     return html.join(level, *map(html.caution, attempts.notes))
 
 
+@card_of.register(RunLedger)
 def ledger_html(ledger: RunLedger) -> str:
-    from fineness_lab.display.ledger import ledger_graph
-
     rows = [
         (
             name,
@@ -56,6 +52,7 @@ def ledger_html(ledger: RunLedger) -> str:
     )
 
 
+@card_of.register(Attempts)
 def attempts_html(attempts: Attempts) -> str:
     e, gate = attempts.estimate, attempts.gate
     intervals = {"As if it were the only try": e.ci(), "Allowing for every try": attempts.ci()}
@@ -71,3 +68,8 @@ def attempts_html(attempts: Attempts) -> str:
     ]
     outcome = None if gate is None else gate.outcome
     return html.card(f"Attempts: {e}", attempts.sentence, html.table([], rows), outcome=outcome)
+
+
+@card_of.register(Promotion)
+def promotion_html(promotion: Promotion) -> str:
+    return html.card(f"Champion {promotion.version}", repr(promotion), outcome=promotion.level)

@@ -30,7 +30,6 @@ class Estimate(Plottable):
     estimates, and only if their mean is the value. Say `se=0` for an exact number.
     """
 
-    _view = "estimates.estimate"
     __array_ufunc__ = None  # so that `np.float64(2) * e` comes to __rmul__
 
     value: float

@@ -27,8 +27,6 @@ PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "PASS", "FAIL", "INCONCLUSIVE", "NOT 
 class Verdict(Plottable):
     """Whether `a - b` lies in `band`. Agreement is not equivalence: see `detectable`."""
 
-    _view = "estimates.verdict"
-
     passed: bool
     a: Estimate
     b: Estimate
@@ -83,8 +81,6 @@ class Verdict(Plottable):
 @dataclass(frozen=True, repr=False)
 class Decision(Plottable):
     """An interval held against limits: inside (PASS), beyond (FAIL) or across (INCONCLUSIVE)."""
-
-    _view = "estimates.decision"
 
     outcome: str
     estimate: Estimate

@@ -27,8 +27,6 @@ _KINDS = {"b": "true/false", "i": "number", "u": "number", "f": "number", "M": "
 class Reading(Displayable):
     """A table, the options that read it the same way again, and what the reader did to it."""
 
-    _view = "tables.reading"
-
     table: pd.DataFrame
     options: dict[str, Any]
     notes: tuple[str, ...] = ()

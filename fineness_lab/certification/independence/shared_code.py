@@ -17,8 +17,6 @@ class NotIndependent(AssertionError, GuardError):
 class IndependenceReport(Displayable):
     """`path_a` and `path_b` lead from each function to the nearest thing that they share."""
 
-    _view = "certification.independence"
-
     a: str
     b: str
     shared: frozenset[str] = frozenset()

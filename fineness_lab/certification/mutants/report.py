@@ -33,8 +33,6 @@ class Mutant:
 class MutantReport(Displayable):
     """A signal of coverage, not evidence: some survivors change nothing, and a person judges."""
 
-    _view = "mutants.report"
-
     target: str
     check: str
     mutants: tuple[Mutant, ...]

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib import dates
 
 from fineness_lab.display import html
-from fineness_lab.display.backtests import gate_sentence
+from fineness_lab.display.backtest.card import gate_sentence
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords

@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 from fineness_lab.display import html
-from fineness_lab.display.analyses import calibration_title, disagreement_layers, disputes_table
+from fineness_lab.display.comparison.analyses import (
+    calibration_title,
+    disagreement_layers,
+    disputes_table,
+)
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords

@@ -37,8 +37,6 @@ if TYPE_CHECKING:
 class Certification(Displayable):
     """PASS if every check certifies and the ledger is green. Mutants only advise."""
 
-    _view = "certification.run"
-
     checks: CheckResults
     ledger: VerifiedLedger | None = None
     mutants: MutantReport | None = None

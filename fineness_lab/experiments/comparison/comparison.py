@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
-from fineness_lab.displayable import Plottable
+from fineness_lab.displayable import Plottable, report_of, show
 from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import InputError, LabError, require_choice
@@ -231,7 +231,7 @@ class Comparison(Plottable):
 
     def report(self) -> Path:
         """Write the analysis, the report and a snapshot of both. Returns the report's path."""
-        return self._display("report")
+        return show(report_of, self)
 
     def fitted(self, model: str, split: int | None = None) -> Fitted:
         """A model kept with `retain=True`. This loads a pickle, so trust the folder first."""

@@ -49,8 +49,6 @@ class NotebookRun(Displayable):
     `outcome` is the worst verdict that the notebook reached, if it reached any.
     """
 
-    _view = "records.notebook_run"
-
     name: str
     notebook: Path | None
     folders: tuple[Path, ...]

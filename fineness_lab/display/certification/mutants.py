@@ -8,8 +8,10 @@ from fineness_lab.certification.trial import CRASHED, NEVER_REACHED, SURVIVED
 from fineness_lab.display import html
 from fineness_lab.display.html import Html
 from fineness_lab.display.palette import colour_of, rgba, tone_of
+from fineness_lab.displayable import card_of
 
 
+@card_of.register(MutantReport)
 def report_html(report: MutantReport) -> Html:
     title = f"Mutants of {report.target}"
     if not report.total:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
+from fineness_lab.displayable import card_of, plot_of
 from fineness_lab.experiments.comparison.swap import Swap, SwapCheck
 
 
@@ -18,6 +19,7 @@ def _bar(check: SwapCheck) -> html.Html | None:
     )
 
 
+@card_of.register(Swap)
 def swap_html(swap: Swap) -> str:
     rows = [
         (
@@ -49,10 +51,9 @@ def swap_html(swap: Swap) -> str:
     )
 
 
+@plot_of.register(Swap)
 def swap_plot(swap: Swap, ax: Any = None) -> Any:
     """Each check as a multiple of its own limit, so that all share one axis."""
-    from fineness_lab.display import figures
-
     rows = []
     for check in swap.checks:
         if check.observed is not None and check.limit and check.limit > 0:

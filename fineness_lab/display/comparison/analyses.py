@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
 from fineness_lab.display.palette import BLUE, GREY, ORANGE, PURPLE, series_style
+from fineness_lab.display.reliability import draw_reliability
+from fineness_lab.displayable import card_of, plot_of
 from fineness_lab.errors import require_choice
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.comparison.calibration import Calibration, Line
@@ -18,6 +20,7 @@ _MAX_POINTS = 1200
 _MAX_SLICES_DRAWN = 24
 
 
+@card_of.register(Calibration)
 def calibration_html(calibration: Calibration) -> str:
     lines = calibration.lines
     if not calibration.is_classification:
@@ -51,11 +54,9 @@ def calibration_title(class_name: str) -> str:
     return f"Calibration of the {f'class {class_name}' if named else class_name}"
 
 
+@plot_of.register(Calibration)
 def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None = None) -> Any:
     """Every model's curve or, when there is one a class, those of `model` or the first."""
-    from fineness_lab.display import figures
-    from fineness_lab.display.reliability import draw_reliability
-
     lines, models = calibration.lines, [line.model for line in calibration.lines]
     per_class = len(set(models)) < len(models)
     if model is not None or per_class:
@@ -95,6 +96,7 @@ def _slices_title(metric: str, pair: Sequence[str] | None) -> str:
     return f"{lost} from {pair[0]} to {pair[1]}" if pair else f"{metric} by slice"
 
 
+@card_of.register(Slices)
 def slices_html(slices: Slices) -> str:
     if not slices.entries:
         return html.card("Slices", "There are none: slices need the features, or by= columns.")
@@ -119,9 +121,8 @@ def slices_html(slices: Slices) -> str:
     return html.card(_slices_title(slices.metric, slices.pair), sentence, table)
 
 
+@plot_of.register(Slices)
 def slices_plot(slices: Slices, ax: Any = None) -> Any:
-    from fineness_lab.display import figures
-
     entries = slices.entries
     if slices.pair:
         entries = sorted(entries, key=lambda entry: -np.nan_to_num(entry.estimate.value))
@@ -155,6 +156,7 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
     return ax.figure
 
 
+@card_of.register(Disagreements)
 def disagreements_html(d: Disagreements) -> str:
     right = "had right" if d.comparison.classes else "was closer on"
     rates = {
@@ -187,9 +189,8 @@ def disputes_table(d: Disagreements, limit: int) -> html.Html:
     return html.frame_table(frame.rename(columns=names), limit)
 
 
+@plot_of.register(Disagreements)
 def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
-    from fineness_lab.display import figures
-
     own = ax is None
     ax = figures.canvas(ax, "Disagreement, and who was right", d.sentence, (7.5, 4.4))
     entries, names = [], [html.shortened(model, 24) for model in (d.a, d.b)]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fineness_lab.displayable import report_of
 from fineness_lab.engine.files import read_json, storage_errors
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text, with_error, with_interval
@@ -121,3 +122,8 @@ def _history(root: Path) -> str:
                 f"- [{text(folder.removeprefix('runs/'))}](../{folder}/{page}) {text(what)}"
             )
     return "\n".join(lines) + "\n"
+
+
+@report_of.register(Comparison)
+def comparison_report(c: Comparison) -> Path:
+    return write_report([c])

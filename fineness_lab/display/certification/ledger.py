@@ -10,6 +10,7 @@ from fineness_lab.certification.levels import Standing, VerifiedLedger
 from fineness_lab.display import html
 from fineness_lab.display.html import Html
 from fineness_lab.display.palette import GREY, colour_of, rgba
+from fineness_lab.displayable import card_of
 
 _MOST_DRAWN = 24
 _PATH_ENDS = 5
@@ -30,6 +31,7 @@ def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str]) -> Html:
     return html.join(graph, len(shown) < len(ledger.standings) and _left_out(ledger, len(shown)))
 
 
+@card_of.register(VerifiedLedger)
 def verified_html(ledger: VerifiedLedger) -> Html:
     marked = ledger.weakest_path if ledger.level != LEVELS[-1] else ()
     rows = [
@@ -47,6 +49,7 @@ def verified_html(ledger: VerifiedLedger) -> Html:
     )
 
 
+@card_of.register(Ledger)
 def declared_html(ledger: Ledger) -> Html:
     components = dict(list(ledger.components.items())[:_MOST_DRAWN])
     labels = {

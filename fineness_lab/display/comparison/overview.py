@@ -1,10 +1,10 @@
 """Displays of a whole comparison."""
 
-from pathlib import Path
 from typing import Any
 
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
 from fineness_lab.display.trust import beside_headline
+from fineness_lab.displayable import card_of, plot_of
 from fineness_lab.experiments.comparison import ranking
 from fineness_lab.experiments.comparison.comparison import Comparison
 from fineness_lab.metrics.builtin import HIGHER_IS_BETTER
@@ -14,6 +14,7 @@ def _direction(metric: str) -> str:
     return f"{metric} ({'higher' if metric in HIGHER_IS_BETTER else 'lower'} is better)"
 
 
+@card_of.register(Comparison)
 def comparison_html(c: Comparison) -> str:
     order, metric = ranking.ranked(c), c.main_metric
     main = {model: c.metric(model) for model in order}
@@ -34,9 +35,8 @@ def comparison_html(c: Comparison) -> str:
     )
 
 
+@plot_of.register(Comparison)
 def comparison_plot(c: Comparison, ax: Any = None, metric: str | None = None) -> Any:
-    from fineness_lab.display import figures
-
     metric = metric or c.main_metric
     estimates = {model: c.metric(model, metric) for model in ranking.ranked(c)}
     caption = ", ".join(f"{model} {estimate}" for model, estimate in estimates.items())
@@ -44,9 +44,3 @@ def comparison_plot(c: Comparison, ax: Any = None, metric: str | None = None) ->
     figures.interval_rows(ax, [(model, e.value, *e.ci(), None) for model, e in estimates.items()])
     ax.set_xlabel(_direction(metric))
     return ax.figure
-
-
-def comparison_report(c: Comparison) -> Path:
-    from fineness_lab.display.report import write_report
-
-    return write_report([c])

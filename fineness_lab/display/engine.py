@@ -1,16 +1,21 @@
-"""Displays of a record and of a reproduction."""
+"""Displays of a record, of a reproduction and of two runs side by side."""
 
 import json
 from pathlib import Path
-from typing import Any
 
 from fineness_lab.display import html
+from fineness_lab.displayable import card_of
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import ReproduceReport
+from fineness_lab.engine.side_by_side import SideBySide
 from fineness_lab.engine.store import DEFAULT_OUT
+from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import metric_text
 
+_MOST_OPEN, _MOST_LETTERS = 6, 300
 
+
+@card_of.register(ReproducibilityRecord)
 def record_html(record: ReproducibilityRecord) -> str:
     data = record.data
     used = f"{data.n_rows:,} rows of {len(data.columns)} columns" if data.columns else "no table"
@@ -36,12 +41,7 @@ def record_html(record: ReproducibilityRecord) -> str:
     )
 
 
-def notebook_run_html(run: Any) -> str:
-    kept = html.join("It is kept as ", html.code(str(run.notebook))) if run.notebook else None
-    sentence = html.join("The notebook ran to its end. ", kept)
-    return html.card(run.name, sentence, html.line(html.code(run.summary)), outcome=run.outcome)
-
-
+@card_of.register(ReproduceReport)
 def reproduction_html(report: ReproduceReport) -> str:
     def metrics(ok: bool) -> html.Html:
         rows = [
@@ -72,4 +72,44 @@ def reproduction_html(report: ReproduceReport) -> str:
             html.table(["", "Recorded", "Now"], drift),
         ),
         outcome=report.status.replace("_", " ").upper(),
+    )
+
+
+def _number(estimate: Estimate) -> str:
+    return str(estimate) if estimate.se else f"{estimate.value:g}"
+
+
+@card_of.register(SideBySide)
+def side_by_side_html(both: SideBySide) -> str:
+    names = [f"a: {both.a.run_id}", f"b: {both.b.run_id}"]
+    changes = [
+        (key, html.code(str(a)[:200]), html.code(str(b)[:200]))
+        for key, (a, b) in (both.config | both.environment).items()
+    ]
+    metrics = [
+        (
+            name,
+            _number(a),
+            _number(b),
+            html.estimate_text(d) if d.se else _number(d),
+            d.se > 0 and html.interval_bar(d.value, *d.ci(), allowed=(0, 0)),
+        )
+        for name, (a, b, d) in both.metrics.items()
+    ]
+    data = html.join(*(html.caution(f"The data of a differs: {how}.") for how in both.data))
+    if sum(map(len, both.data)) > _MOST_LETTERS:
+        data = html.join(
+            html.caution("The two runs are on different data."), html.folded("How", data)
+        )
+    settings = (
+        html.table(["What differs", *names], changes) if changes else html.line("Same settings.")
+    )
+    if len(changes) > _MOST_OPEN:
+        settings = html.folded(f"{len(changes)} settings and versions differ", settings)
+    return html.card(
+        "Two runs side by side",
+        both.sentence,
+        data,
+        settings,
+        bool(metrics) and html.table(["Metric", "a", "b", "a minus b", "Against 0"], metrics),
     )

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import ConciseDateFormatter
 
 from fineness_lab.display import figures
 from fineness_lab.display.palette import BLUE, GREY, ORANGE, RED
 from fineness_lab.display.reliability import draw_reliability
+from fineness_lab.displayable import plot_of
+from fineness_lab.errors import require_choice
 from fineness_lab.experiments.backtest.book import Book
+from fineness_lab.experiments.backtest.result import Backtest
 
 _NO_TRADES = "no settled trades"
 _NO_PREDICTIONS = "no settled predictions"
@@ -80,11 +82,19 @@ def disagreement(book: Book, ax: Any) -> Any:
 PLOTS = {plot.__name__: plot for plot in (profit, drawdown, calibration, disagreement)}
 
 
+@plot_of.register(Backtest)
+def backtest_plot(b: Backtest, ax: Any = None, kind: str = "profit") -> Any:
+    require_choice("kind of plot", kind, PLOTS)
+    return PLOTS[kind](b.book, ax).figure
+
+
 def _marker(curve: pd.DataFrame) -> str | None:
     return "." if len(curve) <= 30 else None
 
 
 def _over_dates(ax: Any, curve: pd.DataFrame, label: str) -> Any:
+    from matplotlib.dates import ConciseDateFormatter
+
     if pd.api.types.is_datetime64_any_dtype(curve["date"]):
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     ax.set(xlabel="Date of the trade", ylabel=label)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fineness_lab.display import html
 from fineness_lab.display.trust import beside_headline
-from fineness_lab.errors import require_choice
+from fineness_lab.displayable import card_of
 from fineness_lab.estimates import Decision
 from fineness_lab.estimates.digits import interval_text, rounded, with_error
 from fineness_lab.estimates.verdicts import FAIL, PASS
@@ -21,6 +21,7 @@ def gate_sentence(gate: Decision) -> str:
     return f"After costs, the 95% interval {interval} {place} {gate.at_least:g}{meaning}."
 
 
+@card_of.register(Backtest)
 def backtest_html(b: Backtest) -> str:
     gate, book = b.gate(), b.book
     notes = [beside_headline(b.trust, b.attempts()), *map(html.caution, b.notes)]
@@ -46,13 +47,6 @@ def backtest_html(b: Backtest) -> str:
         settings,
         outcome=gate.outcome,
     )
-
-
-def backtest_plot(b: Backtest, ax: Any = None, kind: str = "profit") -> Any:
-    from fineness_lab.display.backtest_plots import PLOTS
-
-    require_choice("kind of plot", kind, PLOTS)
-    return PLOTS[kind](b.book, ax).figure
 
 
 def _break_even(b: Backtest) -> Any:

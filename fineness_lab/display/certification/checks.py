@@ -8,6 +8,7 @@ from fineness_lab.certification.rates import ErrorRates, percent_text
 from fineness_lab.certification.results import CheckResult, CheckResults, Report
 from fineness_lab.display import html
 from fineness_lab.display.html import Html
+from fineness_lab.displayable import card_of
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.certification.recorded import Certification
 
@@ -19,6 +20,7 @@ def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
+@card_of.register(CheckResult)
 def check_html(result: CheckResult) -> Html:
     word = "CERTIFYING" if result.certifying else "UNCERTIFYING"
     is_bare = result.kind == "invariant" and not result.mutations
@@ -40,6 +42,7 @@ def check_html(result: CheckResult) -> Html:
     return html.card(result.name, sentence(meaning), *([] if is_bare else body), outcome=word)
 
 
+@card_of.register(CheckResults)
 def checks_html(results: CheckResults) -> Html:
     """The checks that need attention come first; a long list of good ones is folded."""
     good = [result for result in results if result.certifying]
@@ -58,10 +61,12 @@ def _cards(results: Sequence[CheckResult]) -> Html:
     return html.join(*map(check_html, results[:_MOST_CHECKS]), rest)
 
 
+@card_of.register(Report)
 def report_html(report: Report) -> Html:
     return checks_html(report.results)
 
 
+@card_of.register(ErrorRates)
 def rates_html(rates: ErrorRates) -> Html:
     rows = [
         (label, html.interval_bar(r.value, *r.ci(), allowed=(0, 1), scale=(0, 1)), percent_text(r))
@@ -77,6 +82,7 @@ def rates_html(rates: ErrorRates) -> Html:
     return html.card(f"Error rates of {rates.check}", sentence(meaning), table, *notes)
 
 
+@card_of.register(ErrorBarAudit)
 def audit_html(audit: ErrorBarAudit) -> Html:
     decision, table = audit.decision, None
     if audit.claimed and audit.seen:
@@ -87,6 +93,7 @@ def audit_html(audit: ErrorBarAudit) -> Html:
     return html.card("The error bar", audit.sentence, table, outcome=audit.word)
 
 
+@card_of.register(IndependenceReport)
 def independence_html(found: IndependenceReport) -> Html:
     title = f"{found.a} and {found.b}"
     if found.independent:
@@ -99,6 +106,7 @@ def independence_html(found: IndependenceReport) -> Html:
     return html.card(title, meaning, *paths, everything, outcome="FAIL")
 
 
+@card_of.register(Certification)
 def run_html(run: Certification) -> Html:
     parts = (part for part in (run.ledger, run.checks, run.mutants) if part is not None)
     top = html.card("Certification", sentence(run.headline), outcome=run.outcome)
