@@ -14,9 +14,9 @@ from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.estimates import Decision, Estimate, Units, judge
 from fineness_lab.estimates.intervals import exponentiated
+from fineness_lab.estimates.observers import observed_by
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS
-from fineness_lab.estimates.witness import witnessed_by
 
 _LOOKS = (200, 400, 800, 1600, 3200)
 _ESTIMAND = "spread seen over error claimed"
@@ -86,7 +86,7 @@ def audit_error_bar(
     own_seeds, call = seed.choice(2**31, looks[-1], replace=False).tolist(), caller(estimator)
     decide = partial(judge, at_least=1 / tolerance, at_most=tolerance, simultaneous=len(looks))
     runs: list[tuple[float, float]] = []
-    with witnessed_by(None):
+    with observed_by(None):
         for count in looks:
             runs += [_value_and_error(call(each)) for each in own_seeds[len(runs) : count]]
             ratio, claimed, seen = _ratio(*np.array(runs).T)

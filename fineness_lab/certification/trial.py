@@ -15,8 +15,8 @@ from fineness_lab.certification.independence.shared_code import IndependenceRepo
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.errors import GuardError, require_number
 from fineness_lab.estimates import Decision, Verdict
+from fineness_lab.estimates.observers import observed_by
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, standard_errors
-from fineness_lab.estimates.witness import witnessed_by
 
 KILLED, SURVIVED, CRASHED = "KILLED", "SURVIVED", "CRASHED"
 TIMED_OUT, NEVER_REACHED = "TIMED OUT", "NEVER REACHED"
@@ -112,7 +112,7 @@ def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None)
 
     began, verdict, error = time.perf_counter(), None, None
     try:
-        with witnessed_by(note):
+        with observed_by(note):
             verdict = _verdict(within(limit, lambda: call(seed)))
         outcome = FAIL if verdict is not None and not verdict else PASS
         if isinstance(verdict, Decision):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fineness_lab.errors import InputError, MissingErrorBar
-from fineness_lab.estimates.parts import Influence
+from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import DRAWS, Array, Units
 
 _GLANCE = 64

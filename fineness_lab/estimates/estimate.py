@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,9 @@ from fineness_lab.errors import InputError, MissingErrorBar, require_integer
 from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates import intervals, verdicts
 from fineness_lab.estimates.digits import interval_text, with_error
+from fineness_lab.estimates.halves import NoErrorBar, Statistic, contributions
 from fineness_lab.estimates.intervals import Bounds, Interval
-from fineness_lab.estimates.parts import Influence, Opaque, Part, added, pooled_df, scaled, sizes_of
+from fineness_lab.estimates.terms import Influence, Opaque, Term, added, pooled_df, scaled, sizes_of
 from fineness_lab.estimates.units import Array, Units
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Estimate(Plottable):
     estimand: str
     method: str
     paired: bool
-    _parts: tuple[Part, ...]
+    _terms: tuple[Term, ...]
     _interval: Interval | None
     _mean: float | None
 
@@ -61,7 +62,7 @@ class Estimate(Plottable):
             )
         value, se = float(value), float(se)
         n = None if n is None else require_integer("n", n, 1)
-        part: Part | None = None
+        term: Term | None = None
         mean = None
         if samples is not None:
             values = raw.as_draws(samples)
@@ -70,30 +71,30 @@ class Estimate(Plottable):
             influence = raw.influence_of(samples, values, deviations, None, False)
             # Wide enough for a mean that was taken in single precision.
             if influence.se and abs(centre - value) <= 1e-3 * influence.se + 1e-12 * abs(value):
-                part, mean = influence.with_se(se, len(values) - 1), centre
-        part = part or Opaque.new(se, df=n - 1 if n and n > 1 else math.inf)
+                term, mean = influence.with_se(se, len(values) - 1), centre
+        term = term or Opaque.new(se, df=n - 1 if n and n > 1 else math.inf)
         method = method or ("supplied standard error" if se else "exact")
-        self._fill(value, [part] if se else [], n, estimand, method)
+        self._fill(value, [term] if se else [], n, estimand, method)
         self.__dict__.update(se=se, _mean=mean if se else None)
 
     def _fill(
-        self, value: float, parts: Iterable[Part], n: int | None, estimand: str, method: str
+        self, value: float, terms: Iterable[Term], n: int | None, estimand: str, method: str
     ) -> None:
-        parts = tuple(parts)
-        errors = [(part.se, part.df) for part in parts if isinstance(part, Influence)]
-        errors += [(p.size, p.df) for p in parts if isinstance(p, Opaque) and p.kind == "error"]
-        se, slack = math.hypot(*(size for size, _ in errors)), math.hypot(*sizes_of(parts, "slack"))
+        terms = tuple(terms)
+        errors = [(term.se, term.df) for term in terms if isinstance(term, Influence)]
+        errors += [(p.size, p.df) for p in terms if isinstance(p, Opaque) and p.kind == "error"]
+        se, slack = math.hypot(*(size for size, _ in errors)), math.hypot(*sizes_of(terms, "slack"))
         se = se if se > 1e-9 * slack else slack
-        df = 0.0 if sizes_of(parts, "unknown") else pooled_df(errors)
+        df = 0.0 if sizes_of(terms, "unknown") else pooled_df(errors)
         self.__dict__.update(value=value, se=se, df=df, n=n, estimand=estimand, method=method)
-        self.__dict__.update(paired=False, _parts=parts, _interval=None, _mean=None)
+        self.__dict__.update(paired=False, _terms=terms, _interval=None, _mean=None)
 
     @classmethod
     def _of(
-        cls, value: float, parts: Iterable[Part], n: int | None, estimand: str, method: str
+        cls, value: float, terms: Iterable[Term], n: int | None, estimand: str, method: str
     ) -> Estimate:
         estimate = object.__new__(cls)
-        estimate._fill(float(value), parts, n, estimand, method)
+        estimate._fill(float(value), terms, n, estimand, method)
         return estimate
 
     def _changed(self, **fields: Any) -> Estimate:
@@ -113,13 +114,13 @@ class Estimate(Plottable):
             raise InputError(f"serial must be True, False or None; got {serial!r}.")
         values = raw.as_draws(draws)
         mean, deviations = raw.centred(values)
-        part = raw.influence_of(draws, values, deviations, groups, serial)
-        estimate = cls._of(mean, [part], len(values), estimand, f"mean; {part.method}")
+        term = raw.influence_of(draws, values, deviations, groups, serial)
+        estimate = cls._of(mean, [term], len(values), estimand, f"mean; {term.method}")
         if raw.is_binary(values):
-            estimate = estimate.as_rate(part.units.effective_n)
+            estimate = estimate.as_rate(term.units.effective_n)
         elif raw.is_constant(values):
             estimate = estimate.unbounded("every draw is the same, so no spread was measured")
-        return estimate._changed(_mean=mean if part.scale == 1 / len(values) else None)
+        return estimate._changed(_mean=mean if term.scale == 1 / len(values) else None)
 
     @classmethod
     def from_influence(
@@ -131,15 +132,35 @@ class Estimate(Plottable):
         max_df: float = math.inf,
     ) -> Estimate:
         """A statistic whose error is the sum of `influence`: a value a unit, a row a repeat."""
-        part = Influence(influence, units, max_df=max_df)
-        return cls._of(value, [part], units.n, estimand, part.method)
+        term = Influence(influence, units, max_df=max_df)
+        return cls._of(value, [term], units.n, estimand, term.method)
 
     @classmethod
     def mean_over(cls, values: Array, units: Units, estimand: str = "") -> Estimate:
         """The mean of a value a unit, or of a row of them for each repeat."""
         means = values.mean(axis=-1, keepdims=True)
-        part = Influence(values - means, units, 1 / units.n)
-        return cls._of(float(means.mean()), [part], units.n, estimand, part.method)
+        term = Influence(values - means, units, 1 / units.n)
+        return cls._of(float(means.mean()), [term], units.n, estimand, term.method)
+
+    @classmethod
+    def statistic_over(
+        cls, statistics: Statistic | Sequence[Statistic], units: Units, estimand: str = ""
+    ) -> Estimate:
+        """Any function of row positions, or the mean of one such function for each repeat."""
+        repeats = [statistics] if callable(statistics) else statistics
+        values = [float(statistic(np.arange(units.n))) for statistic in repeats]
+        value, units = float(np.mean(values)), units.in_blocks
+        if not math.isfinite(value):
+            return cls.undefined("the statistic has no finite value", estimand)
+        folds = [None] * len(values) if units.folds is None else units.folds
+        try:
+            rows = [
+                contributions(statistic, own, units, fold)
+                for statistic, own, fold in zip(repeats, values, folds, strict=True)
+            ]
+        except NoErrorBar as why:
+            return cls._of(value, [], units.n, estimand, "").unbounded(str(why))
+        return cls.from_influence(value, np.array(rows), units, estimand)
 
     @classmethod
     def undefined(cls, why: str, estimand: str = "") -> Estimate:
@@ -152,8 +173,8 @@ class Estimate(Plottable):
         Dependence lowers the count that the interval rests on (Korn and Graubard 1998). That
         count never exceeds `limit`, by default n.
         """
-        rate, parts = min(max(self.value, 0.0), 1.0), self._parts
-        measured = math.hypot(*(part.se for part in parts if isinstance(part, Influence)))
+        rate, terms = min(max(self.value, 0.0), 1.0), self._terms
+        measured = math.hypot(*(term.se for term in terms if isinstance(term, Influence)))
         count, slack = units, 1 / units
         if measured and 0 < rate < 1:
             count = min(limit or self.n or units, rate * (1 - rate) / measured**2 + 1)
@@ -163,7 +184,7 @@ class Estimate(Plottable):
             count *= min(1.0, (plain / ours) ** 2)
         method = f"{self.method}; exact binomial interval"
         estimate = self._of(
-            rate, [*parts, Opaque.new(slack, "slack")], self.n, self.estimand, method
+            rate, [*terms, Opaque.new(slack, "slack")], self.n, self.estimand, method
         )
         return estimate.with_interval(partial(intervals.rate_bounds, rate, count))
 
@@ -174,20 +195,20 @@ class Estimate(Plottable):
     def widened(self, *, error: float = 0, slack: float = 0, bias: float = 0) -> Estimate:
         """Add an independent error, room for unseen events, or a bound on an upward bias."""
         extra = [Opaque.new(error), Opaque.new(slack, "slack"), Opaque.new(bias, "bias")]
-        parts = [*self._parts, *(part for part in extra if part.size)]
-        return self._of(self.value, parts, self.n, self.estimand, self.method)
+        terms = [*self._terms, *(term for term in extra if term.size)]
+        return self._of(self.value, terms, self.n, self.estimand, self.method)
 
     def unbounded(self, why: str) -> Estimate:
         """The same value with no interval, so that every decision on it is INCONCLUSIVE."""
-        parts = [*self._parts, Opaque.new(1.0, "unknown")]
-        return self._of(self.value, parts, self.n, self.estimand, why)
+        terms = [*self._terms, Opaque.new(1.0, "unknown")]
+        return self._of(self.value, terms, self.n, self.estimand, why)
 
     def twin(self) -> Estimate:
         """As if from another model that gave the same answers: what was unseen does not cancel."""
-        parts = (
-            Opaque.new(*part[1:]) if isinstance(part, Opaque) else part for part in self._parts
+        terms = (
+            Opaque.new(*term[1:]) if isinstance(term, Opaque) else term for term in self._terms
         )
-        return self._changed(_parts=tuple(parts))
+        return self._changed(_terms=tuple(terms))
 
     def named(self, estimand: str) -> Estimate:
         return self._changed(estimand=estimand)
@@ -195,10 +216,10 @@ class Estimate(Plottable):
     @property
     def samples(self) -> Array | None:
         """The draws behind a mean, to within rounding."""
-        part = self._parts[0] if self._parts else None
-        if self._mean is None or not isinstance(part, Influence):
+        term = self._terms[0] if self._terms else None
+        if self._mean is None or not isinstance(term, Influence):
             return None
-        return part.values + self._mean
+        return term.values + self._mean
 
     def first(self, n: int) -> Estimate:
         """A mean from its first `n` draws. A supplied standard error grows as their root."""
@@ -212,7 +233,7 @@ class Estimate(Plottable):
 
         return running.unpaired(self)
 
-    def ci(self, level: float = 0.95, *, simultaneous: int = 1) -> Bounds:
+    def ci(self, level: float = 0.95, *, simultaneous: float = 1) -> Bounds:
         """(low, high). With `simultaneous=m`, m such intervals hold together at this level."""
         return self.bounds(intervals.normal_quantile(level, simultaneous))
 
@@ -222,14 +243,14 @@ class Estimate(Plottable):
             return self._interval(k)
         if self.df <= 0:
             return intervals.UNBOUNDED
-        se = max(self.se, math.hypot(*sizes_of(self._parts, "slack")))
+        se = max(self.se, math.hypot(*sizes_of(self._terms, "slack")))
         skew = sum(
-            part.skew * (part.se / se) ** 3
-            for part in self._parts
-            if isinstance(part, Influence) and part.se
+            term.skew * (term.se / se) ** 3
+            for term in self._terms
+            if isinstance(term, Influence) and term.se
         )
         below, above = intervals.skewed_reach(intervals.t_quantile(k, self.df), skew)
-        biases = sizes_of(self._parts, "bias")
+        biases = sizes_of(self._terms, "bias")
         return (
             self.value - below * se - sum(bias for bias in biases if bias > 0),
             self.value + above * se - sum(bias for bias in biases if bias < 0),
@@ -258,7 +279,7 @@ class Estimate(Plottable):
 
     def apply(self, value: float, slope: float, estimand: str = "") -> Estimate:
         """A smooth function of this estimate by the delta method, given its value and slope."""
-        return self._of(value, scaled(self._parts, slope), self.n, estimand, self.method)
+        return self._of(value, scaled(self._terms, slope), self.n, estimand, self.method)
 
     def log(self) -> Estimate:
         return self.apply(math.log(self.value), 1 / self.value)
@@ -273,14 +294,14 @@ class Estimate(Plottable):
             return NotImplemented
         a, b = self, as_estimate(other)
         value, slope_a, slope_b = rule(a.value, b.value)
-        parts, paired = added(scaled(a._parts, slope_a), scaled(b._parts, slope_b))
-        if a._parts and b._parts:
-            methods = dict.fromkeys(p.method for p in parts if isinstance(p, Influence))
+        terms, paired = added(scaled(a._terms, slope_a), scaled(b._terms, slope_b))
+        if a._terms and b._terms:
+            methods = dict.fromkeys(p.method for p in terms if isinstance(p, Influence))
             method = "; ".join(["paired" if paired else "unpaired", *methods])
             n = min((n for n in (a.n, b.n) if n), default=None)
-            return self._of(value, parts, n, "", method)._changed(paired=paired)
-        varying, slope = (a, slope_a) if a._parts else (b, slope_b)
-        result = self._of(value, parts, varying.n, "", varying.method)
+            return self._of(value, terms, n, "", method)._changed(paired=paired)
+        varying, slope = (a, slope_a) if a._terms else (b, slope_b)
+        result = self._of(value, terms, varying.n, "", varying.method)
         if varying._interval is not None and slope and not (rule is _over and varying is b):
             offset = value - slope * varying.value
             result = result.with_interval(
@@ -336,7 +357,7 @@ class Estimate(Plottable):
 
     def __repr__(self) -> str:
         name = f"{self.estimand}: " if self.estimand else ""
-        if not self._parts:
+        if not self._terms:
             return f"<Estimate {name}{self.value:.12g} (exact)>"
         count = f" n={self.n}" if self.n else ""
         return f"<Estimate {name}{self} 95% {interval_text(*self.ci(), self.se)}{count}>"

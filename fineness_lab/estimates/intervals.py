@@ -10,7 +10,7 @@ Interval = Callable[[float], Bounds]
 UNBOUNDED = (-math.inf, math.inf)
 
 
-def normal_quantile(level: float, simultaneous: int = 1) -> float:
+def normal_quantile(level: float, simultaneous: float = 1) -> float:
     """The `k` of a two-sided level, shared by Bonferroni's rule among `simultaneous` intervals."""
     from statistics import NormalDist
 

@@ -12,7 +12,7 @@ from fineness_lab.errors import InputError, require_integer
 from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates.estimate import Estimate, as_estimate
 from fineness_lab.estimates.intervals import tail
-from fineness_lab.estimates.parts import Influence, Opaque, Part
+from fineness_lab.estimates.terms import Influence, Opaque, Term
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import Verdict, band_of, standard_errors
 
@@ -23,37 +23,37 @@ _COUNTS_A_DECADE = 24
 
 def _ordered_draws(e: Estimate | float) -> Influence | None:
     """Sorted draws have lost their order, and the first of them are no sample."""
-    if not isinstance(e, Estimate) or e._mean is None or not e._parts:
+    if not isinstance(e, Estimate) or e._mean is None or not e._terms:
         return None
-    part = e._parts[0]
-    return part if isinstance(part, Influence) and not raw.is_sorted(part.values) else None
+    term = e._terms[0]
+    return term if isinstance(term, Influence) and not raw.is_sorted(term.values) else None
 
 
 def count_of_draws(e: Estimate | float) -> int:
     """0 unless this is a mean that kept its draws in their order."""
-    return 0 if (part := _ordered_draws(e)) is None else part.units.n
+    return 0 if (term := _ordered_draws(e)) is None else term.units.n
 
 
 def fewest_draws(e: Estimate | float) -> int:
     """Where a running estimate starts: after a few draws, and with two groups among them."""
-    part = _ordered_draws(e)
-    if part is None or (groups := part.units.groups) is None:
+    term = _ordered_draws(e)
+    if term is None or (groups := term.units.groups) is None:
         return min(_FEWEST_DRAWS, count_of_draws(e))
-    return max(min(_FEWEST_DRAWS, part.units.n), int(np.argmax(groups != groups[0])) + 1)
+    return max(min(_FEWEST_DRAWS, term.units.n), int(np.argmax(groups != groups[0])) + 1)
 
 
 def first(e: Estimate, n: int) -> Estimate:
-    if (part := _ordered_draws(e)) is None:
+    if (term := _ordered_draws(e)) is None:
         raise InputError(
             "Only the mean of draws that are still in their order has first draws. "
             "Make it with Estimate.from_samples, and do not sort them."
         )
-    units = part.units
+    units = term.units
     if require_integer("n", n, 2) > units.n:
         raise InputError(f"n must be at most the {units.n:,} draws that there are; got {n:,}.")
     if n == units.n:
         return e
-    values = part.values[:n] + e._mean
+    values = term.values[:n] + e._mean
     if e._interval is not None:
         values = values.round()  # a rate: its draws must be exactly 0 and 1 again
     draws = values
@@ -61,7 +61,7 @@ def first(e: Estimate, n: int) -> Estimate:
         import pandas as pd
 
         draws = pd.Series(values, units.ids[:n])
-    if part.fixed:
+    if term.fixed:
         se = e.se * math.sqrt(units.n / n)
         return Estimate(float(values.mean()), se, n, e.estimand, e.method, draws)
     groups = None if units.groups is None else units.groups[:n]
@@ -69,14 +69,14 @@ def first(e: Estimate, n: int) -> Estimate:
 
 
 def unpaired(e: Estimate) -> Estimate:
-    def stranger(part: Part) -> Part:
-        if isinstance(part, Opaque):
-            return part._replace(token=urandom(12))
-        copy = part.times(1.0)
-        copy.units = part.units.replace(source=urandom(12))
+    def stranger(term: Term) -> Term:
+        if isinstance(term, Opaque):
+            return term._replace(token=urandom(12))
+        copy = term.times(1.0)
+        copy.units = term.units.replace(source=urandom(12))
         return copy
 
-    return e._changed(_parts=tuple(map(stranger, e._parts)), paired=False)
+    return e._changed(_terms=tuple(map(stranger, e._terms)), paired=False)
 
 
 def cut(e: Estimate | float, n: int) -> Estimate | float:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 Array = np.ndarray[Any, Any]
 DRAWS = "draws"
+BLOCKS = 63
+MIN_DATES = 5
 
 
 def codes_of(labels: Array) -> Array:
@@ -20,12 +22,21 @@ def codes_of(labels: Array) -> Array:
     return np.unique(labels, return_inverse=True)[1]
 
 
+def runs_of(order: Array) -> Array:
+    """Cut dates or positions 0, 1, 2, ... into at most 63 runs of neighbours."""
+    length = int(order.max()) + 1
+    return order * min(BLOCKS, length) // length
+
+
 class Units:
     """Estimates pair when their units have the same `source`: by `ids`, or else by position.
 
     `groups` labels clusters and `times` orders dates; either may be absent. `serial` says whether
     plain draws depend on their neighbours (None: find out). Under cross-validation, `folds` is
     (repeats, n) and numbers the fit that scored each unit; errors then allow for training anew.
+
+    `blocked` says that contributions are known only for blocks of units, and how those are formed:
+    by a "hash" of each group or unit, or as "runs" of neighbouring draws.
     """
 
     def __init__(
@@ -38,8 +49,9 @@ class Units:
         times: Array | None = None,
         serial: bool | None = False,
         folds: Array | None = None,
+        blocked: Literal["hash", "runs"] | None = None,
     ) -> None:
-        self.n, self.source, self.ids = n, source, ids
+        self.n, self.source, self.ids, self.blocked = n, source, ids, blocked
         self.groups, self.times, self.serial, self.folds = groups, times, serial, folds
 
     @cached_property
@@ -71,8 +83,44 @@ class Units:
         sizes = np.bincount(self.group_codes).astype(float)
         return float(self.n**2 / (sizes @ sizes))
 
+    @property
+    def dated(self) -> bool:
+        """Whether there are enough dates to measure how they differ."""
+        return self.time_codes is not None and self.time_codes.max() + 1 >= MIN_DATES
+
+    @cached_property
+    def in_blocks(self) -> Units:
+        """These units, ready for a statistic that is measured on blocks of them."""
+        count = self.n if self.group_codes is None else self.group_codes.max() + 1
+        if self.blocked or (count <= BLOCKS and (self.n <= BLOCKS or not self.dated)):
+            return self
+        in_order = self.groups is None and self.times is None and self.serial is not False
+        return self.replace(blocked="runs" if in_order else "hash")
+
+    @cached_property
+    def blocks(self) -> list[Array]:
+        """Each unit's block. With both groups and dates there are two sets, those in time last.
+
+        A hash puts a group or a row in the same block in every subset, so that subsets pair.
+        """
+        codes = np.arange(self.n) if self.group_codes is None else self.group_codes
+        if not self.blocked:
+            return [codes]
+        if self.blocked == "runs":
+            return [runs_of(np.arange(self.n))]
+        in_time = [runs_of(self.middle_dates)] if self.dated else []
+        if self.groups is None and in_time:
+            return in_time
+        if codes.max() < BLOCKS and in_time:
+            return [codes, *in_time]
+        import pandas as pd
+
+        labels = pd.Index(_ids(self) if self.groups is None else self.groups)
+        hashes = pd.util.hash_pandas_object(labels).to_numpy()
+        return [(hashes % BLOCKS).astype(np.intp), *in_time]
+
     def replace(self, **changes: Any) -> Units:
-        names = ("n", "source", "ids", "groups", "times", "serial", "folds")
+        names = ("n", "source", "ids", "groups", "times", "serial", "folds", "blocked")
         return Units(**{name: getattr(self, name) for name in names} | changes)
 
     def take(self, positions: Array) -> Units:
@@ -115,9 +163,22 @@ def align(a: Units, b: Units) -> tuple[Units, Array | None] | None:
     folds = (
         a.folds if a.folds is None or b.folds is None else np.hstack([a.folds, b.folds[:, fresh]])
     )
-    return a.replace(
-        n=n, ids=ids, groups=groups, times=times, serial=serial, folds=folds
-    ), positions
+    joint = a.replace(
+        n=n,
+        ids=ids,
+        groups=groups,
+        times=times,
+        serial=serial,
+        folds=folds,
+        blocked=a.blocked or b.blocked,
+    )
+    if b.blocked and not a.blocked and positions is None:
+        joint.ids = b.ids
+    # Sums over one set of blocks say nothing about another set, unless both are runs of dates.
+    for side, where in ((a, slice(a.n)), (b, slice(None) if positions is None else positions)):
+        if side.blocked and not side.dated and (side.blocks[0] != joint.blocks[0][where]).any():
+            return None
+    return joint, positions
 
 
 def _ids(units: Units) -> Any:

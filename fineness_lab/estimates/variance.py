@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fineness_lab.estimates.intervals import t_quantile
-from fineness_lab.estimates.units import Array, Units
+from fineness_lab.estimates.units import Array, Units, codes_of
 
 MIN_SERIAL_DRAWS = 12
-MIN_DATES = 5
 
 
 class Spread(NamedTuple):
@@ -63,21 +62,29 @@ def _chi_square_ratio(z: float, df: float) -> float:
 
 
 def _one_pass(influence: Array, units: Units) -> Spread:
-    if units.group_codes is not None:
+    if units.blocked:
+        spread = clustered(influence, codes_of(units.blocks[0]))
+        spread = spread._replace(method="balanced half-samples")
+    elif units.group_codes is not None:
         spread = clustered(influence, units.group_codes)
     else:
         spread = independent(influence)
-    dates = units.time_codes
-    if dates is not None and dates.max() + 1 >= MIN_DATES:
-        over_time = long_run(np.bincount(units.middle_dates, influence, dates.max() + 1))
-    elif units.serial or (units.serial is None and looks_serial(influence, spread.variance)):
-        over_time = long_run(influence)
-        if units.groups is None:
-            return over_time
-    else:
-        return spread
-    # Each allows for one kind of dependence and misses the other, so the wider one decides.
-    return _wider(spread, over_time)
+    if units.dated:
+        assert units.time_codes is not None
+        dates = int(units.time_codes.max()) + 1
+        if units.blocked:
+            return _wider(spread, long_run(np.bincount(units.blocks[-1], influence), dates))
+        # Each allows for one kind of dependence and misses the other, so the wider one decides.
+        return _wider(spread, long_run(np.bincount(units.middle_dates, influence, dates)))
+    series = np.bincount(units.blocks[0], influence) if units.blocked == "runs" else influence
+    if units.serial or (units.serial is None and looks_serial(series, spread.variance)):
+        over_time = long_run(series, units.n)
+        return (
+            over_time
+            if units.groups is None and units.blocked != "hash"
+            else _wider(spread, over_time)
+        )
+    return spread
 
 
 def independent(influence: Array) -> Spread:
@@ -114,10 +121,11 @@ def looks_serial(influence: Array, variance: float) -> bool:
     return ratio > max(1.15, _chi_square_ratio(3.1, batches - 1))
 
 
-def long_run(influence: Array) -> Spread:
+def long_run(influence: Array, length: int = 0) -> Spread:
     """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018).
 
     It takes fewer terms as persistence rises, and undoes the fall of an AR(1) spectrum over them.
+    Where the values are sums over runs, `length` is the number of steps behind them.
     """
     from scipy.fft import dct
 
@@ -126,7 +134,7 @@ def long_run(influence: Array) -> Spread:
         return independent(influence)
     lag_one = float(influence[1:] @ influence[:-1]) / total
     rho = min(max(lag_one + (1 + 3 * lag_one) / n, 1e-9), 1 - 1 / n)
-    published = max(0.4 * n ** (2 / 3), min(n // 2, 8))
+    published = min(max(0.4 * max(n, length) ** (2 / 3), 8), n // 2)
     terms = max(2, int(min(published, 0.16 * n * (1 - rho) / math.sqrt(rho))))
     frequency = np.pi * np.arange(1, terms + 1) / n
     power = n * dct(influence, norm="ortho")[1 : terms + 1] ** 2
@@ -147,8 +155,8 @@ def long_run(influence: Array) -> Spread:
 def skewness(influence: Array, units: Units) -> float:
     """The skewness of the sum, or 0 where normal draws would often show as much."""
     values = influence if influence.ndim == 1 else influence.mean(axis=0)
-    if units.group_codes is not None:
-        values = np.bincount(units.group_codes, values)
+    if units.blocked or units.groups is not None:
+        values = np.bincount(units.blocks[0], values)
     n, total = len(values), float(values @ values)
     if n < 8 or total**1.5 == 0:
         return 0.0

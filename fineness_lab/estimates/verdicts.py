@@ -15,7 +15,7 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.intervals import Bounds, normal_quantile, t_quantile
-from fineness_lab.estimates.witness import witness
+from fineness_lab.estimates.observers import notify
 
 if TYPE_CHECKING:
     from fineness_lab.estimates.estimate import Estimate
@@ -129,7 +129,7 @@ def judge(
     at_least: float = -math.inf,
     at_most: float = math.inf,
     level: float = 0.95,
-    simultaneous: int = 1,
+    simultaneous: float = 1,
 ) -> Decision:
     """The one rule behind every PASS, FAIL and INCONCLUSIVE."""
     at_least = require_number("at_least", at_least)
@@ -141,7 +141,7 @@ def judge(
         outcome = PASS
     else:
         outcome = INCONCLUSIVE
-    return witness(Decision(outcome, estimate, low, high, at_least, at_most))
+    return notify(Decision(outcome, estimate, low, high, at_least, at_most))
 
 
 def overall(outcomes: Iterable[str]) -> str:
@@ -164,7 +164,7 @@ def agreement(a: Estimate, b: Estimate, tol: str | float, precision: float) -> V
     band = band_of(difference, tol)
     rounding = precision * max(abs(a.value), abs(b.value))
     passed = band[0] - rounding <= difference.value <= band[1] + rounding
-    return witness(Verdict(passed, a, b, difference, tol, band))
+    return notify(Verdict(passed, a, b, difference, tol, band))
 
 
 def band_of(difference: Estimate, tol: str | float) -> Bounds:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fineness_lab.estimates import Estimate
-from fineness_lab.estimates.parts import pooled_df
+from fineness_lab.estimates.terms import pooled_df
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored, kish
 

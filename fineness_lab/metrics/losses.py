@@ -13,7 +13,7 @@ from fineness_lab.metrics.scored import Scored
 def log_loss(scored: Scored) -> Estimate:
     eps = np.finfo(float).eps
     losses = -np.log(np.clip(scored.chance_of_truth, eps, 1 - eps))
-    return _mean_loss(losses, scored, "log_loss")
+    return mean_loss(losses, scored, "log_loss")
 
 
 def brier(scored: Scored) -> Estimate:
@@ -23,10 +23,10 @@ def brier(scored: Scored) -> Estimate:
         losses = (p[..., 1] - scored.y) ** 2
     else:
         losses = np.einsum("rnc,rnc->rn", p, p) - 2 * scored.chance_of_truth + 1
-    return _mean_loss(losses, scored, "brier")
+    return mean_loss(losses, scored, "brier")
 
 
-def _mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
+def mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
     """Losses that never varied show no spread, which is not the same as having none."""
     estimate = scored.mean(losses, estimand)
     if estimate.se <= 1e-12 * estimate.value:
@@ -37,7 +37,7 @@ def _mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
 
 
 def rmse(scored: Scored) -> Estimate:
-    mse = _mean_loss((scored.predicted - scored.y) ** 2, scored, "mse")
+    mse = mean_loss((scored.predicted - scored.y) ** 2, scored, "mse")
     root = math.sqrt(mse.value)
     estimate = mse.apply(root, 0.5 / root if root else 1.0, "rmse")
     return estimate.with_interval(partial(_root_bounds, mse))
@@ -45,7 +45,7 @@ def rmse(scored: Scored) -> Estimate:
 
 def mae(scored: Scored) -> Estimate:
     errors = np.abs(scored.predicted - scored.y)
-    return _mean_loss(errors, scored, "mae")
+    return mean_loss(errors, scored, "mae")
 
 
 def r2(scored: Scored) -> Estimate:

@@ -121,7 +121,7 @@ def trial(rng, world, cv, by, n, learners):
         ours = score(a, metric) - score(b, metric)
         folds = [[fold_score(metric, y[tests[k]], p) for k, p in s.items()] for s in sides]
         plain, corrected = t_intervals(np.subtract(*folds), ratio)
-        rows = ours._parts[0].scale * ours._parts[0].values.mean(axis=0)
+        rows = ours._terms[0].scale * ours._terms[0].values.mean(axis=0)
         intervals = {"ours": ours.ci(), "bootstrap": row_bootstrap(rng, ours.value, rows)}
         results[metric] = ours.value, intervals | {"fold t": plain, "corrected t": corrected}
     return results

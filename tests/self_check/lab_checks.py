@@ -15,7 +15,7 @@ from fineness_lab import (
     judge,
     mutation,
 )
-from fineness_lab.estimates import Units, intervals, parts, variance
+from fineness_lab.estimates import Units, intervals, terms, variance
 from fineness_lab.metrics import auc, calibration
 from fineness_lab.metrics import builtin as metrics
 from fineness_lab.metrics.scored import Scored
@@ -95,7 +95,7 @@ def wald_interval(patch):
 
 @check(against="scipy.stats.ttest_rel", exact=True)
 def paired_error_matches_scipy(rng):
-    assert_independent(parts.added, stats.ttest_rel)
+    assert_independent(terms.added, stats.ttest_rel)
     a = rng.normal(size=40)
     b = a + rng.normal(0.1, 0.2, size=40)
     ours = Estimate.from_samples(a, serial=False).agrees_with(
@@ -123,7 +123,7 @@ def error_of_a_ratio_matches_the_spread(rng):
 @mutation(paired_error_matches_scipy, describe="forget the pairing")
 @mutation(error_of_a_ratio_matches_the_spread, describe="forget the pairing")
 def no_pairing(patch):
-    patch.replace(parts, "added", lambda first, second: ([*first, *second], False))
+    patch.replace(terms, "added", lambda first, second: ([*first, *second], False))
 
 
 @simulated()

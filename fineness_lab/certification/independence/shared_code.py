@@ -6,7 +6,7 @@ from typing import Any
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.errors import GuardError, InputError
-from fineness_lab.estimates.witness import witness
+from fineness_lab.estimates.observers import notify
 
 
 class NotIndependent(AssertionError, GuardError):
@@ -55,7 +55,7 @@ def independence(
     nearest = min(shared, key=lambda paths: len(paths[0]) + len(paths[1]), default=((), ()))
     a_name, b_name = (next(iter(steps.values())).path[0] for steps in (ours, theirs))
     names = frozenset(path[-1] for path, _ in shared)
-    return witness(IndependenceReport(a_name, b_name, names, *nearest))
+    return notify(IndependenceReport(a_name, b_name, names, *nearest))
 
 
 def assert_independent(

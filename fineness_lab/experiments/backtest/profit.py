@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from fineness_lab.estimates import Estimate, Units
-from fineness_lab.estimates.units import Array
-from fineness_lab.estimates.variance import MIN_DATES
+from fineness_lab.estimates.units import MIN_DATES, Array
 
 
 def needing_dates(estimate: Estimate, units: Units) -> Estimate:

@@ -1,4 +1,4 @@
-"""The independent parts of an estimate's error, and how they add."""
+"""The independent terms of an estimate's error, and how they add."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fineness_lab.estimates.units import Array, Units, align
-from fineness_lab.estimates.variance import Spread, independent, skewness, spread_of
+from fineness_lab.estimates.variance import Spread, skewness, spread_of
 
 
 class Opaque(NamedTuple):
-    """A part known only by its size. It cancels against itself, and against nothing else.
+    """A term known only by its size. It cancels against itself, and against nothing else.
 
     error: a standard error. slack: room for events too rare to have been seen; the interval
     takes it where it exceeds the error. bias: the value is too high by up to `size`.
@@ -73,6 +73,14 @@ class Influence:
     def method(self) -> str:
         return self._unscaled.method
 
+    @property
+    def serial(self) -> bool:
+        return self._unscaled.serial
+
+    @property
+    def per_unit(self) -> Array:
+        return self.values if self.values.ndim == 1 else self.values.mean(axis=0)
+
     @cached_property
     def skew(self) -> float:
         if self.fixed:
@@ -86,28 +94,30 @@ class Influence:
 
     def with_se(self, se: float, df: float) -> Influence:
         """The same pattern over independent units, sized to have this standard error."""
-        plain = math.sqrt(independent(self.values).variance)
-        scale = math.copysign(se / plain, self.scale) if plain else 0.0
         units = self.units.replace(groups=None, times=None, serial=False, folds=None)
+        plain = math.sqrt(spread_of(self.values, units).variance)
+        scale = math.copysign(se / plain, self.scale) if plain else 0.0
         return Influence(self.values, units, scale, df, fixed=True)
 
     def plus(self, other: Influence) -> Influence | None:
         """The paired sum, or None if the two share no units."""
         a, b = self, other
-        if a.values.shape[:-1] != b.values.shape[:-1]:
+        repeats = {side.values.size // side.units.n for side in (a, b)}
+        if len(repeats - {1}) > 1:
             return None
         if a.fixed != b.fixed and a.units.source == b.units.source:
             a, b = a.with_se(a.se, a.df), b.with_se(b.se, b.df)
         if (aligned := align(a.units, b.units)) is None:
             return None
         units, positions = aligned
-        if units.serial is None and (a._unscaled.serial or b._unscaled.serial):
+        if units.serial is None and (a.serial or b.serial):
             units = units.replace(serial=True)
         if abs(a.scale) == abs(b.scale) and positions is None:
             add = np.add if a.scale == b.scale else np.subtract
             values, scale = add(a.values, b.values), a.scale
         else:
-            values, scale = np.zeros((*a.values.shape[:-1], units.n)), 1.0
+            rows = max(a.values.shape[:-1], b.values.shape[:-1])
+            values, scale = np.zeros((*rows, units.n)), 1.0
             values[..., : a.units.n] = a.scale * a.values
             values[..., slice(None) if positions is None else positions] += b.scale * b.values
         max_df = min(a.max_df, b.max_df)
@@ -116,37 +126,37 @@ class Influence:
         return Influence(values, units, scale, max_df, a.fixed)
 
 
-Part = Influence | Opaque
+Term = Influence | Opaque
 
 
-def scaled(parts: Iterable[Part], factor: float) -> list[Part]:
+def scaled(terms: Iterable[Term], factor: float) -> list[Term]:
     if factor == 0:
         return []
     return [
-        part._replace(size=part.size * factor) if isinstance(part, Opaque) else part.times(factor)
-        for part in parts
+        term._replace(size=term.size * factor) if isinstance(term, Opaque) else term.times(factor)
+        for term in terms
     ]
 
 
-def added(first: Iterable[Part], second: Iterable[Part]) -> tuple[list[Part], bool]:
-    """The parts of a sum, and whether any of them paired."""
+def added(first: Iterable[Term], second: Iterable[Term]) -> tuple[list[Term], bool]:
+    """The terms of a sum, and whether any of them paired."""
     first = list(first)
-    opaque = {part.token: part for part in first if isinstance(part, Opaque)}
-    measured = [part for part in first if isinstance(part, Influence)]
+    opaque = {term.token: term for term in first if isinstance(term, Opaque)}
+    measured = [term for term in first if isinstance(term, Influence)]
     paired = False
-    for part in second:
-        if isinstance(part, Opaque):
-            if twin := opaque.pop(part.token, None):
-                paired, part = True, part._replace(size=part.size + twin.size)
-            if part.size:
-                opaque[part.token] = part
+    for term in second:
+        if isinstance(term, Opaque):
+            if twin := opaque.pop(term.token, None):
+                paired, term = True, term._replace(size=term.size + twin.size)
+            if term.size:
+                opaque[term.token] = term
             continue
         for position, known in enumerate(measured):
-            if (joint := known.plus(part)) is not None:
+            if (joint := known.plus(term)) is not None:
                 measured[position], paired = joint, True
                 break
         else:
-            measured.append(part)
+            measured.append(term)
     return [*measured, *opaque.values()], paired
 
 
@@ -159,5 +169,5 @@ def pooled_df(errors: Sequence[tuple[float, float]]) -> float:
     return 1 / inverse if inverse else math.inf
 
 
-def sizes_of(parts: Iterable[Part], kind: str) -> list[float]:
-    return [part.size for part in parts if isinstance(part, Opaque) and part.kind == kind]
+def sizes_of(terms: Iterable[Term], kind: str) -> list[float]:
+    return [term.size for term in terms if isinstance(term, Opaque) and term.kind == kind]
