@@ -1,0 +1,7 @@
+"""The probe for groups and order that a random split ignores; docs/probe.md has the method."""
+
+from fineness_lab.trust.structure.results import Finding, Probe
+from fineness_lab.trust.structure.sample import planted, sample_rows
+from fineness_lab.trust.structure.search import probe
+
+__all__ = ["Finding", "Probe", "planted", "probe", "sample_rows"]
