@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fineness_lab.certification.trial import caller
+from fineness_lab.certification.calling import caller
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.estimates import Decision, Estimate, Units, judge
 from fineness_lab.estimates.intervals import exponentiated
-from fineness_lab.estimates.observers import observed_by
+from fineness_lab.estimates.observers import notify, observed_by
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS
 
@@ -90,9 +90,9 @@ def audit_error_bar(
         for count in looks:
             runs += [_value_and_error(call(each)) for each in own_seeds[len(runs) : count]]
             ratio, claimed, seen = _ratio(*np.array(runs).T)
-            if not seen or decide(ratio).outcome != INCONCLUSIVE:
+            if (decision := decide(ratio)).outcome != INCONCLUSIVE or not seen:
                 break
-    return ErrorBarAudit(decide(ratio), claimed, seen, len(runs))
+    return notify(ErrorBarAudit(decision, claimed, seen, len(runs)))
 
 
 def _value_and_error(estimate: Any) -> tuple[float, float]:

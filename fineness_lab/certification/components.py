@@ -1,7 +1,10 @@
 """A ledger's components, and the rules that each must meet however it was written."""
 
+import math
 import re
+import reprlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import PurePath
 from typing import Any
@@ -32,13 +35,14 @@ class Component:
     estimand: str = ""
     run: str = ""
     out: str = ""
+    precision: float | str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise LedgerError(f"A component's name must be text; got {self.name!r}.")
         tidy: dict[str, Any] = {key: self._text(key) for key in ("scope", "estimand", "run", "out")}
         tidy |= {key: self._names(key) for key in ("inputs", "evidence")}
-        tidy |= {"name": self.name.strip(), "level": self._level()}
+        tidy |= {"name": self.name.strip(), "level": self._level(), "precision": self._precision()}
         self.__dict__.update(tidy)
         if self.run and self.evidence:
             raise self._error("has both 'run' and 'evidence'. Make the run an input.")
@@ -71,6 +75,18 @@ class Component:
             return f"L{match[1]}"
         raise self._error(f"has the 'level' {_brief(self.level)}. Give it one of L0 to L3.")
 
+    def _precision(self) -> float | str | None:
+        if self.precision is None:
+            return None
+        text = str(self.precision).strip()
+        with suppress(ValueError):
+            if 0 < (number := float(text.removesuffix("%"))) < math.inf:
+                return f"{number:g}%" if text.endswith("%") else number
+        raise self._error(
+            f"has the 'precision' {_brief(self.precision)}. Give it a positive number such as 0.1, "
+            "or a share such as '1%'."
+        )
+
     def _text(self, key: str) -> str:
         value = getattr(self, key)
         if value is not None and not isinstance(value, str | PurePath):
@@ -101,4 +117,4 @@ KEYS = tuple(field.name for field in fields(Component))[1:]
 
 
 def _brief(value: Any) -> str:
-    return "nothing" if value is None else f"{value!r:.60}"
+    return "nothing" if value is None else reprlib.repr(value)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fineness_lab.certification.deadline import TimedOut, within
+from fineness_lab.certification.calling import TimedOut, caller, within
 from fineness_lab.certification.patching import Patch, PatchError, namespaces_of
 from fineness_lab.certification.registry import REGISTRY, Check, Mutation, Registry
 from fineness_lab.certification.results import (
@@ -26,7 +26,6 @@ from fineness_lab.certification.trial import (
     NEVER_REACHED,
     TIMED_OUT,
     Trial,
-    caller,
     error_text,
     run_trial,
     time_limit,

@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fineness_lab.certification.components import LEVELS, Component, LedgerError
+from fineness_lab.certification.detectable import DetectableError
 from fineness_lab.certification.results import CONTRADICTED, UNKNOWN, CheckResult
 from fineness_lab.certification.trial import MEASURED
 from fineness_lab.errors import LabError
 
 
 class Support(NamedTuple):
+    """`failing` says that the evidence speaks against the component, and is not merely lacking."""
+
     level: str
     reason: str
     remedy: str = ""
+    failing: bool = False
+    errors: Sequence[DetectableError] = ()
 
 
 NO_SUPPORT = Support(
@@ -23,40 +28,42 @@ NO_SUPPORT = Support(
 
 def support_of_checks(results: Sequence[CheckResult], scope: str) -> Support:
     """L1 needs an independent certifying check, L2 its measured band, and L3 an invariant that
-    holds and a scope. Anything named as evidence that does not pass blocks every level.
+    holds and a scope. Each check covers another fault, so a good one cannot stand in for a bad one.
     """
-    for result in results:
-        if not result.passed:
-            what = f"{result.kind} {result.name!r}"
-            return Support("L0", f"The {what} {result.failure}.", f"Make the {what} pass.")
-    checks = [_support_of(result) for result in results if result.kind == "check"]
-    only_invariants = NO_SUPPORT._replace(reason="It has only invariants, and no check.")
-    best = max(checks, key=lambda support: support.level, default=only_invariants)
-    if best.level != "L2":
-        return best
+    checks = [result for result in results if result.kind == "check"]
     invariants = [result for result in results if result.kind == "invariant"]
-    holding = next((result for result in invariants if result.certifying), None)
-    if not invariants:
-        return best._replace(remedy="Add an invariant" + ("." if scope else " and a scope."))
-    if holding is None:
-        name, why = invariants[0].name, invariants[0].uncertifying_reason
-        reason = f"The invariant {name!r} does not count: {why}."
-        return Support("L2", reason, f"Mend the invariant {name!r}.")
-    if not scope:
-        return Support("L2", f"{best.reason} It has no scope.", "State the scope where it holds.")
-    return Support("L3", f"{best.reason} The invariant {holding.name!r} holds.")
+    errors = [error for check in checks for error in check.detectable_errors]
+    errors = [error for error in errors if error.known] or errors
+    if bad := [result for result in results if not result.certifying]:
+        return Support("L0", *_fault_of(min(bad, key=lambda r: r.passed)), True, errors)
+    only_invariants = NO_SUPPORT._replace(reason="It has only invariants, and no check.")
+    best = max(map(_support_of, checks), key=lambda s: s.level, default=only_invariants)
+    if best.level == "L2":
+        if not invariants:
+            best = best._replace(remedy="Add an invariant" + ("." if scope else " and a scope."))
+        elif not scope:
+            best = Support(
+                "L2", f"{best.reason} It has no scope.", "State the scope where it holds."
+            )
+        else:
+            best = Support("L3", f"{best.reason} The invariant {invariants[0].name!r} holds.")
+    return best._replace(errors=errors)
+
+
+def _fault_of(result: CheckResult) -> tuple[str, str]:
+    what = f"{result.kind} {result.name!r}"
+    if not result.passed:
+        return f"The {what} {result.failure}.", f"Make the {what} pass."
+    remedy = f"Make the {what} fail under each of its mutations."
+    if not result.repeatable:
+        remedy = f"Make the {what} repeat under its seed."
+    elif not result.mutations:
+        remedy = f"Give the {what} a mutation."
+    return f"The {what} certifies nothing: {result.uncertifying_reason}.", remedy
 
 
 def _support_of(result: CheckResult) -> Support:
     check = f"check {result.name!r}"
-    if not result.certifying:
-        remedy = f"Make the {check} fail under each of its mutations."
-        if not result.repeatable:
-            remedy = f"Make the {check} repeat under its seed."
-        elif not result.mutations:
-            remedy = f"Give the {check} a mutation."
-        reason = f"The {check} certifies nothing: {result.uncertifying_reason}."
-        return Support("L0", reason, remedy)
     if result.independence == CONTRADICTED:
         shared = next(found for found in result.trial.independence if not found)
         reason = f"The {check} was measured not to be independent: {shared}."
@@ -80,7 +87,7 @@ def _support_of(result: CheckResult) -> Support:
 def support_of_run(component: Component, folder: Path) -> Support:
     """What the recipe for the run's kind says of it. Paths start from the ledger's folder."""
     from fineness_lab.engine.lookup import load_record
-    from fineness_lab.engine.recipes import trust_in
+    from fineness_lab.engine.recipes import recipe_for, trust_in
     from fineness_lab.engine.store import DEFAULT_OUT
 
     given = Path(component.run).expanduser()
@@ -91,4 +98,7 @@ def support_of_run(component: Component, folder: Path) -> Support:
         level, reason = trust_in(record)
     except LabError as error:
         raise LedgerError(f"The 'run' of the component {component.name!r}: {error}") from None
-    return Support(level, reason, "" if level == LEVELS[-1] else "Raise the run's own level.")
+    # L0 is a failure only for a kind of run that has checks of its own.
+    failing = level == LEVELS[0] and hasattr(recipe_for(record.kind), "trust")
+    remedy = "" if level == LEVELS[-1] else "Raise the run's own level."
+    return Support(level, reason, remedy, failing, [DetectableError()])

@@ -1,10 +1,11 @@
 """A verified ledger: each component's effective level, and what holds it there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from fineness_lab.certification.components import LEVELS, Component, LedgerError
+from fineness_lab.certification.detectable import DetectableError, extremes, shortfall
 from fineness_lab.certification.evidence import NO_SUPPORT, Support
 from fineness_lab.certification.results import CheckResults
 from fineness_lab.displayable import Displayable
@@ -18,9 +19,28 @@ _PATH_SHOWN = 8
 class Standing:
     """Where one component stands.
 
-    `bound_by` is "evidence", "input" or "declared". `through` is the input that binds it, and
-    `origin` the component at the far end of that path. `remedy` is the one thing that would raise
-    it next, and is empty at L3.
+    Attributes
+    ----------
+    component : str
+        Its name.
+    declared : str or None
+        The level that it claims. None for a run that claims none.
+    effective : str
+        The level that it has, L0 to L3.
+    bound_by : str
+        What holds it there: "evidence", "input", "precision" or "declared".
+    reason : str
+        The same, as a sentence.
+    remedy : str
+        The one thing that would raise it next. Empty at L3.
+    origin : str
+        The component, itself or far upstream, that sets its level.
+    through : str or None
+        The input that leads to `origin`.
+    failing : bool
+        Whether some of its own evidence fails or certifies nothing.
+    detectable_errors : tuple of DetectableError
+        The coarsest of all the checks that it rests on, as a share and as a number.
     """
 
     component: str
@@ -31,31 +51,45 @@ class Standing:
     remedy: str
     origin: str
     through: str | None = None
+    failing: bool = False
+    detectable_errors: tuple[DetectableError, ...] = field(default=(), repr=False)
 
     @property
     def violated(self) -> bool:
-        return self.declared is not None and self.effective < self.declared
+        """Whether it makes the ledger red: it is failing, or claims more than it has."""
+        return self.failing or (self.declared is not None and self.effective < self.declared)
+
+    @property
+    def detectable(self) -> DetectableError:
+        """The detectable error of the coarsest check that it rests on, its own or an input's."""
+        return next(iter(self.detectable_errors), DetectableError())
 
 
 def standing_of(
     component: Component, own: Support | None, settled: Mapping[str, Standing]
 ) -> Standing:
-    """The least of the declared level, the evidence and the inputs, which are all `settled`."""
-    name, declared = component.name, component.level
-    weakest = min((settled[i] for i in component.inputs), key=lambda s: s.effective, default=None)
+    """The least of the evidence, the inputs (all `settled`), the precision and the claim."""
+    name, declared, precision = component.name, component.level, component.precision
+    inputs = [settled[each] for each in component.inputs]
+    weakest = min(inputs, key=lambda standing: standing.effective, default=None)
+    support = own or NO_SUPPORT
+    errors = extremes([*support.errors, *(e for i in inputs for e in i.detectable_errors)])
+    at = partial(Standing, name, declared, failing=support.failing, detectable_errors=errors)
     if weakest is None or (own and own.level <= weakest.effective):
-        level, reason, remedy = own or NO_SUPPORT
-        standing = Standing(name, declared, level, "evidence", reason, remedy, name)
+        standing = at(support.level, "evidence", support.reason, support.remedy, name)
     else:
         origin, level, through = settled[weakest.origin], weakest.effective, weakest.component
         source = "" if origin is weakest else f", as {origin.component!r} is"
         reason = f"Its input {through!r} is {level}{source}. {origin.reason}"
         remedy = origin.remedy and f"In {origin.component!r}: {origin.remedy}"
-        standing = Standing(name, declared, level, "input", reason, remedy, weakest.origin, through)
-    if declared is None or declared >= level:
+        standing = at(level, "input", reason, remedy, weakest.origin, through)
+    if precision and standing.effective > "L1" and (missed := shortfall(errors, precision)):
+        reason = f"It demands a precision of {precision}, but {missed[0]}."
+        standing = at("L1", "precision", reason, missed[1], name)
+    if declared is None or declared >= standing.effective:
         return standing
-    reason = f"It is declared {declared}, although it could claim {level}."
-    return Standing(name, declared, declared, "declared", reason, f"Declare it {level}.", name)
+    reason = f"It is declared {declared}, although it could claim {standing.effective}."
+    return at(declared, "declared", reason, f"Declare it {standing.effective}.", name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,12 +160,20 @@ class VerifiedLedger(Displayable):
             names.append(through)
         return tuple(reversed(names))
 
+    def detectable_text(self, name: str) -> str:
+        found = self[name].detectable
+        inherited = found.known and found.check not in self.components[name].evidence
+        return f"{found}, from {found.check!r}" if inherited else str(found)
+
     @property
     def headline(self) -> str:
-        count, over = len(self.standings), len(self.violations)
-        if over:
-            verb = "claims more than it has" if over == 1 else "claim more than they have"
-            return f"{over:,} of {count:,} components {verb}."
+        count, red = len(self.standings), len(self.violations)
+        if any(s.effective == (s.declared or "L0") for s in self.violations):
+            verb = "rests on failing evidence" if red == 1 else "are failing or claim too much"
+            return f"{red:,} of {count:,} components {verb}."
+        if red:
+            verb = "claims more than it has" if red == 1 else "claim more than they have"
+            return f"{red:,} of {count:,} components {verb}."
         return f"No component claims more than it has; the lowest of {count:,} is {self.level}."
 
     def __bool__(self) -> bool:
@@ -144,8 +186,10 @@ class VerifiedLedger(Displayable):
         width = min(max(len(standing.component) for standing in shown), 32)
         lines = [f"LEDGER {'GREEN' if self.green else 'RED'}: {self.headline}"]
         for s in shown[:_LINES_SHOWN]:
-            levels = f"{s.declared or '--'} -> {s.effective}{' CAPPED' if s.violated else ''}"
-            lines.append(f"  {s.component:<{width}}  {levels:<15}  {s.reason}")
+            flag = " CAPPED" if s.effective < (s.declared or "") else " FAILING" * s.failing
+            levels = f"{s.declared or '--'} -> {s.effective}{flag}"
+            detectable = f"(detectable error: {self.detectable_text(s.component)})"
+            lines.append(f"  {s.component:<{width}}  {levels:<16}  {detectable}  {s.reason}")
         if len(shown) > _LINES_SHOWN:
             lines.append(f"  and {len(shown) - _LINES_SHOWN:,} more")
         if self.level != LEVELS[-1]:

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from fineness_lab.certification.calling import caller
 from fineness_lab.certification.engine import SPARE_SECONDS, run_mutated
 from fineness_lab.certification.registry import REGISTRY, Registry
 from fineness_lab.certification.trial import (
+    CHOSEN,
     CRASHED,
     KILLED,
     TIMED_OUT,
     Trial,
-    caller,
     run_trial,
     time_limit,
 )
@@ -80,7 +81,7 @@ def error_rates(
         for word in (CRASHED, TIMED_OUT)
         if (count := sum(trial.outcome == word for trial in trials))
     ]
-    noisy = any(finding.noisy for finding in clean[0].findings)
+    noisy = any(finding.band != CHOSEN for finding in clean[0].findings)
     ignores_seed = noisy and all(trial.repeats(clean[0]) for trial in clean)
     if ignores_seed:
         notes.append("Every seed gave the same numbers: the check does not draw from its seed.")

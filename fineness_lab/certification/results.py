@@ -1,8 +1,9 @@
 """What the engine found: for a mutation, for a check, and as a report."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fineness_lab.certification.detectable import DetectableError, extremes
 from fineness_lab.certification.trial import (
     CRASHED,
     KILLED,
@@ -141,6 +142,23 @@ class CheckResult(Displayable):
             return f"a chosen tolerance ({chosen[0].tol})"
         return "exact" if self.exact else "no band"
 
+    @property
+    def detectable_errors(self) -> list[DetectableError]:
+        """The detectable error of each verdict that had to pass for the check to pass."""
+        findings = self.trial.findings
+        if isinstance(self.verdict, Verdict | Decision) and not all(f.passed for f in findings):
+            # The check went on after a failure, so only what it returned was a condition.
+            findings = findings[-1:]
+        else:
+            findings = tuple(finding for finding in findings if finding.passed)
+        found = [replace(f.detectable, check=self.name) for f in findings if f.detectable.known]
+        return found or [DetectableError(check=self.name)]
+
+    @property
+    def detectable(self) -> DetectableError:
+        """The smallest error that the check sees: of several verdicts, that of the coarsest."""
+        return extremes(self.detectable_errors)[0]
+
     def __bool__(self) -> bool:
         return self.certifying
 
@@ -150,7 +168,8 @@ class CheckResult(Displayable):
             row = _line(f"  - mut: {mutation.describe}", mutation.status, mutation.trial.detail)
             lines.append(f"{row}  ok" if mutation.detected else row)
         if self.kind == "check":
-            lines.append(f"  independence: {self.independence}; band: {self.band}")
+            facts = f"independence: {self.independence}; band: {self.band}"
+            lines.append(f"  {facts}; detectable error: {self.detectable}")
         if not self.certifying:
             lines.append(f"  CERTIFYING? NO -- UNCERTIFYING: {self.uncertifying_reason}")
         elif self.mutations:

@@ -1,7 +1,5 @@
 """One run of a check under a seed, and what was seen to happen in it."""
 
-import inspect
-import math
 import time
 import traceback
 from collections.abc import Callable
@@ -10,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fineness_lab.certification.deadline import TimedOut, within
+from fineness_lab.certification.audit import ErrorBarAudit
+from fineness_lab.certification.calling import TimedOut, within
+from fineness_lab.certification.detectable import DetectableError, detectable_by
 from fineness_lab.certification.independence.shared_code import IndependenceReport
-from fineness_lab.engine.seeds import seeded
 from fineness_lab.errors import GuardError, require_number
 from fineness_lab.estimates import Decision, Verdict
 from fineness_lab.estimates.observers import observed_by
@@ -25,26 +24,32 @@ MEASURED, CHOSEN, LOOSE = "measured", "chosen", "loose"
 
 @dataclass(frozen=True)
 class Finding:
-    """What is kept of a verdict. Its band is measured, chosen, or chosen over real noise."""
+    """What is kept of a verdict. Its band is measured, chosen, or chosen over real noise.
+
+    `clear` says that it failed by more than noise can explain.
+    """
 
     passed: bool
     value: float
     band: str
     tol: str
-
-    @property
-    def noisy(self) -> bool:
-        return self.band != CHOSEN
+    clear: bool
+    detectable: DetectableError
 
     @classmethod
-    def of(cls, verdict: Verdict | Decision) -> "Finding":
+    def of(cls, seen: Verdict | Decision | ErrorBarAudit) -> "Finding":
+        verdict = seen.decision if isinstance(seen, ErrorBarAudit) else seen
+        detectable = detectable_by(verdict, of_error_bar=verdict is not seen)
         if isinstance(verdict, Decision):
+            value, tol, clear = verdict.estimate.value, verdict.limit_text, verdict.outcome == FAIL
             band = MEASURED if verdict.estimate.se > 0 else CHOSEN
-            return cls(bool(verdict), verdict.estimate.value, band, verdict.limit_text)
-        band = MEASURED if verdict.measured_band else CHOSEN
-        if standard_errors(verdict.tol) is None and 0 < verdict.se_diff < 1000 * float(verdict.tol):
-            band = LOOSE
-        return cls(verdict.passed, verdict.residual, band, f"tol={verdict.tol!r}")
+        else:
+            value, tol, se = verdict.residual, f"tol={verdict.tol!r}", verdict.se_diff
+            clear = not verdict and abs(value) > detectable.error + 2 * se
+            band = MEASURED if verdict.measured_band else CHOSEN
+            if standard_errors(verdict.tol) is None and 0 < se < 1000 * float(verdict.tol):
+                band = LOOSE
+        return cls(bool(verdict), value, band, tol, clear, detectable)
 
 
 @dataclass(frozen=True)
@@ -80,24 +85,7 @@ class Trial:
     def repeats(self, other: "Trial") -> bool:
         ours, theirs = ([f.value for f in trial.findings] for trial in (self, other))
         same_count = self.outcome == other.outcome and len(ours) == len(theirs)
-        return same_count and all(map(_same_number, ours, theirs))
-
-
-def caller(function: Callable[..., Any]) -> Callable[[int], Any]:
-    """`function` as a function of a seed, for the global generators and its `rng` if it has one."""
-    parameters = inspect.signature(function).parameters
-    named = "rng" in parameters and parameters["rng"].kind != inspect.Parameter.POSITIONAL_ONLY
-    needs_one = any(
-        p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values()
-    )
-
-    def call(seed: int) -> Any:
-        with seeded({"python_random": seed, "numpy": seed}):
-            if named:
-                return function(rng=np.random.default_rng(seed))
-            return function(np.random.default_rng(seed)) if needs_one else function()
-
-    return call
+        return same_count and np.allclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True)
 
 
 def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None) -> Trial:
@@ -113,12 +101,13 @@ def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None)
     began, verdict, error = time.perf_counter(), None, None
     try:
         with observed_by(note):
-            verdict = _verdict(within(limit, lambda: call(seed)))
+            returned = within(limit, lambda: call(seed))
+        verdict = _verdict(returned)
         outcome = FAIL if verdict is not None and not verdict else PASS
         if isinstance(verdict, Decision):
             outcome = verdict.outcome
         if isinstance(verdict, Verdict | Decision):
-            findings.append(Finding.of(verdict))
+            note(returned if isinstance(returned, ErrorBarAudit) else verdict)
     except KeyboardInterrupt:
         raise
     except TimedOut:
@@ -158,7 +147,3 @@ def _verdict(returned: Any) -> Verdict | Decision | bool | None:
         f"the check returned a {type(returned).__name__}. Return one verdict or a bool, "
         "or assert each verdict"
     )
-
-
-def _same_number(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=1e-9) or (math.isnan(a) and math.isnan(b))

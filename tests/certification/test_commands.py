@@ -57,6 +57,13 @@ def test_a_red_ledger_exits_1(pi_project, write, lab):
     assert "Add an invariant and a scope" in result.stdout
 
 
+def test_a_blind_check_exits_1_though_its_component_claims_nothing(pi_project, write, lab):
+    write("checks.py", Path("checks.py").read_text().replace("3.0", "4.001"))
+    write("modest.yaml", "components: {a: {level: L0, evidence: pi_is_right}}")
+    result = lab("verify", "--ledger", "modest.yaml", "--import", "checks")
+    assert (result.returncode, "blind" in result.stdout) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -90,6 +90,27 @@ def test_a_failure_blocks_the_level_and_gives_its_message(declare):
     assert "the sum is 3" in found.reason
 
 
+@pytest.mark.parametrize("flaw", ["blind", "no mutation", "fails"])
+def test_a_good_check_cannot_stand_in_for_a_bad_one_even_where_l0_is_claimed(flaw):
+    add_check("good")
+    if flaw == "blind":
+        add_check("bad", broken=0.01)
+    else:
+        fl.check(name="bad")(lambda: flaw != "fails")
+    assert standing("good", "bad").effective == "L0"
+    assert "'bad'" in standing("good", "bad").remedy
+
+    modest = Ledger([Component("a", "L0", evidence=("good", "bad"))])
+    assert [found.component for found in modest.verify()] == ["a"]
+    for shown in (repr(modest.certify()), modest.certify()._repr_html_()):
+        assert "rests on failing evidence" in shown and "GREEN" not in shown
+
+
+def test_an_l0_that_nothing_speaks_against_is_green_and_not_drawn_as_a_failure():
+    verified = Ledger([Component("guess", "L0")]).certify()
+    assert verified.green and "✗" not in verified._repr_html_()
+
+
 def test_the_weakest_input_binds_and_is_traced_to_its_cause():
     registry = fl.Registry()
     add_check("strong", registry=registry)
@@ -165,7 +186,12 @@ def test_a_run_gives_the_level_that_its_recipe_trusts(
     assert (violation.component, violation.effective) == ("paper", "L1")
     assert "AUC 0.9 is odd." in violation.reason
 
+    recipe.trust = lambda record: ("L0", "Its data has changed.")
+    modest = Ledger([Component("a", run=record.folder)])
+    assert not modest.certify().green
+
     del recipe.trust
+    assert modest.certify().green
     assert ledger.certify().level == "L0"
     assert "'comparison' carries no trust level" in ledger.certify().reason
 

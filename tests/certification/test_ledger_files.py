@@ -6,8 +6,8 @@ import pytest
 import fineness_lab as fl
 
 EXPECTED = {
-    "no": fl.Component("no", "L2", evidence=("one_name",), scope="café"),
-    "1.10": fl.Component("1.10", "L2", inputs=("no",)),
+    "no": fl.Component("no", "L2", evidence=("one_name",), scope="café", precision=0.001),
+    "1.10": fl.Component("1.10", "L2", inputs=("no",), precision="1%"),
 }
 YAML = """\
 components:
@@ -16,7 +16,8 @@ components:
     evidence: one_name
     scope: café
     inputs:
-  1.10: {<<: {level: L2}, inputs: [no]}
+    precision: 1e-3
+  1.10: {<<: {level: L2}, inputs: [no], precision: 1 %}
 """
 JSON = json.dumps(
     {"components": {name: c.to_entry() for name, c in EXPECTED.items()}},
@@ -58,6 +59,8 @@ FAULTS = [
     ("components: {a: {level: L1, inputs: [bb]}, b: {level: L0}}", "Did you mean 'b'"),
     ("components: {a: {level: L1, inputs: b}, b: {level: L0, inputs: a}}", "circle"),
     ("components: {a: {run: latest, evidence: c}}", "both 'run' and 'evidence'"),
+    ("components: {a: {level: L1, precision: 0}}", "'precision' '0'"),
+    ("components: {a: {level: L1, precision: high}}", "'precision' 'high'"),
     ("components: {}", "at least one"),
     ("", "'components'"),
     ("components:\n\ta: {level: L1}", "not tabs"),

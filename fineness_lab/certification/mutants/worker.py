@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import cloudpickle.cloudpickle
 import numpy as np
 
+from fineness_lab.certification.calling import caller
 from fineness_lab.certification.mutants.operators import (
     REACHED,
     definition_at,
@@ -28,7 +29,7 @@ from fineness_lab.certification.mutants.operators import (
 )
 from fineness_lab.certification.mutants.target import Target
 from fineness_lab.certification.patching import Patch, namespaces_of
-from fineness_lab.certification.trial import Trial, caller, run_trial
+from fineness_lab.certification.trial import Trial, run_trial
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.usercode import user_file
 

@@ -38,7 +38,8 @@ def check_html(result: CheckResult) -> Html:
     ]
     against = f"Against {result.against}. " if result.against else ""
     facts = f"{against}Independence: {result.independence}. Band: {result.band}."
-    body = [html.table([], rows), html.line(html.muted(facts))]
+    detectable = html.line(html.strong("Detectable error: "), f"{result.detectable}.")
+    body = [html.table([], rows), detectable, html.line(html.muted(facts))]
     return html.card(result.name, sentence(meaning), *([] if is_bare else body), outcome=word)
 
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from fineness_lab.certification.components import LEVELS, Component
 from fineness_lab.certification.ledger import Ledger
-from fineness_lab.certification.levels import Standing, VerifiedLedger
+from fineness_lab.certification.levels import VerifiedLedger
 from fineness_lab.display import html
 from fineness_lab.display.html import Html
-from fineness_lab.display.palette import GREY, colour_of, rgba
+from fineness_lab.display.palette import GREY, TONES, rgba, tone_of
 from fineness_lab.displayable import card_of
 
 _MOST_DRAWN = 24
@@ -19,14 +19,14 @@ _ROW, _LANE, _DOT = 30, 14, 10
 Edge = tuple[str, str]
 
 
-def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str]) -> Html:
+def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str], detectable: bool = False) -> Html:
     shown = _worth_drawing(ledger, marked)
-    labels = {name: _label(ledger[name], name in marked) for name in shown}
+    labels = {name: _label(ledger, name, name in marked, detectable) for name in shown}
     ends = [name for name in marked if name in labels]
     for before, name in pairwise(ends):
         if (steps := marked.index(name) - marked.index(before) - 1) > 0:
             labels[name] = html.join(labels[name], html.muted(f" (after {steps:,} more)"))
-    colours = {name: colour_of(ledger[name].effective) for name in shown}
+    colours = {name: TONES[_tone(ledger, name)][0] for name in shown}
     graph = _graph(ledger.components, labels, colours, list(pairwise(ends)))
     return html.join(graph, len(shown) < len(ledger.standings) and _left_out(ledger, len(shown)))
 
@@ -35,14 +35,15 @@ def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str]) -> Html:
 def verified_html(ledger: VerifiedLedger) -> Html:
     marked = ledger.weakest_path if ledger.level != LEVELS[-1] else ()
     rows = [
-        (s.component, s.declared, html.badge(s.effective), s.reason, s.remedy)
+        (name, s.declared, _badge(ledger, name), ledger.detectable_text(name), s.reason, s.remedy)
         for s in ledger.worst_first
+        for name in [s.component]
     ]
-    headers = ["Component", "Declared", "Effective", "Why", "To raise it"]
+    headers = ["Component", "Declared", "Effective", "Detectable error", "Why", "To raise it"]
     return html.card(
         "Ledger",
         ledger.headline,
-        ledger_graph(ledger, marked),
+        ledger_graph(ledger, marked, detectable=True),
         bool(marked) and _weakest_link(ledger),
         html.folded("Why each component has its level", html.table(headers, rows)),
         outcome="GREEN" if ledger.green else "RED",
@@ -78,14 +79,28 @@ def _worth_drawing(ledger: VerifiedLedger, marked: Sequence[str]) -> list[str]:
     return [name for name in ledger.standings if name in chosen]
 
 
-def _label(standing: Standing, on_path: bool) -> Html:
-    name = standing.component
+def _tone(ledger: VerifiedLedger, name: str) -> str:
+    # In a green ledger L0 is never a failure: it says only that nothing was claimed.
+    level = ledger[name].effective
+    return "none" if ledger.green and level == LEVELS[0] else tone_of(level)
+
+
+def _badge(ledger: VerifiedLedger, name: str) -> Html:
+    return html.badge(ledger[name].effective, _tone(ledger, name))
+
+
+def _label(ledger: VerifiedLedger, name: str, on_path: bool, detectable: bool) -> Html:
+    standing = ledger[name]
+    # Without a level or a figure there is nothing to qualify.
+    detectable &= standing.detectable.known or standing.effective != LEVELS[0]
     return html.join(
-        html.badge(standing.effective),
+        _badge(ledger, name),
         " ",
         html.strong(name) if on_path else name,
-        standing.violated and html.muted(f" claims {standing.declared}"),
+        standing.violated
+        and html.muted(" is failing" if standing.failing else f" claims {standing.declared}"),
         on_path and standing.through is None and html.strong(" ◀ weakest link"),
+        detectable and html.muted(f" · detectable error: {ledger.detectable_text(name)}"),
     )
 
 

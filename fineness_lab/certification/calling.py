@@ -1,10 +1,15 @@
-"""Stop Python code that runs too long, in the process where it runs."""
+"""Call a user's function under a seed, and stop it if it runs too long."""
 
 import ctypes
+import inspect
 import signal
 import threading
 from collections.abc import Callable
 from typing import TypeVar
+
+import numpy as np
+
+from fineness_lab.engine.seeds import seeded
 
 T = TypeVar("T")
 
@@ -13,6 +18,23 @@ _INSIST_SECONDS = 0.05
 
 class TimedOut(BaseException):
     """Not an Exception, so that `except Exception` in the looping code cannot hold it."""
+
+
+def caller(function: Callable[..., T]) -> Callable[[int], T]:
+    """`function` as a function of a seed, for the global generators and its `rng` if it has one."""
+    parameters = inspect.signature(function).parameters
+    named = "rng" in parameters and parameters["rng"].kind != inspect.Parameter.POSITIONAL_ONLY
+    needs_one = any(
+        p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values()
+    )
+
+    def call(seed: int) -> T:
+        with seeded({"python_random": seed, "numpy": seed}):
+            if named:
+                return function(rng=np.random.default_rng(seed))
+            return function(np.random.default_rng(seed)) if needs_one else function()
+
+    return call
 
 
 def within(seconds: float | None, function: Callable[[], T]) -> T:
