@@ -79,7 +79,6 @@ class Plottable(Displayable):
 
         Examples
         --------
-        >>> import fineness_lab as fl
         >>> figure = fl.Estimate.from_samples([3, 1, 4, 1, 5, 9, 2, 6]).plot()
         >>> figure.savefig("mean.png")
         """

@@ -6,11 +6,31 @@ from numbers import Integral, Real
 
 
 class LabError(Exception):
-    """The job could not run. The command line prints the message alone and exits 2."""
+    """The job could not run. Catch this for any error that the lab raises about a job.
+
+    The message says what to change. The command line prints it alone, and exits with 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     fl.read_table("absent.csv")
+    ... except fl.LabError as error:
+    ...     print("absent.csv" in str(error))
+    True
+    """
 
 
 class InputError(LabError, ValueError):
-    """An argument or a file is not usable."""
+    """An argument or a file is not usable. It is a LabError and a ValueError.
+
+    Examples
+    --------
+    >>> try:
+    ...     fl.Estimate(1.0, 0.1).ci(95)
+    ... except fl.InputError:
+    ...     print("A level lies between 0 and 1.")
+    A level lies between 0 and 1.
+    """
 
 
 class GuardError(Exception):
@@ -18,7 +38,19 @@ class GuardError(Exception):
 
 
 class MissingErrorBar(InputError, GuardError):
-    """An Estimate was made without a usable standard error."""
+    """An Estimate was made without a usable standard error.
+
+    Give the error, or let a constructor such as `Estimate.from_samples` measure it. This is an
+    InputError. Raised inside a check, it counts as that check failing, not as a crash.
+
+    Examples
+    --------
+    >>> try:
+    ...     fl.Estimate(0.93, None)
+    ... except fl.MissingErrorBar:
+    ...     print("No number without its error.")
+    No number without its error.
+    """
 
 
 def suggestion(name: object, options: Iterable[object]) -> str:

@@ -21,8 +21,8 @@ ROOT = Path(__file__).parents[1]
 NAMES = {f"fl.{name}": getattr(fl, name) for name in fl.__all__}
 
 
-def is_ours(thing):
-    return getattr(thing, "__module__", "").startswith("fineness_lab.")
+def is_ours(cls):
+    return cls.__module__.startswith("fineness_lab.")
 
 
 def family(cls):
@@ -77,7 +77,7 @@ def gaps(thing):
     is_class, parts = inspect.isclass(thing), sections(text)
     if not (inspect.isroutine(thing) or is_class):
         return []
-    if is_class and not (is_ours(thing.__init__) or is_ours(thing.__new__)):
+    if is_class and not any(map(inspect.isfunction, (thing.__init__, thing.__new__))):
         return []  # Python itself makes it, as with most errors.
     signature = inspect.signature(thing)
     lists = ["Parameters", "Other Parameters", *(["Attributes"] if is_class else [])]

@@ -1,10 +1,9 @@
 """The pieces of every plot. Nothing here touches pyplot or the user's settings."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-from fineness_lab.display.html import shortened
+from fineness_lab.display.html import shortened, span_of
 from fineness_lab.display.palette import GREY, colour_of
 
 _INCHES_A_LETTER = 0.07
@@ -33,17 +32,19 @@ def canvas(ax: Any, title: str, caption: str = "", size: tuple[float, float] = (
 def legend(
     ax: Any, entries: Sequence[tuple[Any, str]], outside: bool = False, loc: str = "best"
 ) -> None:
-    """Entries are (artist, text). Text is set afterwards, as a leading underscore would hide it."""
+    """Entries are (artist, text). Our own figure grows to hold a legend `outside` the axes."""
     from fineness_lab.display.lab_figure import LabFigure
 
     place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if outside else {"loc": loc}
-    handles = [artist for artist, _ in entries]
-    box = ax.legend(handles, ["x"] * len(entries), frameon=False, fontsize=9, **place)
-    for label, (_, text) in zip(box.get_texts(), entries, strict=True):
-        label.set_text(literal(text, 56))
+    handles, labels = [artist for artist, _ in entries], [literal(text, 56) for _, text in entries]
+    ax.legend(handles, labels, frameon=False, fontsize=9, **place)
     if outside and isinstance(ax.figure, LabFigure):
-        longest = max(len(label.get_text()) for label in box.get_texts())
+        longest = max(map(len, labels))
         ax.figure.set_figwidth(ax.figure.get_figwidth() + _INCHES_A_LETTER * max(longest - 24, 0))
+
+
+def band(ax: Any, x: Any, low: Any, high: Any, colour: str, label: str = "") -> Any:
+    return ax.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0, label=label)
 
 
 def interval_rows(
@@ -52,11 +53,7 @@ def interval_rows(
     allowed: tuple[float, float] | None = None,
 ) -> None:
     """One (label, value, low, high, outcome) a line, top down, over the shaded allowed range."""
-    finite = [x for row in rows for x in row[1:4] if math.isfinite(x)]
-    finite += [x for x in allowed or () if math.isfinite(x)]
-    low_end, high_end = min(finite, default=0.0), max(finite, default=0.0)
-    margin = (high_end - low_end) * 0.08 or abs(low_end) * 0.1 or 1.0
-    start, end = low_end - margin, high_end + margin
+    start, end = span_of(*(x for row in rows for x in row[1:4]), *(allowed or ()))
     if allowed:
         ax.axvspan(max(allowed[0], start), min(allowed[1], end), color=GREY, alpha=0.18, lw=0)
     colours, places = [colour_of(row[4]) for row in rows], range(len(rows))

@@ -94,14 +94,18 @@ def table(headers: Sequence[Any], rows: Iterable[Sequence[Any]], limit: int = 40
     rows = list(rows)
     head = tag("tr", _ROW, *(tag("th", _CELL, header) for header in headers)) if headers else ""
     body = (tag("tr", _ROW, *(tag("td", _CELL, cell) for cell in row)) for row in rows[:limit])
-    more = line(muted(f"and {len(rows) - limit:,} more")) if len(rows) > limit else None
     style = "border-collapse:collapse;margin:6px 0;font-size:0.95em;table-layout:auto"
-    return join(tag("table", style, head, *body), more)
+    return join(tag("table", style, head, *body), more(len(rows) - limit))
 
 
 def frame_table(frame: Any, limit: int = 20) -> Html:
     shown = table(list(frame.columns), frame.head(limit).itertuples(index=False), limit)
-    return join(shown, len(frame) > limit and line(muted(f"and {len(frame) - limit:,} more")))
+    return join(shown, more(len(frame) - limit))
+
+
+def more(count: int) -> Html:
+    """A line that counts what was left out, if anything was."""
+    return line(muted(f"and {count:,} more")) if count > 0 else join()
 
 
 def image(png: bytes, description: str) -> Html:

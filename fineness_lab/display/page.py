@@ -44,9 +44,32 @@ def export_html(
     out: str | Path = DEFAULT_OUT,
     overwrite: bool = False,
 ) -> Path:
-    """Write a result, a record, or a run as `load_record` takes it. None of its code is run.
+    """Write a result or a stored run as one HTML page, which has no script and loads nothing.
 
-    The default `path` is named after the run, in the current folder. Returns the path.
+    The page holds the cards and the plots and, for a run, its saved verdicts and its record.
+    Making it runs none of the run's code.
+
+    Parameters
+    ----------
+    result : result, ReproducibilityRecord, str or path
+        Any result that shows itself as a card, or a run as `load_record` takes it: its id, its
+        folder or "latest".
+    path : str or path, optional
+        The file to write. By default it is named after the run, in the current folder.
+    out : str or path, default "results"
+        The output folder in which a run is looked up.
+    overwrite : bool, default False
+        Whether a file that exists may be replaced.
+
+    Returns
+    -------
+    pathlib.Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> fl.export_html(fl.Estimate(0.93, 0.01), "accuracy.html").name
+    'accuracy.html'
     """
     if isinstance(result, str | os.PathLike):
         result = load_record(os.fspath(result), out=out)

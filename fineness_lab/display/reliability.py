@@ -20,12 +20,9 @@ def draw_reliability(
         (drawn,) = ax.plot(curve.predicted, curve.observed, marker=marker, markersize=4, **style)
         entries.append((drawn, label))
         if len(curves) <= 3:
-            band = ax.fill_between(
-                curve.predicted, curve.band_low, curve.band_high, color=style["color"], alpha=0.13
-            )
-            band.set_linewidth(0)
+            figures.band(ax, curve.predicted, curve.band_low, curve.band_high, style["color"])
     if 0 < len(curves) <= 3:
-        entries.append((ax.fill_between([], [], color=GREY, alpha=0.25), "95% band if calibrated"))
+        entries.append((figures.band(ax, [], [], [], GREY), "95% band if calibrated"))
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.set(xlabel="Predicted probability", ylabel="Observed frequency")
     figures.legend(ax, entries, outside)

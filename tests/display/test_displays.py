@@ -68,7 +68,7 @@ def test_names_appear_as_typed_in_every_plot_on_the_callers_axes(shown):
             nameless = what in ("backtest", "verdict")
             assert nameless or any(name in text for text in drawn_texts(figure)), what
     for what in ("comparison explorer", "runs explorer"):
-        assert any(name in text for text in drawn_texts(named[what]._stage.panels[0].ax.figure))
+        assert any(name in text for text in drawn_texts(named[what]._picture.figure))
     assert dict(mpl.rcParams) == settings
 
 

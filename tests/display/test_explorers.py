@@ -180,6 +180,26 @@ def test_runs_are_browsed_set_side_by_side_and_reproduced(run, on_disk):
     assert fl.explore(fl.runs("my runs", name="400")).result == new.record
 
 
+def test_a_picture_holds_nothing_of_the_settings_before_it():
+    regression, b = gallery.comparison(classes=(), name="prices"), gallery.backtest()
+    c = gallery.comparison(rows=600)
+    a_slice = fl.explore(regression).controls["slice"].options[1][1]
+    for explored, move in (
+        (gallery.estimates("mean"), {"draws": 300, "band": 4}),
+        ([c], {"candidate": "$x_1$"}),
+        ([regression], {"slice": a_slice}),
+        ([b], {"slippage_bps": 900}),
+        ([b], {"min_edge": 0.99}),
+        ([], {"a": b.record.run_id}),
+    ):
+        explorer = fl.explore(*explored)
+        start, first = explorer.setting, explorer.view.picture
+        moved = explorer.set(**move).view.picture
+        opened_there = fl.explore(*explored, **move)
+        assert first != moved == opened_there.view.picture, move
+        assert opened_there.set(**start).view.picture == first, move
+
+
 def test_the_output_holds_a_picture_and_the_numbers_for_readers_without_a_kernel():
     e = fl.Estimate.from_samples(X)
     bundle = fl.explore(e, 0.3, band=3)._repr_mimebundle_()

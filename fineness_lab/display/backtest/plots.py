@@ -13,6 +13,7 @@ from fineness_lab.errors import require_choice
 from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.result import Backtest
 
+_BAND_POINTS = 1500
 _NO_TRADES = "no settled trades"
 _NO_PREDICTIONS = "no settled predictions"
 
@@ -21,17 +22,21 @@ def profit(book: Book, ax: Any) -> Any:
     title = "Cumulative profit after costs"
     if not book.num_trades:
         return _empty(ax, title, _NO_TRADES)
-    curve = book.profit_curve()
     ax = figures.canvas(ax, title, f"{book.total_pnl} in {book.num_trades:,} trades")
-    ax.axhline(0, color=GREY, linewidth=1)
-    (line,) = ax.plot(curve["date"], curve["profit"], color=BLUE, marker=_marker(curve))
-    entries = [(line, f"total {book.total_pnl}")]
-    if np.isfinite(curve["low"]).all():
-        band = ax.fill_between(curve["date"], curve["low"], curve["high"], color=BLUE, alpha=0.15)
-        band.set_linewidth(0)
-        entries.append((band, "95% band of the expected profit"))
-    figures.legend(ax, entries)
-    return _over_dates(ax, curve, "Profit")
+    draw_profit(ax, book.profit_curve(), f"total {book.total_pnl}")
+    ax.legend(frameon=False, fontsize=9)
+    return ax
+
+
+def draw_profit(ax: Any, curve: pd.DataFrame, label: str) -> None:
+    ax.plot("date", "profit", data=curve, color=BLUE, marker=_marker(curve), label=label)
+    if len(curve) and np.isfinite(curve["low"]).all():
+        # matplotlib leaves out the points of a line that share a pixel, but not those of a band.
+        few = curve.iloc[np.linspace(0, len(curve) - 1, min(len(curve), _BAND_POINTS)).astype(int)]
+        what = "95% band of the expected profit"
+        figures.band(ax, few["date"], few["low"], few["high"], BLUE, what)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    _over_dates(ax, curve, "Profit")
 
 
 def drawdown(book: Book, ax: Any) -> Any:
@@ -40,7 +45,7 @@ def drawdown(book: Book, ax: Any) -> Any:
         return _empty(ax, title, _NO_TRADES)
     curve = book.profit_curve()
     ax = figures.canvas(ax, title, f"at most {curve['drawdown'].max():.1f}", (7, 3))
-    ax.fill_between(curve["date"], -curve["drawdown"], color=RED, alpha=0.25, linewidth=0)
+    figures.band(ax, curve["date"], -curve["drawdown"], 0, RED)
     ax.plot(curve["date"], -curve["drawdown"], color=RED, linewidth=1, marker=_marker(curve))
     return _over_dates(ax, curve, "Profit below its peak so far")
 
@@ -55,10 +60,8 @@ def calibration(book: Book, ax: Any) -> Any:
 
 
 def disagreement(book: Book, ax: Any) -> Any:
-    title, table = (
-        "Where model and market disagree, and who was right",
-        book.forecasts.disagreement(),
-    )
+    title = "Where model and market disagree, and who was right"
+    table = book.forecasts.disagreement()
     if table.empty:
         return _empty(ax, title, _NO_PREDICTIONS)
     ax = figures.canvas(ax, title, ", ".join(table["right"]), (9, 4.2))

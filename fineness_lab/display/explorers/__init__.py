@@ -13,36 +13,74 @@ from fineness_lab.estimates import Estimate
 __all__ = ["Explorer", "explore"]
 
 
-def explore(subject: Any = DEFAULT_OUT, other: Any = None, **setting: Any) -> Explorer:
-    """Explore two estimates, a comparison, a backtest, or the runs of a folder or of `runs()`.
+def explore(
+    result: object = DEFAULT_OUT, other: Estimate | float | None = None, **setting: Any
+) -> Explorer:
+    """Open a widget on two estimates, a comparison, a backtest or the stored runs.
 
-    `setting` gives the controls' first values by name, as `Explorer.set` takes them.
+    Parameters
+    ----------
+    result : Estimate, Comparison, Backtest, path or DataFrame, default "results"
+        What to explore. An output folder, or a table from `runs`, opens the list of its runs.
+    other : Estimate or float, optional
+        What an Estimate is set against. The other kinds take none.
+    **setting
+        The first values of the controls, by name.
+
+        - Two estimates: `band` in standard errors, `draws`, `margin` and `paired`.
+        - A comparison: `incumbent`, `candidate`, `metric`, `slice` and the limits of
+          `Comparison.swap`, such as `max_quality_drop`. `by` names more columns to slice by.
+        - A backtest: `min_edge`, `taker_bps`, `slippage_bps`, `slippage_fixed` and
+          `depth_bps_per_unit`.
+        - Runs: `search`, `page`, and the run ids `a` and `b`.
+
+    Returns
+    -------
+    Explorer
+        Shows itself as the last line of a cell. Its `result` is the present setting as a result
+        object, and its `code` is a line that gives the same.
+
+    Examples
+    --------
+    >>> e = fl.Estimate(1.25, 0.1)
+    >>> explorer = fl.explore(e, 1.0)
+    >>> explorer.result.passed
+    False
+    >>> explorer.set(band=3).result.passed
+    True
+    >>> explorer.code
+    "e.agrees_with(1.0, tol='3se')"
     """
     caller = sys._getframe(1)
-    names = Names({**caller.f_globals, **caller.f_locals}, subject, other)
-    if isinstance(subject, Estimate):
+    names = Names({**caller.f_globals, **caller.f_locals}, result, other)
+    explorer = _explorer_of(result, other, names, setting)
+    try:
+        return explorer.set(**setting)
+    except BaseException:
+        explorer.close()
+        raise
+
+
+def _explorer_of(result: Any, other: object, names: Names, setting: dict[str, Any]) -> Explorer:
+    """The imports are late, so that exploring two estimates loads no experiment."""
+    if isinstance(result, Estimate):
         from fineness_lab.display.explorers.agreement import AgreementExplorer
 
-        return AgreementExplorer(subject, other, names).opened(setting)
+        return AgreementExplorer(result, other, names)
     if other is not None:
         raise InputError("Only an Estimate is explored against another. Name any other setting.")
 
-    from fineness_lab.experiments.backtest.result import Backtest
-    from fineness_lab.experiments.comparison.comparison import Comparison
+    from fineness_lab.display.explorers.backtest import Backtest, BacktestExplorer
+    from fineness_lab.display.explorers.comparison import Comparison, ComparisonExplorer
+    from fineness_lab.display.explorers.runs import RunsExplorer
 
-    if isinstance(subject, Comparison):
-        from fineness_lab.display.explorers.comparison import ComparisonExplorer
-
-        return ComparisonExplorer(subject, names, setting.pop("by", ())).opened(setting)
-    if isinstance(subject, Backtest):
-        from fineness_lab.display.explorers.backtest import BacktestExplorer
-
-        return BacktestExplorer(subject, names).opened(setting)
-    if isinstance(subject, str | PathLike) or "out" in getattr(subject, "attrs", ()):
-        from fineness_lab.display.explorers.runs import RunsExplorer
-
-        return RunsExplorer(subject, names).opened(setting)
+    if isinstance(result, Comparison):
+        return ComparisonExplorer(result, names, setting.pop("by", ()))
+    if isinstance(result, Backtest):
+        return BacktestExplorer(result, names)
+    if isinstance(result, str | PathLike) or "out" in getattr(result, "attrs", ()):
+        return RunsExplorer(result, names)
     raise InputError(
         "explore takes two estimates, a comparison, a backtest, an output folder or the table "
-        f"of runs(); got a {type(subject).__name__}."
+        f"of runs(); got a {type(result).__name__}."
     )

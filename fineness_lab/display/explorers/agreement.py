@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
 from fineness_lab.display.estimates import decision_sentence, verdict_sentence
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names
-from fineness_lab.display.explorers.stage import Stage
+from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.display.palette import BLUE, GREY, PURPLE, colour_of
 from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates import Decision, Estimate, Verdict, judge, running
@@ -23,15 +23,11 @@ _HISTORY_SHOWN = 45
 _ERRORS_SHOWN = 14
 
 
-def _is_estimate_or_number(value: Any) -> bool:
-    return isinstance(value, Estimate | Real)
-
-
 class AgreementExplorer(Explorer):
-    """`result` is the Verdict. `equivalence` is the Decision against the margin."""
+    """`result` is the Verdict."""
 
     def __init__(self, e: Estimate, other: Any, names: Names) -> None:
-        if not _is_estimate_or_number(other):
+        if not isinstance(other, Estimate | Real):
             raise InputError("An estimate is explored against another, or against a number.")
         whole = e.agrees_with(other).difference
         if math.isnan(whole.value):
@@ -61,8 +57,8 @@ class AgreementExplorer(Explorer):
         super().__init__(named)
         self._cut = lru_cache(1)(lambda n: [running.cut(side, n) for side in (e, other)])
         self._courses = running.running(e, other, self._fewest, most) if self._most else {}
-        self._stage = Stage(300)
-        ax = self._stage.panels[0].ax
+        self._picture = Picture(300)
+        (ax,) = self._picture.figure.axes
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)) if self._most else NullLocator())
         ax.xaxis.set_minor_locator(NullLocator())
@@ -75,10 +71,12 @@ class AgreementExplorer(Explorer):
 
     @property
     def equivalence(self) -> Decision:
+        """Whether the difference is shown to lie within the margin."""
         return self._equivalence(self.result)
 
     @property
     def false_alarm_rate(self) -> float:
+        """The chance that two estimates of one value fall outside the band, at one look."""
         return self._false_alarms(self.result)
 
     @property
@@ -105,7 +103,7 @@ class AgreementExplorer(Explorer):
     def _operands(self) -> tuple[str, str]:
         other, n = self._sides[1], self._draws
         number = None if isinstance(other, Estimate) else repr(float(other))
-        names = self._names.subject or "e", number or self._names.other or "other"
+        names = self._names.result or "e", number or self._names.other or "other"
         a, b = (
             f"{name}.first({n})" if n and running.count_of_draws(side) > n else name
             for name, side in zip(names, self._sides, strict=True)
@@ -160,7 +158,7 @@ class AgreementExplorer(Explorer):
         return View(text, card, self._draw(v, word))
 
     def _draw(self, v: Verdict, word: str) -> bytes:
-        setting, (panel,) = self.setting, self._stage.panels
+        setting, (ax,) = self.setting, self._picture.cleared()
         n, x = setting["draws"], np.array([1.0, 100.0])
         edges = np.c_[v.band, v.band]
         if self._most:
@@ -173,17 +171,17 @@ class AgreementExplorer(Explorer):
         error = self._unit * math.sqrt(self._most / n if self._most else 1)
         reach = max(_ERRORS_SHOWN * error, 1.3 * abs(v.residual), 1.1 * max(map(abs, v.band)))
         what = "the running difference" if self._most else "the difference"
-        title, x_label = f"{word}: {what} and its band", "Draws" if self._most else ""
-        panel.begin(title, x_label, "Difference", span, (-reach, reach))
-        panel.band("band", x, edges, f"band of {setting['band']:g} standard errors", GREY)
-        panel.line("zero", (span, (0, 0)), color=GREY, linewidth=0.8)
+        figures.canvas(ax, f"{word}: {what} and its band")
+        ax.set(xlabel="Draws" if self._most else "", xlim=span)
+        ax.set(ylabel="Difference", ylim=(-reach, reach))
+        figures.band(ax, x, *edges, GREY, f"band of {setting['band']:g} standard errors")
+        ax.axhline(0, color=GREY, linewidth=0.8)
         margin = setting["margin"]
-        margins = ([*span, np.nan, *span], [margin, margin, np.nan, -margin, -margin])
         label = f"margin ±{margin:.3g}{' (off the scale)' if margin > reach else ''}"
-        panel.line("margin", margins, label, color=PURPLE, linestyle="--", linewidth=1.2)
+        ax.hlines([-margin, margin], *span, PURPLE, "dashed", label=label, linewidth=1.2)
         if self._most:
             path = np.r_[course.residuals[earlier], v.residual]
-            panel.line("course", (x, path), "running difference", color=BLUE)
-        end = {"color": colour_of(word), "marker": "o" if v.passed else "X", "linestyle": ""}
-        panel.line(word, ([n if self._most else 10], [v.residual]), "now", markersize=8, **end)
-        return self._stage.png()
+            ax.plot(x, path, color=BLUE, label="running difference")
+        place, marker = n if self._most else 10, "o" if v.passed else "X"
+        ax.plot(place, v.residual, marker, color=colour_of(word), markersize=8, label="now")
+        return self._picture.png()

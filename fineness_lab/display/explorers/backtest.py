@@ -3,17 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from matplotlib import dates
-
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
 from fineness_lab.display.backtest.card import gate_sentence
+from fineness_lab.display.backtest.plots import draw_profit
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords
-from fineness_lab.display.explorers.stage import Stage
-from fineness_lab.display.palette import BLUE, GREY
+from fineness_lab.display.explorers.picture import Picture
+from fineness_lab.display.palette import GREY
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.backtest.result import Backtest
 
@@ -23,7 +20,6 @@ _COSTS = {
     "slippage_fixed": ("Fixed slippage", 0.2, 0.002),
     "depth_bps_per_unit": ("Depth, basis points", 200, 1),
 }
-_MOST_POINTS = 1500
 
 
 class BacktestExplorer(Explorer):
@@ -46,15 +42,7 @@ class BacktestExplorer(Explorer):
         )
         self._seen: set[tuple[float, ...]] = set()
         self._earlier = b.attempts().candidates - 1
-        self._stage = Stage(300)
-        when = b.book.forecasts.table["decision_date"]
-        if pd.api.types.is_datetime64_any_dtype(when):
-            axis = self._stage.panels[0].ax.xaxis
-            axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=8))
-            axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
-        self._span = html.span_of(*_places(when.iloc[[0, -1]] if len(when) else when), margin=0.02)
-        self._own = self._thinned(b)
-        self._heights = (0.0, 0.0)
+        self._picture, self._as_run = Picture(300), b.profit_curve()
 
     @property
     def looked_at(self) -> int:
@@ -101,34 +89,9 @@ class BacktestExplorer(Explorer):
         count += f", and {self._earlier} more recorded on this panel. " if self._earlier else ". "
         return html.line(html.strong(count), allowing, html.badge(gate.outcome))
 
-    @staticmethod
-    def _thinned(b: Backtest) -> np.ndarray:
-        """Dates, profit, low and high."""
-        curve = b.profit_curve()
-        values = np.vstack([_places(curve["date"]), curve[["profit", "low", "high"]].T])
-        return values[:, np.linspace(0, len(curve) - 1, min(len(curve), _MOST_POINTS)).astype(int)]
-
     def _draw(self, shown: Backtest, outcome: str) -> bytes:
-        (panel,), (x, profit, low, high) = self._stage.panels, self._thinned(shown)
-        values = np.r_[0, profit, low, high, self._own[1]]
-        values = values[np.isfinite(values)]
-        bottom, top = html.span_of(values.min(), values.max())
-        # A scale that holds still lets the curve be seen to move, and spares drawing the axes.
-        fits = self._heights[0] <= values.min() and values.max() <= self._heights[1]
-        if not fits or np.ptp(self._heights) > 3 * (top - bottom) or not np.ptp(self._heights):
-            self._heights = html.span_of(bottom, top)
-        title = f"{outcome}: cumulative profit after costs"
-        panel.begin(title, "Date of the trade", "Profit", self._span, self._heights)
-        panel.line("zero", (self._span, (0, 0)), color=GREY, linewidth=0.8)
-        panel.line("own", self._own[:2], "as it was run", color=GREY, linestyle="--", linewidth=1)
-        if len(x) and np.isfinite(high - low).all():
-            panel.band("band", x, (low, high), "95% band of the expectation", BLUE)
-        marker = "." if len(x) <= 30 else ""
-        panel.line(("profit", marker), (x, profit), "this setting", color=BLUE, marker=marker)
-        return self._stage.png()
-
-
-def _places(when: pd.Series) -> np.ndarray:
-    if pd.api.types.is_datetime64_any_dtype(when):
-        return dates.date2num(when.dt.tz_localize(None).to_numpy())
-    return when.to_numpy(float)
+        (ax,) = self._picture.cleared()
+        figures.canvas(ax, f"{outcome}: cumulative profit after costs")
+        ax.plot("date", "profit", "--", data=self._as_run, color=GREY, lw=1, label="as it was run")
+        draw_profit(ax, shown.profit_curve(), "this setting")
+        return self._picture.png()

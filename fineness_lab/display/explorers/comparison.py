@@ -4,24 +4,15 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from fineness_lab.display import html
-from fineness_lab.display.comparison.analyses import (
-    calibration_title,
-    disagreement_layers,
-    disputes_table,
-)
+from fineness_lab.display.comparison.analyses import disputes_table
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords
-from fineness_lab.display.explorers.stage import Panel, Stage
-from fineness_lab.display.palette import BLUE, GREY, ORANGE
+from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
-from fineness_lab.experiments.comparison.calibration import Calibration
 from fineness_lab.experiments.comparison.comparison import Comparison
-from fineness_lab.experiments.comparison.disagreement import Disagreements
 from fineness_lab.experiments.comparison.focus import Focus
 from fineness_lab.experiments.comparison.slices import tested_places
 from fineness_lab.experiments.comparison.swap import Swap, SwapLimits
@@ -37,8 +28,6 @@ _LIMITS = {
     "max_memory_ratio": ("Max memory ratio", 10, 0.1),
 }
 _ALL_ROWS = "all rows"
-_UNIT_RANGE = (-0.02, 1.02)
-_NAME_WIDTH = 14
 
 
 class ComparisonExplorer(Explorer):
@@ -70,8 +59,8 @@ class ComparisonExplorer(Explorer):
         if timed:
             how = "Fits each of the two once more, alone in a fresh process"
             self._add_button("measure", "Measure latency and memory", how, self._measure)
-        self._stage = Stage(350, panels=2, legend_rows=2)
-        self._forms = lru_cache(32)(self._forms_of)
+        self._picture = Picture(410, panels=2, legend_rows=4)
+        self._slice_view = lru_cache(32)(self._draw_slice)
 
     @property
     def focus(self) -> Focus:
@@ -104,7 +93,7 @@ class ComparisonExplorer(Explorer):
     def _render(self) -> View:
         focus, metric = self.focus, self.setting["metric"]
         swap = self._comparison.swap(*self._pair, **self._options(), save=False)
-        sentence, rows, picture = self._forms(*self._pair, self.setting["slice"])
+        sentence, rows, picture = self._slice_view(*self._pair, self.setting["slice"])
         drop = focus.drop(metric)
         bounds = drop.ci(simultaneous=focus.choices)
         scores = [
@@ -121,49 +110,12 @@ class ComparisonExplorer(Explorer):
         text = f"{swap!r}\n{title}: {lost}. {sentence}"
         return View(text, html.card(title, sentence, facts, rows), picture, swap._repr_html_())
 
-    def _forms_of(self, a: str, b: str, name: str) -> tuple[str, html.Html | None, bytes]:
+    def _draw_slice(self, a: str, b: str, name: str) -> tuple[str, html.Html | None, bytes]:
         focus = self._focus(a, b, name)
-        disputes, (left, right) = focus.disagreements(), self._stage.panels
-        _draw_calibration(left, focus.calibration())
-        _draw_disputes(right, disputes)
+        disputes, (left, right) = focus.disagreements(), self._picture.cleared()
+        focus.calibration().plot(left)
+        disputes.plot(right)
         rows = None
         if disputes.disputed.any():
             rows = html.join(html.muted("The sharpest disputed rows:"), disputes_table(disputes, 4))
-        return disputes.sentence, rows, self._stage.png()
-
-
-def _draw_calibration(panel: Panel, calibration: Calibration) -> None:
-    lines = list(zip(calibration.lines, (BLUE, ORANGE), ("-", "--"), strict=False))
-    if calibration.is_classification:
-        title = html.shortened(calibration_title(calibration.lines[0].class_name), 44)
-        panel.begin(title, "Predicted probability", "Observed frequency", _UNIT_RANGE, _UNIT_RANGE)
-        panel.line("diagonal", ((0, 1), (0, 1)), color=GREY, linewidth=1, linestyle=":")
-        for line, colour, dashes in lines:
-            curve, name = line.curve, html.shortened(line.model, _NAME_WIDTH)
-            marker = "o" if len(curve.predicted) <= 12 else ""
-            style = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4}
-            label = f"{name}, ECE {line.ece.value:.3f}"
-            panel.line((colour, marker), (curve.predicted, curve.observed), label, **style)
-            edges = curve.band_low, curve.band_high
-            panel.band(colour, curve.predicted, edges, "95% if calibrated", colour)
-        return
-    bins = [np.array([(p, e.value, *e.ci()) for _, p, e in line.bins]).T for line, _, _ in lines]
-    span = html.span_of(*np.concatenate([values[:2].ravel() for values in bins]))
-    panel.begin("Calibration", "Predicted, in tenths of the rows", "Observed mean", span, span)
-    panel.line("diagonal", (span, span), color=GREY, linewidth=1, linestyle=":")
-    for (line, colour, dashes), (x, y, low, high) in zip(lines, bins, strict=True):
-        name = html.shortened(line.model, _NAME_WIDTH)
-        panel.line((colour, "means"), (x, y), name, color=colour, linestyle=dashes, marker=".")
-        panel.band(colour, x, np.clip([low, high], *span), "95% interval", colour)
-
-
-def _draw_disputes(panel: Panel, disputes: Disagreements) -> None:
-    a, b = (html.shortened(model, _NAME_WIDTH) for model in (disputes.a, disputes.b))
-    layers = disagreement_layers(disputes, (a, b))
-    what, span = "chance of the truth", _UNIT_RANGE
-    if not disputes.comparison.classes:
-        points = np.hstack([points for points, _, _ in layers])
-        what, span = "prediction", html.span_of(points.min(), points.max())
-    panel.begin("Disagreement, and who was right", f"{a}: {what}", f"{b}: {what}", span, span)
-    for points, label, style in layers:
-        panel.line(style["marker"], points, label, linestyle="", markersize=3, **style)
+        return disputes.sentence, rows, self._picture.png()

@@ -31,9 +31,18 @@ class View(NamedTuple):
 
 
 class Explorer(ABC):
-    """`result` is the present setting as a result object, and `code` is a line that gives it.
+    """Controls, a card and a picture of one result. `explore` makes it.
 
-    `controls` and `buttons` hold the widgets by name. `error` is what the last move raised.
+    Attributes
+    ----------
+    controls, buttons : dict
+        The ipywidgets objects by name, for a layout of your own.
+    widget : ipywidgets.VBox
+        The whole explorer as one widget.
+    error : Exception or None
+        What the last move raised. The widget shows it in place of the verdict.
+    view : View
+        The text, the HTML and the PNG picture of the present setting.
     """
 
     view: View
@@ -47,13 +56,13 @@ class Explorer(ABC):
         self._holding = False
         self._taken: tuple[str, Any] | None = None
         self._problem, self._above, self._below, self._code = (widgets.HTML() for _ in range(4))
-        self._picture = widgets.Image(format="png", layout={"max_width": "100%", "width": "840px"})
+        self._image = widgets.Image(format="png", layout={"max_width": "100%", "width": "840px"})
         self._button_row = controls.row([])
         lower = list(lower)
         upper = controls.row(item for name, item in named.items() if name not in lower)
         self.widget = widgets.VBox(
             [
-                *(upper, self._problem, self._above, self._picture),
+                *(upper, self._problem, self._above, self._image),
                 *(controls.row(named[name] for name in lower), self._button_row),
                 *(self._below, self._code),
             ],
@@ -74,10 +83,17 @@ class Explorer(ABC):
 
     @property
     @abstractmethod
-    def code(self) -> str: ...
+    def code(self) -> str:
+        """A line of Python that gives `result`, in the names of your own variables."""
 
     @property
     def result(self) -> Any:
+        """The present setting as a result object.
+
+        That is a Verdict for two estimates, a Swap for a comparison, a Backtest for a backtest,
+        and the chosen runs for a list of runs. Taking it does what `code` does: it saves a Swap,
+        and records a Backtest as a run.
+        """
         code = self.code
         if self._taken is None or self._taken[0] != code:
             self._taken = code, self._take()
@@ -90,7 +106,24 @@ class Explorer(ABC):
         return {k: float(f"{x:.12g}") if isinstance(x, float) else x for k, x in values.items()}
 
     def set(self, **setting: Any) -> Self:
-        """Move controls by name, all at once. If that raises, they stay where they were."""
+        """Move controls by name, all at once. If that raises, they stay where they were.
+
+        Parameters
+        ----------
+        **setting
+            The new values, under the names in `controls`. `explore` lists them.
+
+        Returns
+        -------
+        Explorer
+            This explorer, so that calls can be chained.
+
+        Examples
+        --------
+        >>> explorer = fl.explore(fl.Estimate(1.25, 0.1), 1.0)
+        >>> explorer.set(band=3, margin=0.5).setting["band"]
+        3.0
+        """
         for name in setting:
             require_choice("control", name, self.controls)
         before = {name: controls.state(control) for name, control in self.controls.items()}
@@ -109,17 +142,22 @@ class Explorer(ABC):
         return self
 
     def press(self, name: str) -> Self:
+        """Do what a click on a button does.
+
+        Parameters
+        ----------
+        name : str
+            "measure" for a comparison, "record" for a backtest, "reproduce" for runs.
+
+        Returns
+        -------
+        Explorer
+            This explorer, so that calls can be chained.
+        """
         require_choice("button", name, self.buttons)
         self._actions[name]()
         self._show()
         return self
-
-    def opened(self, setting: Mapping[str, Any]) -> Self:
-        try:
-            return self.set(**setting)
-        except BaseException:
-            self.close()
-            raise
 
     def close(self) -> None:
         """Let go of the widgets, and so of the figure and all that was cached."""
@@ -158,13 +196,13 @@ class Explorer(ABC):
             title = "That cannot be done" if expected else type(error).__name__
             self._problem.value = html.card(title, error, not expected and trace, outcome="ERROR")
             self._above.value = self._below.value = self._code.value = ""
-            self._picture.layout.display = "none"
+            self._image.layout.display = "none"
 
     def _show(self) -> None:
         self.view = view = self._render()
         self.error, self._problem.value = None, ""
         self._above.value, self._below.value = view.above, view.below
-        self._picture.value, self._picture.layout.display = view.picture, None
+        self._image.value, self._image.layout.display = view.picture, None
         self._code.value = self._code_html()
 
     def _code_html(self) -> str:

@@ -10,21 +10,21 @@ from fineness_lab.engine.store import DEFAULT_OUT
 
 
 class Names:
-    """`subject` and `other` are None for a value that no variable holds."""
+    """The variables that hold `explore`'s `result` and `other`; None where no variable does."""
 
-    def __init__(self, namespace: Mapping[str, Any], subject: Any, other: Any) -> None:
+    def __init__(self, namespace: Mapping[str, Any], result: Any, other: Any) -> None:
         def name_of(value: Any) -> str | None:
             # IPython keeps past outputs under names such as `_3`, which the next run changes.
             held = (name for name, x in namespace.items() if x is value and name[0] not in "_@.")
             return next(held, None)
 
         self.lab = name_of(sys.modules["fineness_lab"]) or "fl"
-        self.subject, self.other = name_of(subject), name_of(other)
+        self.result, self.other = name_of(result), name_of(other)
 
     def of_run(self, record: ReproducibilityRecord | None, loader: str, fallback: str) -> str:
-        """The subject's variable, or else the call that opens its stored run."""
-        if self.subject or record is None or record.root is None:
-            return self.subject or fallback
+        """The result's variable, or else the call that opens its stored run."""
+        if self.result or record is None or record.root is None:
+            return self.result or fallback
         return f"{self.lab}.{loader}({record.run_id!r}{out_argument(record.root)})"
 
 

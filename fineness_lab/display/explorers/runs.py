@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from fineness_lab.display import html
+from fineness_lab.display import figures, html
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, out_argument
-from fineness_lab.display.explorers.stage import Stage
+from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.display.palette import BLUE, GREY, ORANGE
 from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.reproduction import ReproduceReport, reproduce
@@ -57,9 +57,11 @@ class RunsExplorer(Explorer):
         warning = "Computes it again from its data. This runs the code that its record names."
         self._add_button("reproduce", "Reproduce run a", warning, self._reproduce)
         self._open = lru_cache(2)(self._load)
-        self._forms = lru_cache(64)(self._forms_of)
-        self._stage = Stage(230)
-        self._stage.panels[0].ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        self._pair_view = lru_cache(64)(self._view_of)
+        self._picture = Picture(230)
+        self._picture.figure.axes[0].xaxis.set_major_locator(
+            MaxNLocator(integer=True, min_n_ticks=1)
+        )
 
     @property
     def code(self) -> str:
@@ -76,7 +78,7 @@ class RunsExplorer(Explorer):
     def _load(self, a: str, b: str) -> Any:
         return compare_runs(a, b, out=self._out) if b else load_record(a, out=self._out)
 
-    def _forms_of(self, a: str, b: str) -> tuple[str, str, bytes]:
+    def _view_of(self, a: str, b: str) -> tuple[str, str, bytes]:
         result = self._open(a, b)
         return repr(result), result._repr_html_(), self._draw(a, b)
 
@@ -86,7 +88,7 @@ class RunsExplorer(Explorer):
 
     def _render(self) -> View:
         a, b = self._chosen()
-        text, below, picture = self._forms(a, b)
+        text, below, picture = self._pair_view(a, b)
         if (report := self.reproductions.get(a)) is not None:
             text, below = f"{text}\n{report!r}", report._repr_html_() + below
         return View(f"{len(self._runs):,} runs\n{text}", self._listing(a, b), picture, below)
@@ -126,26 +128,20 @@ class RunsExplorer(Explorer):
 
     def _draw(self, a: str, b: str) -> bytes:
         """The runs whose headline is the same measure as that of `a`, on data of the same name."""
-        table, (panel,) = (
-            self._runs.iloc[::-1].sort_values("created_at", kind="stable"),
-            self._stage.panels,
-        )
+        table = self._runs.iloc[::-1].sort_values("created_at", kind="stable")
         measure = table["metric"].str.rpartition(".")[2]
         same_name = (table["name"] == table.at[a, "name"]) | (table.index == b)
         alike = table[(measure == measure[a]) & same_name & (table["kind"] == table.at[a, "kind"])]
         x, value = np.arange(1, len(alike) + 1), alike["value"].to_numpy()
-        low, high = (value + sign * alike["se"].fillna(0).to_numpy() for sign in (-1, 1))
-        title = f"{table.at[a, 'kind']} {table.at[a, 'name']}: run after run"
-        heights = html.span_of(*low, *high)
-        panel.begin(title, "Runs, oldest first", measure[a][:16], (0.5, len(x) + 0.5), heights)
-        bars = np.c_[low, high, low * np.nan].ravel()
-        panel.line("errors", (x.repeat(3), bars), "±1 standard error", color=GREY)
-        panel.line("runs", (x, value), color=GREY, marker="o", linestyle="", markersize=4)
+        (ax,) = self._picture.cleared()
+        figures.canvas(ax, f"{table.at[a, 'kind']} {table.at[a, 'name']}: run after run")
+        ax.errorbar(x, value, alike["se"], fmt=".", color=GREY, label="±1 standard error")
         for name, run, colour, marker in (("a", a, BLUE, "o"), ("b", b, ORANGE, "D")):
             if (at := alike.index == run).any():
-                style = {"color": colour, "marker": marker, "linestyle": "", "markersize": 8}
-                panel.line(name, (x[at], value[at]), f"run {name}", **style)
-        return self._stage.png()
+                ax.plot(x[at], value[at], marker, color=colour, ms=8, zorder=3, label=f"run {name}")
+        ax.set(xlabel="Runs, oldest first", xlim=(0.5, len(x) + 0.5))
+        ax.set_ylabel(figures.literal(measure[a], 24))
+        return self._picture.png()
 
 
 def _headline(run: Any) -> html.Html | None:

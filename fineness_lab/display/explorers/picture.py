@@ -1,0 +1,59 @@
+"""The one figure of an explorer, on which each setting is drawn with ordinary matplotlib calls.
+
+A move should answer within a tenth of a second. New axes or a fitted layout would each take a good
+part of that, so the axes are kept, and they and their labels have fixed places.
+"""
+
+import io
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from fineness_lab.display.html import shortened
+
+# All sizes are in pixels.
+_WIDTH = 840
+_LEFT, _RIGHT, _TITLE, _X_AXIS, _LEGEND_ROW, _LETTER = 76, 18, 28, 44, 19, 8
+
+
+class Picture:
+    """`panels` axes side by side, each with room for `legend_rows` lines of legend below it."""
+
+    def __init__(self, height: int, panels: int = 1, legend_rows: int = 1) -> None:
+        self.figure = Figure((_WIDTH / 100, height / 100), 100, facecolor="white", layout="none")
+        self._canvas, self._width = FigureCanvasAgg(self.figure), _WIDTH // panels
+        bottom, to_fractions = _X_AXIS + 8 + legend_rows * _LEGEND_ROW, self.figure.transFigure
+        for left in range(0, _WIDTH, self._width):
+            box = Bbox([(left + _LEFT, bottom), (left + self._width - _RIGHT, height - _TITLE)])
+            ax = self.figure.add_axes(box.transformed(to_fractions.inverted()).bounds)
+            ax.tick_params(labelsize=8)
+            ax.locator_params(nbins=6)
+            ax.xaxis.set_label_coords(0.5, -24 / box.height)
+            ax.yaxis.set_label_coords(-54 / box.width, 0.5)
+
+    def cleared(self) -> list[Axes]:
+        """The axes, without what the last setting drew."""
+        for ax in self.figure.axes:
+            drawn = (*ax.lines, *ax.collections, *ax.patches, *ax.texts, *ax.child_axes)
+            for artist in filter(None, (*drawn, ax.get_legend())):
+                artist.remove()
+            ax.containers.clear()
+            ax.relim()
+            ax.set_autoscale_on(True)
+        return self.figure.axes
+
+    def png(self) -> bytes:
+        """A panel that has no legend of its own gets one of its labelled artists."""
+        for ax in self.figure.axes:
+            title = shortened(ax.get_title("left"), (self._width - _RIGHT) // _LETTER)
+            ax.set_title(title, loc="left", fontsize=10, y=1, wrap=False)
+            for label in (ax.xaxis.label, ax.yaxis.label):
+                label.set_fontsize(8)
+            legend = ax.get_legend() or ax.legend(ncols=4, frameon=False, fontsize=9)
+            legend.set_loc("upper left")
+            legend.set_bbox_to_anchor((-56 / ax.bbox.width, -(_X_AXIS - 8) / ax.bbox.height))
+        buffer = io.BytesIO()
+        self._canvas.print_png(buffer, pil_kwargs={"compress_level": 1})
+        return buffer.getvalue()
