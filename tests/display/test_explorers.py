@@ -190,6 +190,7 @@ def test_a_picture_holds_nothing_of_the_settings_before_it():
         ([regression], {"slice": a_slice}),
         ([b], {"slippage_bps": 900}),
         ([b], {"min_edge": 0.99}),
+        ([gallery.backtest(min_edge=0.99)], {"min_edge": 0.1}),
         ([], {"a": b.record.run_id}),
     ):
         explorer = fl.explore(*explored)

@@ -96,10 +96,11 @@ def _marker(curve: pd.DataFrame) -> str | None:
 
 
 def _over_dates(ax: Any, curve: pd.DataFrame, label: str) -> Any:
-    from matplotlib.dates import ConciseDateFormatter
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     if pd.api.types.is_datetime64_any_dtype(curve["date"]):
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        locator = AutoDateLocator(zone := curve["date"].dt.tz)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, zone))
     ax.set(xlabel="Date of the trade", ylabel=label)
     return ax
 

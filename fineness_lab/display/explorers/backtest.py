@@ -94,4 +94,7 @@ class BacktestExplorer(Explorer):
         figures.canvas(ax, f"{outcome}: cumulative profit after costs")
         ax.plot("date", "profit", "--", data=self._as_run, color=GREY, lw=1, label="as it was run")
         draw_profit(ax, shown.profit_curve(), "this setting")
+        if not (shown.book.num_trades or len(self._as_run)):
+            ax.text(0.5, 0.5, "No settled trades", ha="center", transform=ax.transAxes)
+            ax.set_axis_off()
         return self._picture.png()

@@ -29,7 +29,12 @@ class Picture:
             box = Bbox([(left + _LEFT, bottom), (left + self._width - _RIGHT, height - _TITLE)])
             ax = self.figure.add_axes(box.transformed(to_fractions.inverted()).bounds)
             ax.tick_params(labelsize=8)
+            for axis in (ax.xaxis, ax.yaxis):
+                axis.label.set_fontsize(8)
+                axis.get_offset_text().set_fontsize(8)
             ax.locator_params(nbins=6)
+            # A scale factor such as 1e-5 goes above the ticks, clear of the title.
+            ax.yaxis.get_offset_text().set(horizontalalignment="right", x=-4 / box.width)
             ax.xaxis.set_label_coords(0.5, -24 / box.height)
             ax.yaxis.set_label_coords(-54 / box.width, 0.5)
 
@@ -42,6 +47,7 @@ class Picture:
             ax.containers.clear()
             ax.relim()
             ax.set_autoscale_on(True)
+            ax.set_axis_on()
         return self.figure.axes
 
     def png(self) -> bytes:
@@ -49,8 +55,6 @@ class Picture:
         for ax in self.figure.axes:
             title = shortened(ax.get_title("left"), (self._width - _RIGHT) // _LETTER)
             ax.set_title(title, loc="left", fontsize=10, y=1, wrap=False)
-            for label in (ax.xaxis.label, ax.yaxis.label):
-                label.set_fontsize(8)
             legend = ax.get_legend() or ax.legend(ncols=4, frameon=False, fontsize=9)
             legend.set_loc("upper left")
             legend.set_bbox_to_anchor((-56 / ax.bbox.width, -(_X_AXIS - 8) / ax.bbox.height))
