@@ -47,6 +47,12 @@ def band(ax: Any, x: Any, low: Any, high: Any, colour: str, label: str = "") -> 
     return ax.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0, label=label)
 
 
+def say(ax: Any, text: str) -> None:
+    """Words in place of a plot that has nothing to show."""
+    ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
+    ax.set_axis_off()
+
+
 def interval_rows(
     ax: Any,
     rows: Sequence[tuple[str, float, float, float, str | None]],

@@ -107,6 +107,5 @@ def _over_dates(ax: Any, curve: pd.DataFrame, label: str) -> Any:
 
 def _empty(ax: Any, title: str, why: str) -> Any:
     ax = figures.canvas(ax, title, why, (7, 1.5))
-    ax.text(0.5, 0.5, why.capitalize(), ha="center", va="center", transform=ax.transAxes)
-    ax.set_axis_off()
+    figures.say(ax, why.capitalize())
     return ax

@@ -27,7 +27,7 @@ class AgreementExplorer(Explorer):
     """`result` is the Verdict."""
 
     def __init__(self, e: Estimate, other: Any, names: Names) -> None:
-        if not isinstance(other, Estimate | Real):
+        if not issubclass(type(other), Estimate | Real):
             raise InputError("An estimate is explored against another, or against a number.")
         whole = e.agrees_with(other).difference
         if math.isnan(whole.value):
@@ -174,7 +174,9 @@ class AgreementExplorer(Explorer):
         figures.canvas(ax, f"{word}: {what} and its band")
         ax.set(xlabel="Draws" if self._most else "", xlim=span)
         ax.set(ylabel="Difference", ylim=(-reach, reach))
-        figures.band(ax, x, *edges, GREY, f"band of {setting['band']:g} standard errors")
+        figures.band(
+            ax, x, edges[0], edges[1], GREY, f"band of {setting['band']:g} standard errors"
+        )
         ax.axhline(0, color=GREY, linewidth=0.8)
         margin = setting["margin"]
         label = f"margin ±{margin:.3g}{' (off the scale)' if margin > reach else ''}"

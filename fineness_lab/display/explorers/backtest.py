@@ -92,9 +92,9 @@ class BacktestExplorer(Explorer):
     def _draw(self, shown: Backtest, outcome: str) -> bytes:
         (ax,) = self._picture.cleared()
         figures.canvas(ax, f"{outcome}: cumulative profit after costs")
-        ax.plot("date", "profit", "--", data=self._as_run, color=GREY, lw=1, label="as it was run")
-        draw_profit(ax, shown.profit_curve(), "this setting")
-        if not (shown.book.num_trades or len(self._as_run)):
-            ax.text(0.5, 0.5, "No settled trades", ha="center", transform=ax.transAxes)
-            ax.set_axis_off()
+        if shown.book.num_trades or len(self._as_run):
+            ax.plot("date", "profit", "--", data=self._as_run, c=GREY, lw=1, label="as it was run")
+            draw_profit(ax, shown.profit_curve(), "this setting")
+        else:
+            figures.say(ax, "No settled trades")
         return self._picture.png()

@@ -22,7 +22,8 @@ class Picture:
     """`panels` axes side by side, each with room for `legend_rows` lines of legend below it."""
 
     def __init__(self, height: int, panels: int = 1, legend_rows: int = 1) -> None:
-        self.figure = Figure((_WIDTH / 100, height / 100), 100, facecolor="white", layout="none")
+        self.figure = Figure((_WIDTH / 100, height / 100), 100, facecolor="white")
+        self.figure.set_layout_engine("none")
         self._canvas, self._width = FigureCanvasAgg(self.figure), _WIDTH // panels
         bottom, to_fractions = _X_AXIS + 8 + legend_rows * _LEGEND_ROW, self.figure.transFigure
         for left in range(0, _WIDTH, self._width):
@@ -55,9 +56,11 @@ class Picture:
         for ax in self.figure.axes:
             title = shortened(ax.get_title("left"), (self._width - _RIGHT) // _LETTER)
             ax.set_title(title, loc="left", fontsize=10, y=1, wrap=False)
-            legend = ax.get_legend() or ax.legend(ncols=4, frameon=False, fontsize=9)
-            legend.set_loc("upper left")
-            legend.set_bbox_to_anchor((-56 / ax.bbox.width, -(_X_AXIS - 8) / ax.bbox.height))
+            if not ax.get_legend() and ax.get_legend_handles_labels()[0]:
+                ax.legend(ncols=4, frameon=False, fontsize=9)
+            if legend := ax.get_legend():
+                legend.set_loc("upper left")
+                legend.set_bbox_to_anchor((-56 / ax.bbox.width, (8 - _X_AXIS) / ax.bbox.height))
         buffer = io.BytesIO()
         self._canvas.print_png(buffer, pil_kwargs={"compress_level": 1})
         return buffer.getvalue()
