@@ -72,6 +72,8 @@ from .experiments.notebook.runs import run_notebook as run_notebook
 from .experiments.notebook.session import log_metrics as log_metrics
 from .experiments.notebook.session import log_timings as log_timings
 from .experiments.notebook.session import use_data as use_data
+from .metrics.builtin import cost as cost
+from .metrics.metric import Metric as Metric
 from .models.spec import Model as Model
 from .tables import read_table as read_table
 from .trust.listing import runs as runs

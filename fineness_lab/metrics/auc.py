@@ -1,6 +1,7 @@
-"""The area under the ROC curve, with DeLong's variance."""
+"""The areas under the ROC curve, with DeLong's variance, and under the precision-recall curve."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -77,3 +78,33 @@ def _fold_rows(scored: Scored, repeat: int) -> list[Array | slice]:
         return [slice(None)]
     folds = scored.folds[repeat]
     return [np.flatnonzero(folds == fold) for fold in np.flatnonzero(np.bincount(folds))]
+
+
+def average_precision(scored: Scored) -> Estimate:
+    """The mean, over the positives, of the precision among the rows that score at least as high.
+
+    With more than two classes and none named, it is also the mean over each against the rest.
+    """
+    if len(scored.labels) > 2 and scored.positive is None:
+        present = [scored.labels[c] for c in np.flatnonzero(np.bincount(scored.y, scored.w))]
+        first, *others = (average_precision(replace(scored, positive=c)) for c in present)
+        return sum(others, first) / len(present)
+    positives = scored.w * scored.happened
+    if not positives.any():
+        return Estimate.undefined("no row is of the positive class")
+    values, influence = [], np.empty(scored.score.shape)
+    for repeat, score in enumerate(scored.score):
+        level = np.unique(-score, return_inverse=True)[1]  # 0 is the highest score
+        gained = np.bincount(level, positives) / positives.sum()
+        flagged = np.maximum(np.cumsum(np.bincount(level, scored.w)), 1e-300)
+        precision = np.cumsum(gained) * positives.sum() / flagged
+        values.append(float(gained @ precision))
+        # A row also moves the precision of every positive that scores no higher than it does.
+        up, down = (np.cumsum((x / flagged)[::-1])[::-1] for x in (gained, gained * precision))
+        own = (precision - values[-1]) / positives.sum() + up
+        influence[repeat] = positives * own[level] - scored.w * down[level]
+    rows = kish(positives)
+    estimate = Estimate.from_influence(
+        float(np.mean(values)), influence, scored.units, max_df=max(rows - 1, 1)
+    )
+    return estimate.as_rate(max(rows * scored.effective_n / kish(scored.w), 1.0), limit=math.inf)

@@ -5,8 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.units import Array
+
+_POSITIVE_LABELS = ("1", "1.0", "true", "t", "yes", "y", "positive", "pos")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,8 @@ class Scored:
     `decisions` is (repeats, n): the class that `predict` chose, which need not be the most probable
     one. `kind` says what `predicted` holds for classes: "probabilities", "scores" that only rank
     rows, or "decisions" as ones among zeros. `weights` is (n,), as scikit-learn's `sample_weight`.
+
+    `classes` holds the labels as the user wrote them, and `positive` the one that they named.
     """
 
     y: Array
@@ -28,6 +33,8 @@ class Scored:
     decisions: Array | None = None
     kind: str = "probabilities"
     weights: Array | None = None
+    classes: tuple[object, ...] | None = None
+    positive: object = None
 
     @classmethod
     def binary(cls, happened: Array, probability: Array, units: Units) -> "Scored":
@@ -41,6 +48,46 @@ class Scored:
     @property
     def gives(self) -> str:
         return self.kind if self.is_classification else "values"
+
+    @property
+    def labels(self) -> tuple[object, ...]:
+        return self.classes or tuple(range(self.predicted.shape[-1]))
+
+    @cached_property
+    def positive_class(self) -> int:
+        """The number of the class that a recall or a threshold is about. It is never guessed."""
+        names = [str(label) for label in self.labels]
+        if self.positive in self.labels:
+            return self.labels.index(self.positive)
+        if self.positive is not None:
+            require_choice("positive class", str(self.positive), names)
+            return names.index(str(self.positive))
+        plain = [number for number, name in enumerate(names) if name.lower() in _POSITIVE_LABELS]
+        if len(names) == 2 and len(plain) == 1:
+            return plain[0]
+        averages = ", or take an average such as 'f1_macro'" if len(names) > 2 else ""
+        raise InputError(
+            f"This metric is about one of the classes {', '.join(map(repr, names[:12]))}. "
+            f"Name it with positive={averages}."
+        )
+
+    @cached_property
+    def happened(self) -> Array:
+        return self.y == self.positive_class
+
+    @cached_property
+    def score(self) -> Array:
+        """The positive class's probability or score, (repeats, n)."""
+        return np.ascontiguousarray(self.predicted[..., self.positive_class])
+
+    def flagging(self, flagged: Array) -> "Scored":
+        """These rows, with the positive class as the decision wherever `flagged` is true."""
+        if len(self.labels) == 2:
+            others: Array | int = 1 - self.positive_class
+        else:
+            rest = np.arange(len(self.labels)) != self.positive_class
+            others = np.where(rest, self.predicted, -np.inf).argmax(axis=-1)
+        return replace(self, decisions=np.where(flagged, self.positive_class, others))
 
     @cached_property
     def answer(self) -> Array:

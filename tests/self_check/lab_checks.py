@@ -236,7 +236,7 @@ REFERENCES = {
 
 
 def value_matches(metric, reference, rng):
-    assert_independent(ALL_METRICS[metric], reference)
+    assert_independent(ALL_METRICS[metric].function.estimate, reference)
     for classes in (2, 3):
         y, predicted = synthetic(rng, metric, classes)
         assert equal(ours(metric, y, predicted).value, reference(y, predicted))

@@ -17,7 +17,7 @@ from fineness_lab.engine.seeds import resolve_seeds, seeded
 from fineness_lab.estimates import Units
 from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.splits import Split, make_splits
-from fineness_lab.metrics.builtin import metrics_for
+from fineness_lab.metrics.builtin import metrics_for, score
 from fineness_lab.metrics.scored import Scored
 from fineness_lab.models import Features, Fitted, Model, Refused, fit_model
 
@@ -63,7 +63,7 @@ class Plan:
     def scores(self, rows: np.ndarray, predicted: np.ndarray, *names: str) -> dict[str, float]:
         target = self.problem.target
         scored = Scored(target.y[rows], predicted[None], Units(len(rows)))
-        return {name: metrics_for(target.n_classes > 0)[name](scored).value for name in names}
+        return {name: score(scored, name).value for name in names}
 
 
 def run_cell(plan: Plan, cell: CellId) -> Cell:

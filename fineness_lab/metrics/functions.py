@@ -1,0 +1,104 @@
+"""Call a user's function, or a scikit-learn scorer, on some of the scored rows."""
+
+import inspect
+import math
+import re
+import reprlib
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fineness_lab.errors import InputError
+from fineness_lab.estimates.halves import Statistic
+from fineness_lab.estimates.units import Array
+from fineness_lab.metrics.scored import Scored
+
+Function = Callable[..., Any]
+
+
+class MetricError(InputError):
+    """A user's metric raised an exception, or returned no number."""
+
+
+def describe(function: Function) -> tuple[str, str, bool | None]:
+    """The name, input and direction that a scorer states. A function states no direction."""
+    if is_scorer(function):
+        # A scorer's text is the only public account of how it was made.
+        made, _, responses = repr(function).partition(", response_method=")
+        on = "probability" if "predict_proba" in responses else "prediction"
+        on = "score" if "decision_function" in responses else on
+        return re.findall(r"\w+", made)[1], on, "greater_is_better=False" not in made
+    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    second = [*_parameters(function), "", ""][1]
+    on = "probability" if "prob" in second else "score" if "score" in second else "prediction"
+    return name.replace("<lambda>", "custom"), on, None
+
+
+def is_scorer(function: object) -> bool:
+    return hasattr(function, "set_score_request") and repr(function).startswith("make_scorer(")
+
+
+def _parameters(function: Function) -> dict[str, Any]:
+    try:
+        return {name: p.default for name, p in inspect.signature(function).parameters.items()}
+    except ValueError:  # some compiled functions have no signature
+        return {}
+
+
+def on_rows(name: str, function: Function, on: str, scored: Scored, repeat: int) -> Statistic:
+    """The metric as a function of row positions, which gives a number or raises MetricError."""
+    call, weights = _call(function, on, scored, repeat), scored.weights
+    if weights is not None and not {"sample_weight", "kwargs"} & {*_parameters(function)}:
+        raise MetricError(f"The rows have weights, so the metric {name} must take sample_weight.")
+
+    def checked(rows: Array) -> float:
+        try:
+            value = call(rows) if weights is None else call(rows, sample_weight=weights[rows])
+        except Exception as error:
+            why = f"{type(error).__name__}: {error}"
+            raise MetricError(f"The metric {name}, on the {on}, raised {why}") from error
+        value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+        if not isinstance(value, Real) or not math.isfinite(value):
+            got = reprlib.repr(float(value) if isinstance(value, Real) else value)
+            raise MetricError(f"The metric {name} must return one finite number; got {got}.")
+        return float(value)
+
+    return checked
+
+
+def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
+    """The function sees labels as they were written, and arrays that it may change."""
+    truth, answer, scores = scored.y, scored.answer[repeat], scored.predicted[repeat]
+    if scored.is_classification:
+        labels = np.array(scored.labels)
+        truth, answer = labels[truth], labels[answer]
+    if is_scorer(function):
+        from fineness_lab.metrics.replay import replay
+
+        sign, model = 1 if describe(function)[2] else -1, replay(scored, answer, scores)
+
+        return lambda rows, **weights: sign * function(model, rows, truth[rows], **weights)
+    predicted = answer if on == "prediction" else scores
+    if scored.is_classification and len(scored.labels) == 2:
+        function, column = _about_one_class(function, scored, on)
+        predicted = answer if on == "prediction" else scores[:, column]
+    return lambda rows, **weights: function(truth[rows], predicted[rows], **weights)
+
+
+def _about_one_class(function: Function, scored: Scored, on: str) -> tuple[Function, int]:
+    """The function, told which of two classes is positive if it asks, and that class's number."""
+    parameters, plain = _parameters(function), getattr(function, "func", function)
+    from_sklearn = (getattr(plain, "__module__", "") or "").startswith("sklearn.")
+    bound = getattr(function, "keywords", {})
+    if "pos_label" not in parameters:
+        # Without pos_label, scikit-learn's metrics expect the score of the last label.
+        return function, 1 if from_sklearn or on == "prediction" else scored.positive_class
+    own = "pos_label" in bound or not from_sklearn
+    if own and parameters["pos_label"] in scored.labels:
+        return function, scored.labels.index(parameters["pos_label"])
+    if "pos_label" in bound or bound.get("average", "binary") != "binary":
+        return function, 1
+    return partial(function, pos_label=scored.labels[scored.positive_class]), scored.positive_class

@@ -1,0 +1,141 @@
+"""Apply a Metric to scored rows: its value, its Estimate, and what is lost between two models."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fineness_lab.errors import InputError
+from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.halves import Statistic
+from fineness_lab.estimates.units import Array
+from fineness_lab.metrics import counts, crossfit, functions
+from fineness_lab.metrics.metric import INPUTS, Metric
+from fineness_lab.metrics.scored import Scored
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    """The function of a built-in metric, which measures its own error."""
+
+    estimate: Callable[[Scored], Estimate]
+    task: str
+    formula: counts.Formula | None = None
+
+    def __call__(self, scored: Scored) -> Estimate:
+        return self.estimate(scored)
+
+
+def can_read(metric: Metric, gives: str) -> bool:
+    """Whether a model that gives this much can be scored on the metric."""
+    return gives in INPUTS[metric.on if metric.threshold is None else "score"]
+
+
+def require_task(metric: Metric, task: str) -> None:
+    own = "classification" if not can_read(metric, "values") else task
+    if task != (own := metric.function.task if isinstance(metric.function, ClosedForm) else own):
+        raise InputError(f"The metric {metric} is for a {own}, and this is a {task}.")
+
+
+def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
+    """The rows with the metric's threshold applied, and the metric that is then left to compute."""
+    require_task(metric, "classification" if scored.is_classification else "regression")
+    if not can_read(metric, scored.gives):
+        raise InputError(f"{metric} needs more than this model gives: only {scored.gives}.")
+    if metric.positive is not None:
+        scored = replace(scored, positive=metric.positive)
+    plain, threshold = replace(metric, threshold=None, positive=None), metric.threshold
+    if isinstance(threshold, str):
+        scored = crossfit.cross_fitted(partial(merits, plain), scored, candidates(plain, scored))
+    elif threshold is not None:
+        if scored.gives == "probabilities" and not 0 <= threshold <= 1:
+            raise InputError(f"A threshold on probabilities lies from 0 to 1; got {threshold:g}.")
+        scored = scored.flagging(scored.score >= threshold)
+    return plain, scored
+
+
+def estimate(metric: Metric, scored: Scored) -> Estimate:
+    plain, scored = decided(metric, scored)
+    if not scored.w.any():
+        found = Estimate.undefined("no row has any weight")
+    elif isinstance(plain.function, ClosedForm):
+        found = plain.function(scored)
+    else:
+        found = Estimate.statistic_over(_statistics(plain, scored), scored.units)
+    if found.df:
+        found = found.with_interval(partial(_clipped, found, metric.bounds))
+    return found.named(str(metric))
+
+
+def _clipped(found: Estimate, bounds: tuple[float, float], k: float) -> tuple[float, float]:
+    low, high = found.bounds(k)
+    return max(low, bounds[0]), min(high, bounds[1])
+
+
+def within_parts(metric: Metric, scored: Scored, parts: list[Array]) -> list[Estimate]:
+    """The metric on each set of rows. A threshold is chosen once, for all the rows."""
+    plain, scored = decided(metric, scored)
+    value(plain, scored)  # a function that fails on all the rows is at fault; on a part it is not
+    return [or_undefined(plain, scored.take(rows)).named(str(metric)) for rows in parts]
+
+
+def or_undefined(metric: Metric, scored: Scored) -> Estimate:
+    """The estimate, or none where a function has no value, as on rows of a single class."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return estimate(metric, scored)
+    except functions.MetricError as error:
+        return Estimate.undefined(str(error), str(metric))
+
+
+def value(metric: Metric, scored: Scored) -> float:
+    """The value alone, which for a user's function takes one call a repeat."""
+    plain, scored = decided(metric, scored)
+    if isinstance(plain.function, ClosedForm):
+        return plain.function(scored).value
+    return float(np.mean([f(np.arange(len(scored.y))) for f in _statistics(plain, scored)]))
+
+
+def _statistics(metric: Metric, scored: Scored) -> list[Statistic]:
+    on_rows = partial(functions.on_rows, metric.name, metric.function, metric.on, scored)
+    return [on_rows(repeat) for repeat in range(len(scored.predicted))]
+
+
+def candidates(metric: Metric, scored: Scored) -> Array:
+    """The thresholds to try. A user's function is dear to call, so it gets fewer."""
+    return crossfit.candidates(scored, 50 if isinstance(metric.function, ClosedForm) else 20)
+
+
+def merits(metric: Metric, scored: Scored, thresholds: Array) -> Array:
+    """The metric at each threshold, with the sign that makes higher better."""
+    sign, form = metric.sign, metric.function
+    if isinstance(form, ClosedForm) and form.formula and len(scored.labels) == 2:
+        tables = (counts.Table.at(thresholds, scored, r) for r in range(len(scored.predicted)))
+        return sign * np.mean([form.formula(table, scored) for table in tables], axis=0)
+    found = np.full(len(thresholds), np.nan)
+    for place, threshold in enumerate(thresholds):
+        # At the ends a model flags every row or none, where many a function has no value.
+        with warnings.catch_warnings(action="ignore"), suppress(functions.MetricError):
+            found[place] = sign * value(metric, scored.flagging(scored.score >= threshold))
+    if np.isnan(found).all():
+        value(metric, scored)
+    return found
+
+
+def drop(metric: Metric, old: Estimate, new: Estimate) -> Estimate:
+    """How much worse `new` is; for a relative metric, as a share of `old`."""
+    lost = (old - new if metric.sign > 0 else new - old).named(f"{metric} drop")
+    if not metric.relative:
+        return lost
+    if metric.sign < 0 and metric.bounds[0] >= 0 and old.value > 0 and new.value > 0:
+        return (ratio(new, old) - 1).named(f"{metric} rise")
+    # A perfect model has no scale of its own: any error at all is then past every limit.
+    return (lost / (abs(old.value) or abs(new.value) * 1e-6 or 1.0)).named(f"{metric} drop")
+
+
+def ratio(a: Estimate, b: Estimate) -> Estimate:
+    """a / b for positive quantities, with its interval formed on the log scale."""
+    return (a.log() - b.log()).exp()
