@@ -1,25 +1,232 @@
-"""Tell the user's own modules from the standard library, installed packages and the lab."""
+"""The user's own modules: which they are, whether they were edited, and what they hold."""
 
+import ast
+import dataclasses
+import hashlib
+import marshal
 import os
 import sys
 import sysconfig
-from pathlib import Path
-from types import ModuleType
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import cache, lru_cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import resolve_name
+from itertools import islice, takewhile
+from numbers import Number
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
 
-_LIBRARY_ROOTS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent) + os.sep)
+# `state_digest` samples what is longer than this.
+_MOST_ITEMS, _MOST_CELLS = 100_000, 4_000_000
+# For each module: the spec of its latest import, and that import's source, if it is known.
+_imported: dict[str, tuple[object, bytes | None]] = {}
 
 
+@cache
 def is_user_file(path: str) -> bool:
-    installed = "site-packages" in path or "dist-packages" in path
-    return not (installed or path.startswith(_LIBRARY_ROOTS) or path.startswith("<frozen"))
+    """False for Python's own files, installed packages, start-up code and the lab."""
+    real = _real(path)
+    installed = any(name in path + real for name in ("site-packages", "dist-packages"))
+    return not (installed or path.startswith("<frozen") or (real + os.sep).startswith(_libraries()))
 
 
 def user_file(module: ModuleType | None) -> Path | None:
     """The module's source file, if the user can be expected to edit it."""
-    # Read the namespace itself: attribute access would wake lazy modules.
-    path = getattr(module, "__dict__", {}).get("__file__")
-    return Path(path) if isinstance(path, str) and is_user_file(path) else None
+    path = _file(module)
+    return Path(path) if path and is_user_file(path) else None
 
 
 def loaded_user_files() -> list[Path]:
     return [path for module in list(sys.modules.values()) if (path := user_file(module))]
+
+
+def user_modules() -> dict[str, ModuleType]:
+    """The loaded modules that are the user's, apart from the running script or notebook."""
+    main = sys.modules.get("__main__")
+    return {n: m for n, m in list(sys.modules.items()) if m is not main and user_file(m)}
+
+
+def user_sources() -> dict[str, bytes]:
+    """The source of each loaded user module, as it is on disk now."""
+    sources = {}
+    for name, module in user_modules().items():
+        with suppress(OSError):
+            if (file := Path(_file(module))).suffix == ".py":
+                sources[name] = file.read_bytes()
+    return sources
+
+
+def outdated(sources: dict[str, bytes]) -> set[str]:
+    """The modules whose file was edited after their import, and those that import them."""
+    found = {name for name, source in sources.items() if _was_edited(name, source)}
+    rest = sources.keys() - found if found else ()
+    imports = {name: set(_imports(name, sources[name])) for name in rest}
+    while more := {name for name in imports.keys() - found if imports[name] & found}:
+        found |= more
+    return found
+
+
+def variables(module: ModuleType) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The module's variables and its own classes' attributes, each with the names that reach it."""
+
+    def walk(owner: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+        for name, value in list(vars(owner).items()):
+            here = (*path, name)
+            home = (module.__name__, ".".join(map(str, here)))
+            if issubclass(type(value), type) and (value.__module__, value.__qualname__) == home:
+                if not issubclass(value, Enum):
+                    yield from walk(value, here)
+            elif type(value) is FunctionType or not str(name).startswith(("__", "_abc_", "@")):
+                yield here, value
+
+    return walk(module, ())
+
+
+def state_digest() -> str:
+    """A digest of the plain variables of the user's modules, the same in every process.
+
+    It covers numbers, text, containers, arrays, tables, dataclasses and class attributes. Very
+    long values are sampled. An outdated module counts by its source, which is what workers run.
+    """
+    sources, digest = user_sources(), hashlib.sha256()
+    edited = outdated(sources)
+    for name in sorted(sources):
+        held = [((), sources[name])] if name in edited else variables(sys.modules[name])
+        for path, value in sorted(held, key=lambda variable: str(variable[0])):
+            with suppress(Exception):
+                for part in islice(_plain_parts(value), 4 * _MOST_ITEMS):
+                    digest.update(repr((name, path, part)).encode())
+    return digest.hexdigest()
+
+
+@lru_cache(4096)
+def compiled(source: bytes, file: str) -> CodeType:
+    """Not through Python's bytecode cache, which misses an edit within the same second."""
+    with warnings.catch_warnings(action="ignore"):
+        return compile(source, file, "exec", dont_inherit=True)
+
+
+def _file(module: ModuleType | None) -> str:
+    # Ordinary attribute access would wake a lazy module.
+    with suppress(AttributeError):
+        path = object.__getattribute__(module, "__dict__").get("__file__")
+        return path if isinstance(path, str) else ""
+    return ""
+
+
+def _real(path: str) -> str:
+    """Homebrew reaches Python through links, and Windows ignores case."""
+    with suppress(OSError, ValueError):
+        return os.path.normcase(os.path.realpath(path))
+    return path
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    """The folders and files that are not the user's, each ending in a separator."""
+    roots = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    roots += [os.path.dirname(file) for file in (os.__file__, __file__)]
+    roots += [os.path.join(sys.base_exec_prefix, "DLLs")]
+    roots += [entry for entry in sys.path if os.path.basename(entry) == "lib-dynload"]
+    # Modules are listed as their import ends, so what `site` imported comes before `site`.
+    early = takewhile(lambda name: name not in ("site", "runpy"), list(sys.modules))
+    names = {"sitecustomize", "usercustomize", *(() if sys.flags.no_site else early)}
+    roots += [_file(sys.modules.get(name)) for name in names - {"__main__"}]
+    return tuple(_real(root) + os.sep for root in roots if root)
+
+
+def _was_edited(name: str, source: bytes) -> bool:
+    module = sys.modules[name]
+    spec = getattr(module, "__spec__", None)
+    # A reload gives the module a new spec.
+    if name not in _imported or _imported[name][0] is not spec:
+        _imported[name] = spec, None if _came_from_other_source(module, source) else source
+    return _imported[name][1] != source
+
+
+def _came_from_other_source(module: ModuleType, source: bytes) -> bool:
+    """For a module seen for the first time, its bytecode file and its functions can tell."""
+    spec, file = getattr(module, "__spec__", None), _file(module)
+    if spec is None or type(spec.loader) is not SourceFileLoader:
+        return False
+    try:
+        code = compiled(source, file)
+    except (SyntaxError, ValueError):
+        return True
+    with suppress(OSError, ValueError, EOFError, TypeError):
+        cached = Path(spec.cached)
+        # If the import could not write this file, it may be left from an earlier program.
+        written = not sys.dont_write_bytecode and os.access(cached.parent, os.W_OK)
+        if written and marshal.loads(cached.read_bytes()[16:]) != code:
+            return True
+    on_disk = set(_nested(code))
+    names = {inner.co_qualname for inner in on_disk}
+    loaded = (value.__code__ for _, value in variables(module) if type(value) is FunctionType)
+    return any(
+        c.co_filename == file and c.co_qualname in names and c not in on_disk for c in loaded
+    )
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _imports(name: str, source: bytes) -> Iterator[str]:
+    """What a module imports as it loads. An import inside a function leaves nothing behind."""
+    with suppress(SyntaxError, ValueError, ImportError):
+        nodes: list[ast.AST] = [ast.parse(source)]
+        for node in nodes:
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                relative = "." * node.level + (node.module or "")
+                yield (origin := resolve_name(relative, sys.modules[name].__package__))
+                yield from (f"{origin}.{alias.name}" for alias in node.names)
+            elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                nodes += ast.iter_child_nodes(node)
+
+
+def _plain_parts(value: Any, depth: int = 0) -> Iterator[object]:
+    """Pieces whose `repr` depends on the value alone: no address, and no order of a set."""
+    kind, inner = type(value), list[Any]()
+    library = kind.__module__.partition(".")[0]
+    if issubclass(kind, str | bytes | bytearray):
+        yield len(value), value[:: 1 + len(value) // _MOST_CELLS]
+    elif (
+        value is None or issubclass(kind, Number | PurePath | Enum | range) or library == "datetime"
+    ):
+        yield value
+    elif issubclass(kind, set | frozenset):
+        small = value if len(value) <= _MOST_ITEMS else ()
+        yield len(value), sorted(repr(list(_plain_parts(item, depth + 1))) for item in small)
+    elif issubclass(kind, list | tuple | dict):
+        yield kind.__name__, len(value)
+        items = value.items() if issubclass(kind, dict) else value
+        inner += islice(items, 0, None, 1 + len(value) // _MOST_ITEMS)
+    elif library == "numpy" and hasattr(value, "flat"):
+        most = _MOST_ITEMS if value.dtype.hasobject else _MOST_CELLS
+        cells = value.flat[:: 1 + value.size // most]
+        yield value.shape, str(value.dtype)
+        inner += cells if value.dtype.hasobject else [hashlib.sha256(cells.tobytes()).digest()]
+    elif library == "pandas" and hasattr(value, "iloc"):
+        rows = value.iloc[:: 1 + value.size // _MOST_CELLS]
+        hashes = sys.modules["pandas"].util.hash_pandas_object(rows).to_numpy()
+        inner += [value.shape, list(getattr(value, "columns", ())), hashes]
+    elif kind is SimpleNamespace:
+        inner += [vars(value)]
+    elif dataclasses.is_dataclass(kind):
+        inner += [getattr(value, field.name) for field in dataclasses.fields(value)]
+    elif kind is FunctionType:
+        # A function that was swapped for another changes the digest.
+        code = value.__code__
+        yield code.co_qualname, code.co_code, code.co_names
+        inner += [code.co_consts, value.__defaults__, value.__kwdefaults__]
+    for item in inner if depth < 12 else ():
+        yield from _plain_parts(item, depth + 1)

@@ -1,41 +1,47 @@
 """Run tasks side by side. A task that fails becomes an outcome, and the others go on."""
 
+import atexit
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, Literal
 
-import cloudpickle
-
-from fineness_lab.engine.workers.lane import Job, Lane, Outcome
-from fineness_lab.engine.workers.processes import cpu_count
+from fineness_lab.engine.workers import state
+from fineness_lab.engine.workers.payload import pack
 from fineness_lab.engine.workers.progress import progress_bar
-from fineness_lab.errors import InputError, require_integer, require_number
+from fineness_lab.engine.workers.worker import Job, Outcome, Worker
+from fineness_lab.errors import require_integer, require_number
 
-_idle: list[Lane] = []
+_idle: list[Worker] = []
 _idle_lock = threading.Lock()
 
 
 def resolve_jobs(jobs: int | None) -> int:
     """None or -1 means one worker for each core."""
-    return cpu_count() if jobs in (None, -1) else require_integer("jobs", jobs, 1)
+    if jobs not in (None, -1):
+        return require_integer("jobs", jobs, 1)
+    # joblib knows a container's share of the cores. It loads numpy, so it is imported late.
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def warm_up(jobs: int | None, preload: Sequence[str] = ()) -> None:
     """Start workers and their imports now, while the caller still has other things to do."""
-    with borrowed_lanes(resolve_jobs(jobs)) as lanes:
-        for lane in lanes:
-            with suppress(BrokenExecutor):
-                lane.start(tuple(preload))
+    with _borrowed(resolve_jobs(jobs)) as workers:
+        for worker in workers:
+            worker.start(tuple(preload))
 
 
+@atexit.register
 def retire_workers() -> None:
     """End the warm workers, after tasks that may have changed them for good."""
-    with borrowed_lanes(len(_idle)) as lanes:
-        for lane in lanes:
-            lane.kill()
+    with _borrowed(len(_idle)) as workers:
+        for worker in workers:
+            worker.retire()
 
 
 def run_tasks(
@@ -50,6 +56,7 @@ def run_tasks(
     isolation: Literal["warm", "fresh", "threads"] = "warm",
     preload: Sequence[str] = (),
     progress: str | None = None,
+    module_state: bool = True,
 ) -> Generator[Outcome, None, None]:
     """Yield the outcome of `function(shared, task)` for each task, as each one ends.
 
@@ -57,6 +64,9 @@ def run_tasks(
     seconds, not start-up or the imports named in `preload`. `cluster` is a Dask client or address.
     Workers stay warm between calls; "fresh" gives each task a new process, and "threads" stays in
     this one, for trusted code that releases the GIL and needs no limit.
+
+    Each call imports the user's modules anew, and gives their variables the values that they have
+    here. With `module_state=False`, or once its file was edited, a module is as it is on disk.
     """
     for what, limit in (("timeout", timeout), ("memory_limit_mb", memory_limit_mb)):
         if limit is not None:
@@ -67,14 +77,17 @@ def run_tasks(
     if isolation == "threads" and cluster is None and timeout is None and memory_limit_mb is None:
         outcomes = _in_threads(function, shared, tasks, count)
     else:
-        job = Job(_pickled((function, shared)), timeout, memory_limit_mb, tuple(preload))
-        pickled = [_pickled(task) for task in tasks]
+        pickled = [pack(task).pickled for task in tasks]
+        payload = pack((function, shared), mapped=cluster is None)
+        modules = state.snapshot() if module_state else {}
+        limits = (timeout, memory_limit_mb)
+        job = Job(payload, modules, cache(state.large_variable), *limits, tuple(preload))
         if cluster is None:
-            outcomes = _in_lanes(job, pickled, count, isolation == "fresh")
+            outcomes = _in_workers(job, pickled, count, isolation == "fresh")
         else:
             from fineness_lab.engine.workers.cluster import on_cluster
 
-            outcomes = on_cluster(cluster, _in_lanes, job, pickled)
+            outcomes = on_cluster(cluster, _in_workers, job, pickled)
     try:
         with progress_bar(progress, len(tasks)) as advance:
             for outcome in outcomes:
@@ -85,55 +98,53 @@ def run_tasks(
 
 
 @contextmanager
-def borrowed_lanes(count: int) -> Iterator[list[Lane]]:
+def _borrowed(count: int) -> Iterator[list[Worker]]:
     with _idle_lock:
-        lanes = [_idle.pop() if _idle else Lane() for _ in range(count)]
+        workers = [_idle.pop() if _idle else Worker() for _ in range(count)]
     try:
-        yield lanes
+        yield workers
     finally:
         with _idle_lock:
-            _idle.extend(reversed(lanes))
+            _idle.extend(reversed(workers))
 
 
-def _pickled(value: Any) -> bytes:
-    try:
-        return cloudpickle.dumps(value)
-    except Exception as error:
-        raise InputError(f"This cannot be sent to a worker process: {error}") from error
-
-
-def _in_lanes(
+def _in_workers(
     job: Job, tasks: list[bytes], count: int = 1, fresh: bool = False
 ) -> Generator[Outcome, None, None]:
-    free: queue.SimpleQueue[Lane] = queue.SimpleQueue()
+    free: queue.SimpleQueue[Worker] = queue.SimpleQueue()
 
     def run(index: int) -> Outcome:
-        lane = free.get()
+        worker = free.get()
         try:
-            return lane.run(job, index, tasks[index])
+            return worker.run(job, index, tasks[index])
         finally:
             if fresh:
-                lane.kill()
-            free.put(lane)
+                worker.retire()
+            free.put(worker)
 
-    with borrowed_lanes(0 if fresh else count) as warm:
-        lanes = warm or [Lane() for _ in range(min(len(tasks), max(count, cpu_count())))]
-        for lane in lanes:
-            lane.cancelled = False
-            free.put(lane)
+    with _borrowed(0 if fresh else count) as warm:
+        workers = warm or [Worker() for _ in range(min(len(tasks), max(count, resolve_jobs(None))))]
+        for worker in workers:
+            worker.cancelled = False
+            free.put(worker)
         threads = ThreadPoolExecutor(count)
         try:
             if fresh:
                 # They start together even if they run in turn, and none is timed beside a start.
-                wait([lane.start(job.preload) for lane in lanes])
+                for worker in workers:
+                    worker.start(job.preload)
+                for worker in workers:
+                    worker.prepare(job)
             for future in as_completed([threads.submit(run, i) for i in range(len(tasks))]):
                 yield future.result()
         finally:
-            for lane in lanes:
-                lane.cancelled = True
+            for worker in workers:
+                worker.cancelled = True
             threads.shutdown(cancel_futures=True)
-            for lane in lanes:
-                lane.kill() if fresh else lane.rest()
+            for worker in workers:
+                worker.retire() if fresh else worker.rest()
+            if job.payload.file is not None:
+                job.payload.file.close()
 
 
 def _in_threads(

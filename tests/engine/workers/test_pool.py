@@ -1,10 +1,13 @@
 import importlib
+import mmap
 import os
 import subprocess
 import sys
 import time
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -92,3 +95,33 @@ def test_a_script_needs_no_main_guard_and_its_workers_die_with_it(tmp_path):
             return
         time.sleep(0.1)
     pytest.fail("the worker outlived its parent")
+
+
+def test_large_arrays_arrive_whole_and_a_write_stays_in_its_worker():
+    block = np.random.default_rng(0).normal(size=(30_000, 6))
+    dates = np.arange(50_000).astype("datetime64[s]")
+    arrays = [block, block.T, block[:, :5], block.T[:5], block[::-1], dates, dates.astype("U20")]
+    frame = pd.DataFrame(block).assign(text="a", when=dates[:30_000]).drop(columns=5)
+
+    def echo(shared, _):
+        seen = [array.copy(order="K") for array in shared[0]], shared[1].copy()
+        shared[0][0][:] = 0
+        return *seen, [isinstance(array.base, mmap.mmap | memoryview) for array in shared[0]]
+
+    for outcome in run_tasks(echo, range(2), shared=(arrays, frame), jobs=1, isolation="fresh"):
+        seen, table, mapped = outcome.value
+        assert all(mapped)
+        for mine, theirs in zip(arrays, seen, strict=True):
+            np.testing.assert_array_equal(mine, theirs, strict=True)
+        pd.testing.assert_frame_equal(table, frame)
+
+
+def test_the_caller_makes_no_copy_of_large_shared_data():
+    view = np.ones((200_000, 20))[:, :19]
+    list(run_tasks(max, [0], shared=0, jobs=1))
+    tracemalloc.start()
+    (outcome,) = run_tasks(lambda x, _: x.sum(), [0], shared=view, jobs=1, module_state=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert outcome.value == view.size
+    assert peak < view.nbytes / 10
