@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import marshal
 import os
+import re
 import sys
 import sysconfig
 import warnings
@@ -132,6 +133,12 @@ def _libraries() -> tuple[str, ...]:
     roots += [os.path.dirname(file) for file in (os.__file__, __file__)]
     roots += [os.path.join(sys.base_exec_prefix, "DLLs")]
     roots += [entry for entry in sys.path if os.path.basename(entry) == "lib-dynload"]
+    # `pip install --target` puts packages into any folder, and lists their files.
+    for folder in (Path(entry) for entry in sys.path if "-packages" not in str(entry)):
+        with suppress(OSError, ValueError):
+            for listing in folder.glob("*.dist-info/RECORD"):
+                tops = re.findall(r"^\w[^/,]*", listing.read_text("utf-8"), re.MULTILINE)
+                roots += [str(folder / top) for top in set(tops)]
     # Modules are listed as their import ends, so what `site` imported comes before `site`.
     early = takewhile(lambda name: name not in ("site", "runpy"), list(sys.modules))
     names = {"sitecustomize", "usercustomize", *(() if sys.flags.no_site else early)}
@@ -219,6 +226,8 @@ def _plain_parts(value: Any, depth: int = 0) -> Iterator[object]:
         rows = value.iloc[:: 1 + value.size // _MOST_CELLS]
         hashes = sys.modules["pandas"].util.hash_pandas_object(rows).to_numpy()
         inner += [value.shape, list(getattr(value, "columns", ())), hashes]
+    elif kind in (staticmethod, classmethod, property):
+        inner += [value.fget if kind is property else value.__func__]
     elif kind is SimpleNamespace:
         inner += [vars(value)]
     elif dataclasses.is_dataclass(kind):

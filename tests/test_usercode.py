@@ -29,6 +29,14 @@ def test_the_standard_library_is_known_through_a_link(is_user_file, tmp_path):
     assert not is_user_file(tmp_path / "opt" / "random.py")
 
 
+def test_a_package_installed_into_any_folder_is_a_library(is_user_file, tmp_path, monkeypatch):
+    (tmp_path / "tool-1.dist-info").mkdir()
+    (tmp_path / "tool-1.dist-info" / "RECORD").write_text("tool/__init__.py,,\n../bin/tool,,")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert not is_user_file(tmp_path / "tool" / "core.py")
+    assert is_user_file(tmp_path / "model.py")
+
+
 def test_code_imported_at_start_up_is_not_the_users(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import company_hook")
     for name in ("company_hook", "mine"):

@@ -58,7 +58,12 @@ def mutants(
 
 def _surveys(run: Run, name: str, jobs: int) -> list[Survey]:
     outcomes = run_tasks(
-        worker.survey, [MARKED, CLEAN], shared=run, jobs=jobs, preload=[worker.__name__]
+        worker.survey,
+        [MARKED, CLEAN],
+        shared=run,
+        jobs=jobs,
+        preload=[worker.__name__],
+        module_state=False,
     )
     surveys = []
     for outcome in sorted(outcomes, key=lambda outcome: outcome.index):
@@ -95,6 +100,8 @@ def _trials(
         timeout=(run.limit or 0) + 2 * _SPARE_SECONDS,
         memory_limit_mb=psutil.virtual_memory().total / 1e6 / min(jobs, 4),
         isolation=isolation,
+        # This process's values would undo what a mutant changes as its module loads.
+        module_state=False,
         preload=clean.libraries,
         progress="mutants",
     ):

@@ -20,6 +20,7 @@ def on_cluster(
     cluster: Any, runner: Runner, job: Job, tasks: list[bytes]
 ) -> Generator[Outcome, None, None]:
     try:
+        import dask
         import distributed
     except ImportError:
         raise LabError('A cluster needs Dask: in your clone, `pip install ".[dask]"`.') from None
@@ -32,8 +33,13 @@ def on_cluster(
                 client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise LabError(f"Cannot reach the Dask scheduler: {error}") from None
+
         # Data goes as a task's result. Scattered data needs a worker now, and dies with it.
-        sent = client.submit(_unwrap, _Opaque(remote), pure=False)
+        def upload(value: object) -> Any:
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+                return client.submit(_unwrap, _Opaque(value), pure=False)
+
+        sent = upload(remote)
         answers: dict[tuple[str, tuple[Any, ...]], Any] = {}
         futures: dict[Any, int] = {}
         ended = distributed.as_completed(loop=client.loop)
@@ -61,8 +67,7 @@ def on_cluster(
             # The task imported a module with a large variable, and must run again with it.
             for request in result:
                 if request[:2] not in answers:
-                    answer = _Opaque((request[:2], job.large_variable(request)))
-                    answers[request[:2]] = client.submit(_unwrap, answer, pure=False)
+                    answers[request[:2]] = upload((request[:2], job.large_variable(request)))
             submit(index)
 
 

@@ -26,6 +26,7 @@ class Importer:
         self._earlier: set[str] = set()
         self._importing: list[ModuleType] = []
         self._compiled_code = False
+        self._own = set(sys.modules)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
@@ -66,14 +67,12 @@ class Importer:
     def forget(self) -> None:
         """Drop the user's modules, and with them their variables and caches."""
         self.modules, self._earlier = {}, set(self._sources)
-        forgotten = usercode.user_modules()
-        for name in forgotten:
+        for name in usercode.user_modules().keys() - self._own:
             self._compiled_code |= not str(sys.modules.pop(name).__file__).endswith(".py")
             # A namespace package has no file, and would hand out its old submodule.
             while "." in name and (name := name.rpartition(".")[0]) in sys.modules:
                 if getattr(sys.modules[name], "__file__", None) is None:
                     del sys.modules[name]
-        del forgotten
         if self._loaders:
             gc.collect()
 

@@ -208,5 +208,12 @@ class Worker:
 
 
 _workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+
+def _disown_all() -> None:
+    for worker in _workers:
+        worker.disown()
+
+
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=lambda: [worker.disown() for worker in _workers])
+    os.register_at_fork(after_in_child=_disown_all)

@@ -131,7 +131,9 @@ def run_certification(
 
 def certify_apart(config: Mapping[str, Any], folder: Path, jobs: int | None) -> Certification:
     """A new process has an empty registry, and reads the code as it is on disk now."""
-    (outcome,) = run_tasks(_certify, [(dict(config), folder, jobs)], isolation="fresh")
+    (outcome,) = run_tasks(
+        _certify, [(dict(config), folder, jobs)], isolation="fresh", module_state=False
+    )
     if isinstance(outcome.value, Certification):
         return outcome.value
     raise outcome.value or LabError(f"The checks could not be run: {outcome.error}")

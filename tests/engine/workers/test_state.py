@@ -6,6 +6,7 @@ import sys
 import threading
 
 import numpy as np
+import psutil
 import pytest
 
 from fineness_lab import usercode
@@ -108,7 +109,7 @@ def test_a_change_after_the_import_reaches_the_worker_and_the_digest(mine, chang
     exec(change, {"mine": mine, "functools": functools})
     assert in_worker("mine.total()") == mine.total() == 11
     assert in_worker("mine.total()", module_state=False) == 10
-    assert usercode.state_digest() != before or "static" in change
+    assert usercode.state_digest() != before
 
 
 def test_a_patch_that_cannot_travel_is_an_error_and_not_the_old_function(mine):
@@ -178,7 +179,7 @@ def test_a_cluster_gets_the_state_and_outlasts_having_no_worker(mine):
     def total(_, task):
         return importlib.import_module("mine").total() + task
 
-    options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         threading.Timer(0.3, cluster.scale, [1]).start()
         values = []
@@ -186,7 +187,6 @@ def test_a_cluster_gets_the_state_and_outlasts_having_no_worker(mine):
             values.append(outcome.value)
             if len(values) == 1:
                 # The only worker goes, and with it the job's data.
-                (address,) = client.nthreads()
-                cluster.scale(2)
-                client.sync(cluster.scheduler.remove_worker, address, stimulus_id="test")
+                (pid,) = client.run(os.getpid).values()
+                psutil.Process(pid).kill()
     assert sorted(values) == [12, 13, 14, 15]
