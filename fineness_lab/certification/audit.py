@@ -24,7 +24,19 @@ _ESTIMAND = "spread seen over error claimed"
 
 @dataclass(frozen=True, repr=False)
 class ErrorBarAudit(Displayable):
-    """Truthy if the error bar is shown to be honest. `ratio` is `seen` over `claimed`."""
+    """An error bar held against the spread over seeds. Truthy if it is shown to be honest.
+
+    Attributes
+    ----------
+    decision : Decision
+        Whether `ratio` is within the tolerance of 1.
+    claimed : float
+        The root mean square of the standard errors that the estimator gave.
+    seen : float
+        The standard deviation of its values.
+    seeds : int
+        How many times it ran.
+    """
 
     decision: Decision
     claimed: float
@@ -33,18 +45,22 @@ class ErrorBarAudit(Displayable):
 
     @property
     def ratio(self) -> Estimate:
+        """`seen` over `claimed`. Above 1, the error bar is too small."""
         return self.decision.estimate
 
     @property
     def outcome(self) -> str:
+        """PASS, FAIL or INCONCLUSIVE."""
         return self.decision.outcome
 
     @property
     def word(self) -> str:
+        """HONEST, DISHONEST or INCONCLUSIVE."""
         return {PASS: "HONEST", FAIL: "DISHONEST"}.get(self.outcome, INCONCLUSIVE)
 
     @property
     def sentence(self) -> str:
+        """What was found, in words."""
         facts = (
             f"It claims a standard error of {self.claimed:.3g}, and its values spread by "
             f"{self.seen:.3g} over {self.seeds:,} seeds"
@@ -72,10 +88,29 @@ def audit_error_bar(
     seed: int | np.random.Generator = 0,
     tolerance: float = 1.25,
 ) -> ErrorBarAudit:
-    """Is the spread of `estimator(rng)` within a factor `tolerance` of its standard error?
+    """Test whether an estimator's standard error matches the spread of its values over seeds.
 
-    The claim is the root mean square of the reported errors. By default the seeds double from 200
-    until the answer is clear, up to 3,200, and the interval allows for those five looks.
+    Parameters
+    ----------
+    estimator : callable
+        It may take an `rng`, and returns an `Estimate`.
+    seeds : int, optional
+        How many times to run it. By default they double from 200 until the answer is clear, up to
+        3,200, and the interval allows for those five looks.
+    seed : int or numpy.random.Generator, default 0
+        Chooses the seeds. Inside a check, pass its `rng`.
+    tolerance : float, default 1.25
+        The factor by which the error bar may be too small or too large.
+
+    Returns
+    -------
+    ErrorBarAudit
+        A check may return it as its verdict.
+
+    Examples
+    --------
+    >>> fl.audit_error_bar(lambda rng: fl.Estimate(rng.normal(), se=0.5)).word
+    'DISHONEST'
     """
     looks = _LOOKS if seeds is None else (require_integer("seeds", seeds, 10),)
     tolerance = require_number("tolerance", tolerance, 1.01, 100)

@@ -7,24 +7,59 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from fineness_lab.errors import InputError, suggestion
 
 LEVELS = ("L0", "L1", "L2", "L3")
 RUN_PREFIX = "run:"
+T = TypeVar("T")
 
 
 class LedgerError(InputError):
-    """A ledger is malformed, or names something that does not exist."""
+    """A ledger is malformed, or names something that does not exist.
+
+    Examples
+    --------
+    >>> try:
+    ...     fl.Component("price", "L4")
+    ... except fl.LedgerError as error:
+    ...     print(error)
+    The component 'price' has the 'level' 'L4'. Give it one of L0 to L3.
+    """
 
 
 @dataclass(frozen=True)
 class Component:
     """A number or a piece of code, the level claimed for it, and what the claim rests on.
 
-    `evidence` names checks and invariants. In its place, `run` may name a recorded run under the
-    output folder `out`; such a component may leave its level to the run.
+    Parameters
+    ----------
+    name : str
+        What other components call it.
+    level : str
+        The level that it claims, "L0" to "L3". With `run`, it may be left to the run.
+    inputs : sequence of str
+        The components that it is computed from. "run:REF" stands for a recorded run.
+    evidence : sequence of str
+        Checks and invariants. Each must pass and certify, or the component is L0 and failing.
+    scope : str
+        Where the claim holds. L3 needs one.
+    estimand : str
+        What the number is, for the reader.
+    run : str or Path
+        In place of `evidence`, a recorded run: its id, "latest", its folder or its file.
+    out : str or Path
+        The output folder that holds `run`. By default `results`.
+    precision : float or str, optional
+        An error that its checks must be able to see: a number in the units that they compare, or
+        a share of their reference, such as "1%". It is held against the checks of its inputs too.
+        If one is too coarse, the component is at most L1.
+
+    Examples
+    --------
+    >>> fl.Component("price", "L2", evidence=["matches_closed_form"], precision="1%").to_entry()
+    {'level': 'L2', 'evidence': ['matches_closed_form'], 'precision': '1%'}
     """
 
     name: str
@@ -50,7 +85,9 @@ class Component:
             raise self._error("has 'out' but no 'run'.")
 
     @classmethod
-    def from_entry(cls, name: str, entry: Any) -> "Component":
+    def _from_entry(cls, name: str, entry: object) -> "Component":
+        if isinstance(entry, Component):
+            return entry
         if not isinstance(entry, Mapping):
             raise LedgerError(
                 f"The component {name!r} must hold keys such as 'level'; got {_brief(entry)}."
@@ -63,6 +100,13 @@ class Component:
         return cls(name, **entry)
 
     def to_entry(self) -> dict[str, Any]:
+        """Give the component as a ledger file holds it.
+
+        Returns
+        -------
+        dict
+            The keys that are set, without the name.
+        """
         values = ((key, getattr(self, key)) for key in KEYS)
         return {key: list(v) if isinstance(v, tuple) else v for key, v in values if v}
 
@@ -114,6 +158,12 @@ class Component:
 
 
 KEYS = tuple(field.name for field in fields(Component))[1:]
+
+
+def named(name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise LedgerError(f"There is no component {name!r}. {suggestion(name, known)}")
+    return known[name]
 
 
 def _brief(value: Any) -> str:

@@ -57,6 +57,8 @@ def _fault_of(result: CheckResult) -> tuple[str, str]:
     remedy = f"Make the {what} fail under each of its mutations."
     if not result.repeatable:
         remedy = f"Make the {what} repeat under its seed."
+    elif result.discarded:
+        remedy = f"Make the {what} assert or return that."
     elif not result.mutations:
         remedy = f"Give the {what} a mutation."
     return f"The {what} certifies nothing: {result.uncertifying_reason}.", remedy

@@ -5,18 +5,35 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from fineness_lab.certification.components import RUN_PREFIX, Component, LedgerError
+from fineness_lab.certification.components import RUN_PREFIX, Component, LedgerError, named
 from fineness_lab.certification.engine import run_check
 from fineness_lab.certification.evidence import support_of_checks, support_of_run
 from fineness_lab.certification.levels import Standing, VerifiedLedger, shortened, standing_of
-from fineness_lab.certification.registry import REGISTRY, Registry
+from fineness_lab.certification.registry import Registry, find_check
 from fineness_lab.certification.results import CheckResults, NotCertifying
 from fineness_lab.displayable import Displayable
-from fineness_lab.errors import suggestion
+from fineness_lab.errors import InputError, suggestion
 
 
 class Ledger(Displayable):
-    """Components and their claims. Runs that they name are looked for from `folder`."""
+    """Components, the level that each claims, and what the claims rest on.
+
+    Parameters
+    ----------
+    components : iterable of Component, or mapping
+        A mapping goes from each name to its keys, as in a ledger file.
+    registry : Registry, optional
+        Where the checks named as evidence are. By default the shared one.
+    folder : str or Path, default "."
+        Where the paths of runs start.
+
+    Examples
+    --------
+    >>> ledger = fl.Ledger([fl.Component("guess", "L0"), fl.Component("paper", "L2", ["guess"])])
+    >>> verified = ledger.certify()
+    >>> verified.green, verified.weakest_path
+    (False, ('guess', 'paper'))
+    """
 
     def __init__(
         self,
@@ -27,60 +44,139 @@ class Ledger(Displayable):
         self.components: dict[str, Component] = {}
         self.registry, self.folder = registry, Path(folder).absolute()
         if isinstance(components, Mapping):
-            components = [
-                entry if isinstance(entry, Component) else Component.from_entry(name, entry)
-                for name, entry in components.items()
-            ]
+            components = map(Component._from_entry, components, components.values())
         for component in components:
             self.add(component)
 
     @classmethod
     def load(cls, path: str | Path, registry: Registry | None = None) -> "Ledger":
-        """Read a YAML file, or a JSON file if its name ends in `.json`."""
-        from fineness_lab.certification.ledger_file import read_components
+        """Read a ledger file. No code runs.
 
-        path = Path(path).expanduser()
-        ledger = cls(read_components(path), registry, path.parent)
-        ledger.in_order()
+        Parameters
+        ----------
+        path : str or Path
+            YAML, or JSON if the name ends in `.json`. The paths of runs start from its folder.
+        registry : Registry, optional
+            Where the checks are. By default the shared one.
+
+        Returns
+        -------
+        Ledger
+            Its claims, not yet verified.
+        """
+        from fineness_lab.certification.ledger_file import read_entries
+
+        if not (path := Path(path).expanduser()).is_file():
+            raise LedgerError(f"There is no ledger file {str(path)!r}.")
+        try:
+            ledger = cls(read_entries(path), registry, path.parent)
+            ledger._in_order()
+        except LedgerError as error:
+            raise LedgerError(f"{path}: {error}") from None
         return ledger
 
     def save(self, path: str | Path) -> None:
-        from fineness_lab.certification.ledger_file import write_components
+        """Write the ledger to a file.
 
-        write_components(Path(path).expanduser(), self.components.values())
+        Parameters
+        ----------
+        path : str or Path
+            YAML, or JSON if the name ends in `.json`.
+        """
+        from fineness_lab.certification.ledger_file import write_entries
+
+        entries = {name: component.to_entry() for name, component in self.components.items()}
+        write_entries(Path(path).expanduser(), entries)
 
     def add(self, component: Component) -> None:
+        """Add one more component.
+
+        Parameters
+        ----------
+        component : Component
+            Its name must be new.
+        """
+        if not isinstance(component, Component):
+            raise LedgerError(
+                f"A Ledger holds Components; got a {type(component).__name__}. "
+                "To read a file, call Ledger.load(path)."
+            )
         if component.name in self.components:
             raise LedgerError(f"The component {component.name!r} is repeated.")
         self.components[component.name] = component
 
     def certify(self, registry: Registry | None = None, seed: int = 0) -> VerifiedLedger:
-        """Run the evidence, each check once, and find every component's effective level."""
-        return self._certify(self.in_order(), registry, seed)
+        """Run the evidence, each check once, and find every component's effective level.
+
+        Parameters
+        ----------
+        registry : Registry, optional
+            Where the checks are. By default the ledger's own.
+        seed : int, default 0
+            The seed of every check.
+
+        Returns
+        -------
+        VerifiedLedger
+            Truthy if it is green. A notebook shows it as a graph.
+        """
+        return self._certify(self._in_order(), registry, seed)
 
     def verify(self, registry: Registry | None = None, seed: int = 0) -> list[Standing]:
-        """The components that claim more than they have."""
+        """Certify the ledger, and list what makes it red.
+
+        Parameters
+        ----------
+        registry, seed
+            As for `certify`.
+
+        Returns
+        -------
+        list of Standing
+            The components that are failing or claim more than they have.
+        """
         return self.certify(registry, seed).violations
 
     def assert_green(self, registry: Registry | None = None, seed: int = 0) -> VerifiedLedger:
+        """Certify the ledger, and raise `NotCertifying` if it is red.
+
+        Parameters
+        ----------
+        registry, seed
+            As for `certify`.
+
+        Returns
+        -------
+        VerifiedLedger
+            The green ledger.
+        """
         if not (verified := self.certify(registry, seed)):
             raise NotCertifying(repr(verified))
         return verified
 
     def effective_level(self, name: str, registry: Registry | None = None, seed: int = 0) -> str:
-        """L0 to L3. Only the checks that this component rests on are run."""
-        if name not in self.components:
-            raise LedgerError(
-                f"There is no component {name!r}. {suggestion(name, self.components)}"
-            )
-        needed, upstream = {name}, []
-        for component in reversed(self.in_order()):
-            if component.name in needed:
-                needed.update(component.inputs)
-                upstream.append(component)
-        return self._certify(upstream[::-1], registry, seed).effective_level(name)
+        """Find one component's level. Only the checks that it rests on are run.
 
-    def in_order(self) -> list[Component]:
+        Parameters
+        ----------
+        name : str
+            The component.
+        registry, seed
+            As for `certify`.
+
+        Returns
+        -------
+        str
+            "L0" to "L3".
+        """
+        needed, ordered = {named(name, self.components).name}, self._in_order()
+        for component in reversed(ordered):
+            needed.update(component.inputs if component.name in needed else ())
+        return self._certify([c for c in ordered if c.name in needed], registry, seed)[
+            name
+        ].effective
+
+    def _in_order(self) -> list[Component]:
         """Every component after its inputs, with one more for each `run:REF` among those."""
         if not self.components:
             raise LedgerError("The ledger has no components.")
@@ -97,23 +193,22 @@ class Ledger(Displayable):
         try:
             return [known[name] for name in sorter.static_order()]
         except CycleError as error:
-            circle = " -> ".join(shortened(tuple(error.args[1])))
-            raise LedgerError(f"The 'inputs' go round in a circle: {circle}.") from None
+            raise LedgerError(
+                f"The 'inputs' go round in a circle: {shortened(error.args[1])}."
+            ) from None
 
     def _certify(
         self, components: list[Component], registry: Registry | None, seed: int
     ) -> VerifiedLedger:
-        registry = registry or self.registry or REGISTRY
-        named = {name: component for component in components for name in component.evidence}
-        for name, component in named.items():
-            if name not in registry.checks:
-                advice = suggestion(name, registry.checks) if registry.checks else "Import it."
-                raise LedgerError(
-                    f"The component {component.name!r} has {name!r} as 'evidence', and there is "
-                    f"no such check. {advice}"
-                )
+        registry = registry or self.registry
+        users = {name: component.name for component in components for name in component.evidence}
+        for name, user in users.items():
+            try:
+                find_check(name, registry)
+            except InputError as error:
+                raise LedgerError(f"The 'evidence' of the component {user!r}: {error}") from None
         runs = {c.name: support_of_run(c, self.folder) for c in components if c.run}
-        results = {name: run_check(name, seed, registry) for name in named}
+        results = {name: run_check(name, seed, registry) for name in users}
         standings: dict[str, Standing] = {}
         for component in components:
             own = runs.get(component.name)

@@ -1,15 +1,14 @@
 """A verified ledger: each component's effective level, and what holds it there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from fineness_lab.certification.components import LEVELS, Component, LedgerError
+from fineness_lab.certification.components import LEVELS, Component, named
 from fineness_lab.certification.detectable import DetectableError, extremes, shortfall
 from fineness_lab.certification.evidence import NO_SUPPORT, Support
 from fineness_lab.certification.results import CheckResults
 from fineness_lab.displayable import Displayable
-from fineness_lab.errors import suggestion
 
 _LINES_SHOWN = 60
 _PATH_SHOWN = 8
@@ -64,6 +63,12 @@ class Standing:
         """The detectable error of the coarsest check that it rests on, its own or an input's."""
         return next(iter(self.detectable_errors), DetectableError())
 
+    @property
+    def detectable_text(self) -> str:
+        """That figure, with the name of its check."""
+        found = self.detectable
+        return f"{found}, by {found.check}" if found.known else str(found)
+
 
 def standing_of(
     component: Component, own: Support | None, settled: Mapping[str, Standing]
@@ -94,9 +99,16 @@ def standing_of(
 
 @dataclass(frozen=True, repr=False)
 class VerifiedLedger(Displayable):
-    """Green if no component claims more than it has. `ledger[name]` is a component's Standing.
+    """A ledger whose evidence has been run. `ledger[name]` is a component's `Standing`.
 
-    `level`, `reason`, `remedy` and `weakest_path` speak of the weakest component.
+    Attributes
+    ----------
+    components : mapping of str to Component
+        The claims, each after its inputs.
+    standings : mapping of str to Standing
+        What was found for each.
+    checks : CheckResults
+        The results of all the evidence.
     """
 
     components: Mapping[str, Component]
@@ -104,19 +116,31 @@ class VerifiedLedger(Displayable):
     checks: CheckResults
 
     def __getitem__(self, name: str) -> Standing:
-        if name not in self.standings:
-            raise LedgerError(f"There is no component {name!r}. {suggestion(name, self.standings)}")
-        return self.standings[name]
+        return named(name, self.standings)
 
     def effective_level(self, name: str) -> str:
+        """Give the level that a component has.
+
+        Parameters
+        ----------
+        name : str
+            The component.
+
+        Returns
+        -------
+        str
+            "L0" to "L3".
+        """
         return self[name].effective
 
     @property
     def violations(self) -> list[Standing]:
+        """The components that are failing or claim more than they have."""
         return [standing for standing in self.standings.values() if standing.violated]
 
     @property
     def worst_first(self) -> list[Standing]:
+        """Every component: first the violations, and among those the causes."""
         return sorted(
             self.standings.values(),
             key=lambda s: (not s.violated, s.bound_by == "input", s.effective),
@@ -124,6 +148,7 @@ class VerifiedLedger(Displayable):
 
     @property
     def green(self) -> bool:
+        """Whether there is no violation. This is also the ledger's truth value."""
         return not self.violations
 
     @cached_property
@@ -139,34 +164,30 @@ class VerifiedLedger(Displayable):
 
     @property
     def level(self) -> str:
+        """The level of the weakest component."""
         return self.weakest.effective
 
     @property
     def reason(self) -> str:
+        """Why the weakest component has its level."""
         return self[self.weakest.origin].reason
 
     @property
     def remedy(self) -> str:
+        """What would raise the weakest component."""
         return self[self.weakest.origin].remedy
 
     @property
     def weakest_path(self) -> tuple[str, ...]:
-        return self.path(self.weakest.component)
-
-    def path(self, name: str) -> tuple[str, ...]:
-        """From the component that sets the level of `name`, down to `name`."""
-        names = [name]
+        """The names from the component that sets the lowest level, down to the weakest."""
+        names = [self.weakest.component]
         while through := self[names[-1]].through:
             names.append(through)
         return tuple(reversed(names))
 
-    def detectable_text(self, name: str) -> str:
-        found = self[name].detectable
-        inherited = found.known and found.check not in self.components[name].evidence
-        return f"{found}, from {found.check!r}" if inherited else str(found)
-
     @property
     def headline(self) -> str:
+        """The outcome in one sentence."""
         count, red = len(self.standings), len(self.violations)
         if any(s.effective == (s.declared or "L0") for s in self.violations):
             verb = "rests on failing evidence" if red == 1 else "are failing or claim too much"
@@ -188,17 +209,17 @@ class VerifiedLedger(Displayable):
         for s in shown[:_LINES_SHOWN]:
             flag = " CAPPED" if s.effective < (s.declared or "") else " FAILING" * s.failing
             levels = f"{s.declared or '--'} -> {s.effective}{flag}"
-            detectable = f"(detectable error: {self.detectable_text(s.component)})"
+            detectable = f"(detectable error: {s.detectable_text})"
             lines.append(f"  {s.component:<{width}}  {levels:<16}  {detectable}  {s.reason}")
         if len(shown) > _LINES_SHOWN:
             lines.append(f"  and {len(shown) - _LINES_SHOWN:,} more")
         if self.level != LEVELS[-1]:
-            lines.append(f"Weakest path: {' -> '.join(shortened(self.weakest_path))}")
+            lines.append(f"Weakest path: {shortened(self.weakest_path)}")
             lines.append(f"To raise it: {self.remedy}")
         return "\n".join(lines)
 
 
-def shortened(path: tuple[str, ...]) -> tuple[str, ...]:
-    if len(path) <= _PATH_SHOWN:
-        return path
-    return (*path[:3], f"({len(path) - 6:,} more)", *path[-3:])
+def shortened(path: Sequence[str]) -> str:
+    if len(path) > _PATH_SHOWN:
+        path = (*path[:3], f"({len(path) - 6:,} more)", *path[-3:])
+    return " -> ".join(path)

@@ -18,11 +18,36 @@ _ABSENT: Any = object()
 
 
 class PatchError(InputError):
-    """A mutation names something that is not there, or that cannot be changed."""
+    """A mutation names something that is not there, or that cannot be changed.
+
+    Examples
+    --------
+    >>> try:
+    ...     fl.Patch().replace("math.tua", 6)
+    ... except fl.PatchError as error:
+    ...     print(error)
+    math has no 'tua'. Did you mean 'tau'?
+    """
 
 
 class Patch:
-    """Every change is undone by `undo_all`, or on leaving `with Patch() as patch:`."""
+    """The handle through which a mutation breaks things. Every change is undone afterwards.
+
+    Parameters
+    ----------
+    namespaces : iterable of dict, optional
+        Where bare names are looked for. By default the caller's globals.
+
+    Examples
+    --------
+    >>> import math
+    >>> with fl.Patch() as patch:
+    ...     _ = patch.replace("math.tau", 6)
+    ...     math.tau
+    6
+    >>> round(math.tau, 2)
+    6.28
+    """
 
     def __init__(self, namespaces: Iterable[Namespace] | None = None) -> None:
         self._namespaces = [sys._getframe(1).f_globals] if namespaces is None else list(namespaces)
@@ -37,11 +62,25 @@ class Patch:
         self.undo_all()
 
     def undo_all(self) -> None:
+        """Put everything back, as leaving a `with` block does."""
         self._undo.close()
 
     def replace(self, target: Any, name_or_value: Any, value: Any = _ABSENT) -> "Patch":
-        """`replace("module.name", value)`, `replace("name_in_a_cell", value)` or
-        `replace(an_object, "name", value)`. Aliases made by `from module import name` follow.
+        """Replace an attribute, together with its aliases made by `from module import name`.
+
+        Parameters
+        ----------
+        target : str or object
+            "module.name", a name of this module or notebook, or the object that has the attribute.
+        name_or_value : object
+            The new value; after an object, the attribute's name.
+        value : object, optional
+            After an object and a name, the new value.
+
+        Returns
+        -------
+        Patch
+            This patch, so that calls can be chained.
         """
         if value is not _ABSENT:
             owner = self._resolve(target) if isinstance(target, str) else target
@@ -62,16 +101,49 @@ class Patch:
     set = replace
 
     def setenv(self, key: str, value: object) -> "Patch":
-        """Set an environment variable; None removes it."""
-        self._undo.callback(_set_environment, key, os.environ.get(key))
-        _set_environment(key, None if value is None else str(value))
+        """Set an environment variable.
+
+        Parameters
+        ----------
+        key : str
+            Its name.
+        value : object
+            Turned into text. None removes the variable.
+
+        Returns
+        -------
+        Patch
+            This patch.
+        """
+        from unittest import mock
+
+        self._undo.enter_context(mock.patch.dict(os.environ, {key: str(value)}))
+        if value is None:
+            del os.environ[key]
         self.changes.append((set(), None))
         return self
 
     def perturb(
         self, array: Any, kind: str = "drop_term", where: Any = None, factor: float = 0.0
     ) -> "Patch":
-        """Zero (`drop_term`) or multiply (`scale`) an array in place: all of it, or `where`."""
+        """Change an array in place.
+
+        Parameters
+        ----------
+        array : numpy.ndarray
+            It must be writable.
+        kind : {"drop_term", "scale"}
+            Set the values to zero, or multiply them by `factor`.
+        where : index, optional
+            Which values. By default all.
+        factor : float, default 0
+            For "scale".
+
+        Returns
+        -------
+        Patch
+            This patch.
+        """
         require_choice("kind of perturbation", kind, ("drop_term", "scale"))
         if not isinstance(array, np.ndarray) or not array.flags.writeable:
             raise PatchError(f"perturb needs a writable numpy array; got a {type(array).__name__}.")
@@ -155,10 +227,3 @@ def _attribute(owner: Any, name: str) -> Any:
         label = getattr(owner, "__name__", f"This {type(owner).__name__}")
         known = [known for known in dir(owner) if not known.startswith("__")]
         raise PatchError(f"{label} has no {name!r}. {suggestion(name, known)}") from None
-
-
-def _set_environment(key: str, value: str | None) -> None:
-    if value is None:
-        os.environ.pop(key, None)
-    else:
-        os.environ[key] = value

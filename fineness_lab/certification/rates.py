@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fineness_lab.certification.calling import caller
 from fineness_lab.certification.engine import SPARE_SECONDS, run_mutated
-from fineness_lab.certification.registry import REGISTRY, Registry
+from fineness_lab.certification.registry import REGISTRY, Function, Registry, find_check
 from fineness_lab.certification.trial import (
     CHOSEN,
     CRASHED,
@@ -29,9 +28,20 @@ _TIME_OUTS_ENDURED = 2
 
 @dataclass(frozen=True, repr=False)
 class ErrorRates(Displayable):
-    """`false_alarm` is the share of seeds on which the check does not pass the code as it is.
+    """How often a check errs, over many seeds.
 
-    `kills` holds, by each mutation's description, the share on which it is killed.
+    Attributes
+    ----------
+    check : str
+        Its name.
+    false_alarm : Estimate
+        The share of seeds on which it does not pass the code as it is.
+    kills : mapping of str to Estimate
+        By each mutation's description, the share of seeds on which it is killed.
+    failing_seeds : tuple of int
+        The seeds of the false alarms, to replay with `run_check`.
+    notes : tuple of str
+        Crashes, time-outs, and whether the seed had no effect.
     """
 
     check: str
@@ -42,6 +52,7 @@ class ErrorRates(Displayable):
 
     @property
     def rows(self) -> list[tuple[str, Estimate]]:
+        """Each rate with its label, the false alarms first."""
         kills = ((f"kills: {describe}", rate) for describe, rate in self.kills.items())
         return [("fails on good code", self.false_alarm), *kills]
 
@@ -52,16 +63,42 @@ class ErrorRates(Displayable):
 
 
 def error_rates(
-    check: Any,
+    check: Function | str,
     seeds: int = 200,
     seed: int = 0,
     registry: Registry | None = None,
     *,
     timeout: float | None = None,
 ) -> ErrorRates:
-    """Run a check and its mutations under `seeds` seeds from `seed` on. Intervals are exact."""
+    """Run a check and its mutations under many seeds, and count its errors.
+
+    Parameters
+    ----------
+    check : callable or str
+        A check or its name. Any function of that form serves too.
+    seeds : int, default 200
+        How many seeds to try.
+    seed : int, default 0
+        The first of them.
+    registry : Registry, optional
+        Where the check is. By default the shared one.
+    timeout : float, optional
+        Seconds for each run of a mutation. By default ten times the slowest clean run, plus ten.
+
+    Returns
+    -------
+    ErrorRates
+        The rates, as Estimates with exact binomial intervals.
+
+    Examples
+    --------
+    >>> def too_strict(rng):
+    ...     return fl.Estimate(rng.normal(), 1).agrees_with(0, "1se")
+    >>> round(fl.error_rates(too_strict).false_alarm.value, 1)
+    0.3
+    """
     registry = registry or REGISTRY
-    spec = registry.find_or_wrap(check)
+    spec = find_check(check, registry, undeclared=True)
     span = range(checked_seed(seed), seed + require_integer("seeds", seeds, 2))
     call = caller(spec.fn)
     clean = [run_trial(call, each) for each in span]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from fineness_lab.certification.detectable import DetectableError, extremes
 from fineness_lab.certification.trial import (
+    CHOSEN,
     CRASHED,
     KILLED,
     LOOSE,
@@ -15,7 +16,7 @@ from fineness_lab.certification.trial import (
     Trial,
 )
 from fineness_lab.displayable import Displayable
-from fineness_lab.errors import GuardError
+from fineness_lab.errors import GuardError, InputError
 from fineness_lab.estimates import Decision, Verdict, overall
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS
 
@@ -29,12 +30,32 @@ _FLAWS = {
 
 
 class NotCertifying(AssertionError, GuardError):
-    """A check failed, or has not been seen to fail on broken code."""
+    """A check failed, or has not been seen to fail on broken code.
+
+    Examples
+    --------
+    >>> _ = fl.check(lambda: True, name="never_mutated")
+    >>> try:
+    ...     fl.assert_all_certifying()
+    ... except fl.NotCertifying as error:
+    ...     print("no mutation" in str(error))
+    True
+    """
 
 
 @dataclass(frozen=True)
 class MutationResult:
-    """`status` is KILLED, SURVIVED, CRASHED, TIMED OUT or NEVER REACHED."""
+    """What a check did under one mutation.
+
+    Attributes
+    ----------
+    name, describe : str
+        The mutation's name, and its mistake in words.
+    status : str
+        KILLED, SURVIVED, CRASHED, TIMED OUT or NEVER REACHED.
+    trial : Trial
+        The run of the check on the broken code.
+    """
 
     name: str
     describe: str
@@ -43,23 +64,44 @@ class MutationResult:
 
     @property
     def detected(self) -> bool:
+        """Whether the mutation was killed."""
         return self.status == KILLED
 
     @property
     def error(self) -> str | None:
+        """The message of the failed assertion or of the crash, if there was one."""
         return self.trial.error
 
     @property
     def flaw(self) -> str | None:
+        """Why it stands in the way of certifying, or None if it was killed."""
         if self.detected:
             return None
-        cause = f" ({self.error})" if self.status == CRASHED else ""
+        cause = f" ({self.error})" if self.error else ""
         return _FLAWS[self.status].format(self.describe) + cause
 
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Displayable):
-    """A check certifies if it passes, repeats under its seed, and kills each of its mutations."""
+    """A check certifies if it passes, repeats under its seed, and kills each of its mutations.
+
+    Attributes
+    ----------
+    name : str
+        The check's name.
+    kind : str
+        "check" or "invariant".
+    trial : Trial
+        Its run on the code as it is.
+    mutations : tuple of MutationResult
+        Empty unless that run passed.
+    unrepeatable : str or None
+        Why it does not repeat, if it does not.
+    against, provenance, exact
+        As they were declared.
+    discarded : str or None
+        A comparison in its source whose answer is neither asserted nor returned.
+    """
 
     name: str
     kind: str
@@ -69,29 +111,36 @@ class CheckResult(Displayable):
     against: str | None = None
     provenance: str = "unknown"
     exact: bool = False
+    discarded: str | None = None
 
     @property
     def outcome(self) -> str:
+        """PASS, FAIL, INCONCLUSIVE or CRASHED, on the code as it is."""
         return self.trial.outcome
 
     @property
     def passed(self) -> bool:
+        """Whether it passes on the code as it is. That alone certifies nothing."""
         return self.outcome == PASS
 
     @property
     def repeatable(self) -> bool:
+        """Whether a second run under the same seed gave the same numbers."""
         return self.unrepeatable is None
 
     @property
     def verdict(self) -> Verdict | Decision | bool | None:
+        """What the check returned."""
         return self.trial.verdict
 
     @property
     def error(self) -> str | None:
+        """The message of the failed assertion or of the crash, if there was one."""
         return self.trial.error
 
     @property
     def certifying(self) -> bool:
+        """Whether it counts as evidence. This is also the result's truth value."""
         return self.uncertifying_reason is None
 
     @property
@@ -104,10 +153,13 @@ class CheckResult(Displayable):
 
     @property
     def uncertifying_reason(self) -> str | None:
+        """Why it does not certify, or None if it does."""
         if self.unrepeatable:
             return f"it is not repeatable: {self.unrepeatable}"
         if not self.passed:
             return f"it {self.failure}"
+        if self.discarded:
+            return f"it throws away the answer of `{self.discarded}`"
         if not self.mutations and self.kind == "check":
             return "it has no mutation, so it has never been seen to fail"
         return next((flaw for mutation in self.mutations if (flaw := mutation.flaw)), None)
@@ -132,10 +184,7 @@ class CheckResult(Displayable):
             # Verdicts that were only asserted count once they are seen to do the failing.
             broken = (f for mutation in self.mutations for f in mutation.trial.findings)
             decisive = all(f.passed for f in findings) and not all(f.passed for f in broken)
-        if self.exact:
-            chosen = [f for f in findings if f.band == LOOSE]
-        else:
-            chosen = [f for f in findings if f.band != MEASURED]
+        chosen = [f for f in findings if f.band == LOOSE or (f.band == CHOSEN and not self.exact)]
         if findings and decisive and all(f.band == MEASURED for f in findings):
             return MEASURED
         if chosen:
@@ -188,6 +237,7 @@ class CheckResults(list[CheckResult], Displayable):
 
     @property
     def summary(self) -> str:
+        """How many checks certify and how many invariants hold, in words."""
         counts = []
         for kind, state in (("check", "certifying"), ("invariant", "holding")):
             if group := [result for result in self if result.kind == kind]:
@@ -209,7 +259,33 @@ class Report(str, Displayable):
 
 
 def report(results: Iterable[CheckResult] | CheckResult) -> Report:
-    listed = CheckResults([results] if isinstance(results, CheckResult) else results)
+    """Lay out the results of checks, each with its mutations and its detectable error.
+
+    Parameters
+    ----------
+    results : CheckResult or iterable of CheckResult
+        From `run_check` or `run_all`.
+
+    Returns
+    -------
+    Report
+        Text, which a notebook shows as a table.
+
+    Examples
+    --------
+    >>> _ = fl.invariant(lambda: sorted([2, 1]) == [1, 2], name="sorts")
+    >>> print(fl.report(fl.run_all()))
+    INVARIANT sorts  PASS
+    <BLANKLINE>
+    summary: 1 of 1 invariant holding.
+    """
+    several = isinstance(results, Iterable) and not isinstance(results, str)
+    listed = CheckResults(results if several else [results])  # type: ignore[arg-type, list-item]
+    if not all(isinstance(result, CheckResult) for result in listed):
+        raise InputError(
+            f"fl.report lays out checks, as in fl.report(fl.run_all()); got a "
+            f"{type(results).__name__}. For a comparison, call fl.load_comparison(folder).report()."
+        )
     text = Report(repr(listed))
     text.results = listed
     return text

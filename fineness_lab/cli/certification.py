@@ -89,5 +89,5 @@ def _mutants(arguments: argparse.Namespace) -> int:
     target = find_target(arguments.module, load_checks(arguments.imports))
     names = ("seed", "limit", "timeout", "jobs", "allow_jit")
     options = {name: getattr(arguments, name) for name in names}
-    print(mutants(target, REGISTRY.find_or_only(arguments.check), **options))
+    print(mutants(target, REGISTRY.find_or_only(arguments.check).name, **options))
     return DONE

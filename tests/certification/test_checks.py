@@ -1,7 +1,10 @@
+import importlib
 import random
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -228,3 +231,68 @@ def test_an_empty_registry_does_not_pass_as_certified():
         fl.pytest_cases()
     with pytest.raises(fl.NotCertifying):
         fl.assert_all_certifying()
+
+
+def test_the_decorators_keep_their_options_when_given_the_function():
+    registry, box = fl.Registry(), SimpleNamespace(good=True)
+    fl.check(lambda: box.good, registry=registry, name="c", provenance="independent", exact=True)
+    fl.mutation("c", lambda p: p.replace(box, "good", False), registry=registry, describe="off")
+    fl.invariant(lambda: True, registry=registry, name="i")
+
+    ledger = fl.Ledger([fl.Component("a", "L3", evidence=["c", "i"], scope="any")], registry)
+    assert ledger.certify().level == "L3" and not fl.REGISTRY.checks
+    assert fl.run_check("c", registry=registry).mutations[0].describe == "off"
+
+
+@pytest.mark.parametrize("given", ["folder", "", Path("folder"), None, [1], {"a": 1}])
+def test_a_report_of_anything_but_checks_says_what_to_call(given):
+    with pytest.raises(fl.InputError, match=r"fl\.run_all.*fl\.load_comparison"):
+        fl.report(given)
+
+
+@pytest.mark.parametrize("form", [fl.Verdict, bool])
+def test_a_harmless_mutation_is_not_killed_by_noise(form):
+    box = SimpleNamespace(skipped=0)
+
+    @fl.check
+    def noisy(rng):
+        draw = rng.normal(size=2)[box.skipped]
+        return abs(draw) < 2 if form is bool else fl.Estimate(draw, 1).agrees_with(0, "2se")
+
+    fl.mutation(noisy, lambda patch: patch.replace(box, "skipped", 1))
+    draws = {seed: np.random.default_rng(seed).normal(size=2) for seed in range(150)}
+    lucky = [seed for seed, (clean, broken) in draws.items() if abs(clean) < 2 < abs(broken)]
+    assert len(lucky) >= 4
+    for seed in lucky:
+        assert "caught under only" in fl.run_check(noisy, seed).uncertifying_reason
+
+
+def test_a_mutation_near_the_band_is_still_killed_if_most_seeds_see_it():
+    box = SimpleNamespace(shift=0.0)
+    fl.check(lambda rng: fl.Estimate(rng.normal(box.shift), 1).agrees_with(0, "4se"), name="c")
+    fl.mutation("c", lambda patch: patch.replace(box, "shift", 6.0))
+    assert sum(fl.run_check("c", seed).certifying for seed in range(0, 200, 5)) >= 37
+
+
+@pytest.mark.parametrize("statement", ["fl.Estimate(9, 1).agrees_with(0)", "0 <= 9 <= 4"])
+def test_an_invariant_that_forgets_to_assert_does_not_hold(module, statement):
+    module("own", f"import fineness_lab as fl\n@fl.invariant\ndef i():\n    {statement}")
+    assert fl.run_check("i").uncertifying_reason == f"it throws away the answer of `{statement}`"
+
+
+def test_an_invariant_whose_assertions_python_leaves_out_does_not_hold(write):
+    write("own.py", "import fineness_lab as fl\n@fl.invariant\ndef i():\n    assert 1 > 2")
+    command = [sys.executable, "-O", "-m", "fineness_lab", "check", "--import", "own"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, "`assert 1 > 2`" in result.stdout) == (1, True)
+
+
+def test_a_module_that_is_loaded_again_leaves_no_old_name(module, write):
+    source = (
+        "import fineness_lab as fl\n@fl.check\ndef {0}(): pass\n@fl.mutation({0})\ndef {1}(p): 0"
+    )
+    own = module("own", source.format("old", "first"))
+    for names in (("old", "second"), ("renamed", "second")):
+        write("own.py", source.format(*names))
+        importlib.reload(own)
+        assert [(r.name, *(m.name for m in r.mutations)) for r in fl.run_all()] == [names]

@@ -73,3 +73,10 @@ def test_an_eval_on_the_train_split_is_a_leak():
 def test_misuse_is_refused(misuse):
     with pytest.raises(fl.InputError):
         misuse()
+
+
+def test_a_guard_that_saw_no_use_does_not_pass():
+    data = fl.Dataset(range(20))
+    assert data.split()[0].rows
+    with pytest.raises(fl.InputError, match="use_for"):
+        data.assert_no_leakage()

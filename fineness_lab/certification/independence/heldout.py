@@ -19,13 +19,39 @@ from fineness_lab.estimates.units import Array
 
 
 class LeakageError(AssertionError, GuardError):
-    """An evaluation saw rows that a fit saw."""
+    """An evaluation saw rows that a fit saw.
+
+    Examples
+    --------
+    >>> data = fl.Dataset(range(10))
+    >>> _ = data.split()[0].use_for("eval")
+    >>> try:
+    ...     data.assert_no_leakage()
+    ... except fl.LeakageError as error:
+    ...     print(error)
+    'data' leaks: an eval used the train split 'data:train'.
+    """
 
 
 class Dataset:
-    """Rows in a list, an array, a Series or a DataFrame.
+    """Rows whose splits record their use, so that a leak from fit to eval can be found.
 
-    Equal rows count as the same row. Say `duplicates_leak=False` where repeats are natural.
+    Parameters
+    ----------
+    rows : list, array, Series or DataFrame
+        The data.
+    name : str, default "data"
+        What messages call it.
+    duplicates_leak : bool, default True
+        Whether equal rows count as the same row. Make it false where repeats are natural.
+
+    Examples
+    --------
+    >>> data = fl.Dataset(range(10))
+    >>> train, test = data.split(test_frac=0.3)
+    >>> len(train.use_for("fit")), len(test.use_for("eval"))
+    (7, 3)
+    >>> data.assert_no_leakage()
     """
 
     def __init__(self, rows: Any, name: str = "data", *, duplicates_leak: bool = True) -> None:
@@ -44,18 +70,50 @@ class Dataset:
         return len(self.rows)
 
     def split(self, test_frac: float = 0.5, seed: int = 0) -> tuple["Split", "Split"]:
-        """(train, test), at random."""
+        """Split the rows at random.
+
+        Parameters
+        ----------
+        test_frac : float, default 0.5
+            The share that goes to the test side.
+        seed : int, default 0
+            The seed of the shuffle.
+
+        Returns
+        -------
+        train, test : Split
+            Take the rows of each with `use_for("fit")` or `use_for("eval")`.
+        """
         return self.take(range(len(self)), "").split(test_frac, seed)
 
     def take(self, positions: Any, role: str = "part") -> "Split":
-        """The rows at these positions, or under this mask: for splits that you made yourself."""
+        """Guard a split that you made yourself.
+
+        Parameters
+        ----------
+        positions : array-like
+            The rows' positions, or a mask.
+        role : str, default "part"
+            Its name. An eval on a split named "train" is a leak.
+
+        Returns
+        -------
+        Split
+            Those rows.
+        """
         try:
             return Split(self, role, tuple(np.arange(len(self))[np.asarray(positions)].tolist()))
         except IndexError as error:
             raise InputError(f"These are not positions among {len(self)} rows: {error}.") from None
 
     def leakage(self) -> list[str]:
-        """Each leak in words; empty if there is none."""
+        """Look for leaks among the uses recorded so far.
+
+        Returns
+        -------
+        list of str
+            Each leak in words. Empty if there is none.
+        """
         fitted, scored = self._used["fit"], self._used["eval"]
         found = []
         if (same := np.flatnonzero(fitted & scored)).size:
@@ -67,6 +125,12 @@ class Dataset:
         return found + [f"an eval used the train split {name!r}" for name in self._misused]
 
     def assert_no_leakage(self) -> None:
+        """Raise `LeakageError` if there is a leak, and `InputError` if no use was recorded."""
+        if not any(used.any() for used in self._used.values()):
+            raise InputError(
+                f"No use of {self.name!r} was recorded, so no leak could be seen. "
+                'Take the rows with use_for("fit") and use_for("eval").'
+            )
         if found := self.leakage():
             raise LeakageError(f"{self.name!r} leaks: {'; '.join(found)}.")
 
@@ -82,12 +146,25 @@ class Dataset:
 
 @dataclass(frozen=True, repr=False)
 class Split:
+    """Some rows of a `Dataset`.
+
+    Attributes
+    ----------
+    dataset : Dataset
+        Where they come from.
+    role : str
+        Such as "train", "test" or, for a split of a split, "train:test".
+    indices : tuple of int
+        Their positions.
+    """
+
     dataset: Dataset
     role: str
     indices: tuple[int, ...]
 
     @property
     def id(self) -> str:
+        """The name of the data set, and the role."""
         return f"{self.dataset.name}:{self.role}"
 
     @property
@@ -99,7 +176,18 @@ class Split:
         return getattr(rows, "iloc", rows)[list(self.indices)]
 
     def use_for(self, purpose: str) -> Any:
-        """Record that these rows serve a "fit" or an "eval", and give them."""
+        """Record a use of the rows, and give them.
+
+        Parameters
+        ----------
+        purpose : {"fit", "eval"}
+            What they will serve.
+
+        Returns
+        -------
+        tuple, array, Series or DataFrame
+            The same as `rows`.
+        """
         require_choice("purpose", purpose, ("fit", "eval"))
         self.dataset._used[purpose][list(self.indices)] = True
         if purpose == "eval" and self.role.rpartition(":")[2] == "train":
@@ -107,6 +195,20 @@ class Split:
         return self.rows
 
     def split(self, test_frac: float = 0.5, seed: int = 0) -> tuple["Split", "Split"]:
+        """Split the rows at random.
+
+        Parameters
+        ----------
+        test_frac : float, default 0.5
+            The share that goes to the test side.
+        seed : int, default 0
+            The seed of the shuffle.
+
+        Returns
+        -------
+        train, test : Split
+            Take the rows of each with `use_for("fit")` or `use_for("eval")`.
+        """
         count = round(len(self) * require_number("test_frac", test_frac, 0, 1))
         if not 0 < count < len(self):
             raise InputError(f"test_frac={test_frac} of {len(self)} rows leaves one side empty.")

@@ -10,12 +10,33 @@ from fineness_lab.estimates.observers import notify
 
 
 class NotIndependent(AssertionError, GuardError):
-    """An estimator and its reference share code, so one bug could fool both."""
+    """An estimator and its reference share code, so one bug could fool both.
+
+    Examples
+    --------
+    >>> def total(x):
+    ...     return sum(x)
+    >>> try:
+    ...     fl.assert_independent(total, lambda x: total(x))
+    ... except fl.NotIndependent as error:
+    ...     print(error)
+    total and <lambda> share total, through total and <lambda> -> total.
+    """
 
 
 @dataclass(frozen=True, repr=False)
 class IndependenceReport(Displayable):
-    """`path_a` and `path_b` lead from each function to the nearest thing that they share."""
+    """What two functions share. Truthy if nothing.
+
+    Attributes
+    ----------
+    a, b : str
+        Their names.
+    shared : frozenset of str
+        The functions and constants that both reach.
+    path_a, path_b : tuple of str
+        The calls from each to the nearest of those.
+    """
 
     a: str
     b: str
@@ -25,6 +46,7 @@ class IndependenceReport(Displayable):
 
     @property
     def independent(self) -> bool:
+        """Whether no shared code was found."""
         return not self.shared
 
     def __bool__(self) -> bool:
@@ -42,7 +64,29 @@ def independence(
 ) -> IndependenceReport:
     """Follow what each function calls, without running it, and look for code that both reach.
 
-    `ignore` holds functions, or names of functions and modules, that the two may share.
+    The search stays in your own code and in the packages that the two come from. It cannot see a
+    function that is passed in as an argument. Inside a check, it makes the independence measured.
+
+    Parameters
+    ----------
+    a, b : callable
+        The estimator and its reference.
+    ignore : iterable, optional
+        Functions, or names of functions and modules, that the two may share.
+
+    Returns
+    -------
+    IndependenceReport
+        Truthy if no shared code was found.
+
+    Examples
+    --------
+    >>> def total(x):
+    ...     return sum(x)
+    >>> def mean(x):
+    ...     return total(x) / len(x)
+    >>> fl.independence(mean, total).path_a
+    ('mean', 'total')
     """
     from fineness_lab.certification.independence.callgraph import reached_by_both
 
@@ -61,7 +105,27 @@ def independence(
 def assert_independent(
     a: Callable[..., Any], b: Callable[..., Any], ignore: Iterable[Any] = (), strict: bool = True
 ) -> IndependenceReport:
-    """Raise NotIndependent, with the shared path, unless `strict` is false."""
+    """Raise `NotIndependent` if two functions share code, as `independence` finds it.
+
+    Parameters
+    ----------
+    a, b : callable
+        The estimator and its reference.
+    ignore : iterable, optional
+        Functions, or names of functions and modules, that the two may share.
+    strict : bool, default True
+        If false, only report it. A check then still passes, but supports no level.
+
+    Returns
+    -------
+    IndependenceReport
+        Truthy if no shared code was found.
+
+    Examples
+    --------
+    >>> fl.assert_independent(lambda x: x + x, lambda x: 2 * x).independent
+    True
+    """
     found = independence(a, b, ignore)
     if strict and not found:
         raise NotIndependent(f"{found}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fineness_lab.certification.trial import CRASHED, KILLED, NEVER_REACHED, SURVIVED, TIMED_OUT
 from fineness_lab.displayable import Displayable
 
+_STATUSES = (KILLED, SURVIVED, CRASHED, TIMED_OUT, NEVER_REACHED)
 _HEADINGS = {
     SURVIVED: "survivors (the check is blind to these changes)",
     TIMED_OUT: "timed out",
@@ -15,7 +16,21 @@ _HEADINGS = {
 
 @dataclass(frozen=True)
 class Mutant:
-    """`source` is the line as it is written. `detail` is what the check said, if it ran."""
+    """One small change to the source.
+
+    Attributes
+    ----------
+    line, column : int
+        Where the operator or the number is.
+    change : str
+        Such as "Add -> Sub".
+    source : str
+        The line as it is written.
+    status : str
+        KILLED, SURVIVED, CRASHED, TIMED OUT or NEVER REACHED.
+    detail : str
+        What the check said, if it ran.
+    """
 
     line: int
     column: int
@@ -24,58 +39,62 @@ class Mutant:
     status: str
     detail: str = ""
 
-    @property
-    def location(self) -> str:
-        return f"line {self.line} col {self.column}"
+
+def _count(status: str) -> property:
+    return property(lambda report: report.counts[status], doc=f"How many mutants are {status}.")
 
 
 @dataclass(frozen=True, repr=False)
 class MutantReport(Displayable):
-    """A signal of coverage, not evidence: some survivors change nothing, and a person judges."""
+    """A signal of coverage, not evidence: some survivors change nothing, and a person judges.
+
+    Attributes
+    ----------
+    target, check : str
+        The names of the code that was mutated, and of the check.
+    mutants : tuple of Mutant
+        In the order of the source.
+    left_out : int
+        How many more the limit left out.
+    killed, survived, crashed, timed_out, never_reached : int
+        How many mutants had each outcome.
+    """
 
     target: str
     check: str
     mutants: tuple[Mutant, ...]
     left_out: int = 0
 
-    def with_status(self, status: str) -> tuple[Mutant, ...]:
-        return tuple(mutant for mutant in self.mutants if mutant.status == status)
+    killed, survived, crashed, timed_out, never_reached = map(_count, _STATUSES)
+
+    @property
+    def by_status(self) -> dict[str, tuple[Mutant, ...]]:
+        """The mutants of each outcome."""
+        return {s: tuple(m for m in self.mutants if m.status == s) for s in _STATUSES}
 
     @property
     def survivors(self) -> tuple[Mutant, ...]:
-        return self.with_status(SURVIVED)
-
-    @property
-    def killed(self) -> int:
-        return len(self.with_status(KILLED))
-
-    @property
-    def survived(self) -> int:
-        return len(self.survivors)
-
-    @property
-    def crashed(self) -> int:
-        return len(self.with_status(CRASHED))
-
-    @property
-    def timed_out(self) -> int:
-        return len(self.with_status(TIMED_OUT))
-
-    @property
-    def never_reached(self) -> int:
-        return len(self.with_status(NEVER_REACHED))
+        """The changes that the check ran and did not notice."""
+        return self.by_status[SURVIVED]
 
     @property
     def total(self) -> int:
+        """How many mutants there are."""
         return len(self.mutants)
 
     @property
     def counts(self) -> dict[str, int]:
-        statuses = (KILLED, SURVIVED, CRASHED, TIMED_OUT, NEVER_REACHED)
-        return {status: len(self.with_status(status)) for status in statuses}
+        """How many mutants had each outcome."""
+        return {status: len(mutants) for status, mutants in self.by_status.items()}
 
     def score(self) -> float:
-        """The share killed, among those that neither crashed nor timed out. NaN if none."""
+        """Give the share of mutants that were killed.
+
+        Returns
+        -------
+        float
+            Crashes and time-outs are left out. NaN if nothing remains.
+        """
         judged = self.killed + self.survived + self.never_reached
         return self.killed / judged if judged else math.nan
 
@@ -89,10 +108,13 @@ class MutantReport(Displayable):
         if self.left_out:
             lines.append(f"  {self.left_out} more were left out by the limit")
         for status, heading in _HEADINGS.items():
-            listed = self.with_status(status)
+            listed = self.by_status[status]
             lines += [f"  {heading}:"] * bool(listed)
             if status == NEVER_REACHED:
                 lines += dict.fromkeys(f"    - line {m.line}: {m.source}" for m in listed)
             else:
-                lines += [f"    - {f'{m.location}: {m.change}':<34} | {m.source}" for m in listed]
+                lines += [
+                    f"    - {f'line {m.line} col {m.column}: {m.change}':<34} | {m.source}"
+                    for m in listed
+                ]
         return "\n".join(lines)

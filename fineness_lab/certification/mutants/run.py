@@ -1,6 +1,7 @@
 """Generate small changes to a module or a function, and see which of them a check notices."""
 
-from typing import Any, Literal
+from types import ModuleType
+from typing import Literal
 
 import psutil
 
@@ -9,7 +10,7 @@ from fineness_lab.certification.mutants.operators import key_of
 from fineness_lab.certification.mutants.report import Mutant, MutantReport
 from fineness_lab.certification.mutants.target import target_of
 from fineness_lab.certification.mutants.worker import CLEAN, MARKED, Run, Survey
-from fineness_lab.certification.registry import REGISTRY, Registry
+from fineness_lab.certification.registry import Function, Registry, find_check
 from fineness_lab.certification.trial import CRASHED, NEVER_REACHED, TIMED_OUT, Trial, time_limit
 from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.engine.workers import resolve_jobs, run_tasks
@@ -21,8 +22,8 @@ _SPARE_SECONDS = 1.0
 
 
 def mutants(
-    target: Any,
-    check: Any,
+    target: Function | ModuleType | str,
+    check: Function | str,
     *,
     seed: int = 0,
     limit: int | None = None,
@@ -31,12 +32,42 @@ def mutants(
     allow_jit: bool = False,
     registry: Registry | None = None,
 ) -> MutantReport:
-    """Run `check` against each mutant of `target`, a module or a function, in worker processes.
+    """Change each operator and number of some code in turn, and see which changes a check notices.
 
-    `limit` caps the number of mutants, spread over the source. `timeout` limits each one's
-    seconds: by default ten times the clean run's, plus one.
+    The mutants run in worker processes. The result is advice, and no ledger uses it.
+
+    Parameters
+    ----------
+    target : callable, module or str
+        The function or module to mutate, or a module's name.
+    check : callable or str
+        A check or its name, or any function of that form. It must pass and repeat.
+    seed : int, default 0
+        The seed of every run.
+    limit : int, optional
+        The most mutants to make, spread over the source. By default all.
+    timeout : float, optional
+        Seconds for each mutant. By default ten times those of the clean run, plus one.
+    jobs : int, optional
+        The number of workers. By default one a core.
+    allow_jit : bool, default False
+        Mutate code that uses numba too, although each mutant compiles it again.
+    registry : Registry, optional
+        Where the check is. By default the shared one.
+
+    Returns
+    -------
+    MutantReport
+        What became of each mutant.
+
+    Examples
+    --------
+    >>> import calendar
+    >>> report = fl.mutants(calendar.isleap, lambda: calendar.isleap(2024), jobs=1)
+    >>> report.killed > 0, report.survivors[0].change
+    (True, ...)
     """
-    spec, jobs = (registry or REGISTRY).find_or_wrap(check), resolve_jobs(jobs)
+    spec, jobs = find_check(check, registry, undeclared=True), resolve_jobs(jobs)
     code = target_of(target, spec.fn, allow_jit)
     sites = code.parse()[1]
     count = len(sites) if limit is None else min(require_integer("limit", limit, 1), len(sites))

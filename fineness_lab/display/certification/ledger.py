@@ -35,9 +35,15 @@ def ledger_graph(ledger: VerifiedLedger, marked: Sequence[str], detectable: bool
 def verified_html(ledger: VerifiedLedger) -> Html:
     marked = ledger.weakest_path if ledger.level != LEVELS[-1] else ()
     rows = [
-        (name, s.declared, _badge(ledger, name), ledger.detectable_text(name), s.reason, s.remedy)
+        (
+            s.component,
+            s.declared,
+            _badge(ledger, s.component),
+            s.detectable_text,
+            s.reason,
+            s.remedy,
+        )
         for s in ledger.worst_first
-        for name in [s.component]
     ]
     headers = ["Component", "Declared", "Effective", "Detectable error", "Why", "To raise it"]
     return html.card(
@@ -100,7 +106,7 @@ def _label(ledger: VerifiedLedger, name: str, on_path: bool, detectable: bool) -
         standing.violated
         and html.muted(" is failing" if standing.failing else f" claims {standing.declared}"),
         on_path and standing.through is None and html.strong(" ◀ weakest link"),
-        detectable and html.muted(f" · detectable error: {ledger.detectable_text(name)}"),
+        detectable and html.muted(f" · detectable error: {standing.detectable_text}"),
     )
 
 

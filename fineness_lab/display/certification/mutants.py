@@ -29,7 +29,7 @@ def report_html(report: MutantReport) -> Html:
         html.join(html.badge(f"{n:,} {s.lower()}", tone_of(s)), " ") for s, n in counts.items()
     )
     others = (
-        html.folded(status.capitalize(), _by_line(report.with_status(status)))
+        html.folded(status.capitalize(), _by_line(report.by_status[status]))
         for status in counts
         if status != SURVIVED
     )
