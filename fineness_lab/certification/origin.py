@@ -25,7 +25,7 @@ def current_origin(on_new_cell: Callable[[Origin], None]) -> Origin | None:
         frame = frame.f_back
     if frame is None:
         return None
-    shell: Any = "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython()
+    shell: Any = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
     if hasattr(shell, "get_parent") and frame.f_globals is shell.user_global_ns:
         _watch_cells(shell, on_new_cell)
         return _cell_of(shell.get_parent())

@@ -57,8 +57,7 @@ def checks_html(results: CheckResults) -> Html:
 
 
 def _cards(results: Sequence[CheckResult]) -> Html:
-    more = len(results) - _MOST_CHECKS
-    rest = more > 0 and html.line(html.muted(f"and {more:,} more"))
+    rest = html.more(len(results) - _MOST_CHECKS)
     return html.join(*map(check_html, results[:_MOST_CHECKS]), rest)
 
 

@@ -63,12 +63,11 @@ def declared_html(ledger: Ledger) -> Html:
         name: html.join(name, html.muted(f" claims {c.level}" if c.level else " is a run"))
         for name, c in components.items()
     }
-    more = len(ledger.components) - len(components)
     return html.card(
         "Ledger, not yet verified",
         "These are claims. certify() runs the evidence and finds the levels.",
         _graph(components, labels, dict.fromkeys(labels, GREY), []),
-        more > 0 and html.line(html.muted(f"and {more:,} more")),
+        html.more(len(ledger.components) - len(components)),
     )
 
 
