@@ -96,7 +96,7 @@ def priced(prices: tuple[float, ...], t: Table, scored: Scored) -> Array:
 
 def by_delta_method(formula: Formula, scored: Scored) -> Estimate:
     repeats, n = scored.answer.shape
-    values, influence, one_row = np.empty(repeats), np.empty((repeats, n)), 0.0
+    values, influence, slack = np.empty(repeats), np.empty((repeats, n)), 0.0
     for repeat in range(repeats):
         table = np.array(Table.of(scored, repeat))
         values[repeat] = formula(Table(*table), scored)
@@ -107,11 +107,12 @@ def by_delta_method(formula: Formula, scored: Scored) -> Estimate:
         by_cell = true[:, None] + said + np.diag(hit)
         by_row = by_cell[scored.y, scored.answer[repeat]]
         influence[repeat] = scored.w * (by_row - by_row @ scored.w / n) / n
-        one_row = max(one_row, float(np.ptp(by_cell[table[2] > 0], axis=1).max()))
+        # Leave room for one more mistake, and for a whole group of them where a class showed few.
+        unseen = np.maximum(1 / scored.effective_n - (table[2] - table[0]), 1 / kish(scored.w))
+        slack = max(slack, float((np.ptp(by_cell, axis=1) * unseen)[table[2] > 0].max()))
     df = max(scored.effective_n - 1, 0)
     estimate = Estimate.from_influence(float(values.mean()), influence, scored.units, max_df=df)
-    # Leave room for one more mistake of the dearest kind, which these rows may not have shown.
-    return estimate.widened(slack=(one_row or 1.0) / scored.effective_n)
+    return estimate.widened(slack=slack or 1 / scored.effective_n)
 
 
 @dataclass(frozen=True)
