@@ -104,15 +104,28 @@ def by_delta_method(formula: Formula, scored: Scored) -> Estimate:
         steps = 1e-30j * np.eye(table.size).reshape(-1, *table.shape)
         slopes = formula(Table(*(table + steps).swapaxes(0, 1)), scored).imag * 1e30
         hit, said, true = slopes.reshape(table.shape)
-        by_cell = true[:, None] + said + np.diag(hit)
-        by_row = by_cell[scored.y, scored.answer[repeat]]
+        by_row = true[scored.y] + said[scored.answer[repeat]] + hit[scored.y] * scored.right[repeat]
         influence[repeat] = scored.w * (by_row - by_row @ scored.w / n) / n
-        # Leave room for one more mistake, and for a whole group of them where a class showed few.
-        unseen = np.maximum(1 / scored.effective_n - (table[2] - table[0]), 1 / kish(scored.w))
-        slack = max(slack, float((np.ptp(by_cell, axis=1) * unseen)[table[2] > 0].max()))
+        slack = max(slack, _one_more_row(formula, table, scored))
     df = max(scored.effective_n - 1, 0)
     estimate = Estimate.from_influence(float(values.mean()), influence, scored.units, max_df=df)
     return estimate.widened(slack=slack or 1 / scored.effective_n)
+
+
+def _one_more_row(formula: Formula, table: Array, scored: Scored) -> float:
+    """How far one more row could move the value. Slopes cannot tell, where a cell is nearly empty.
+
+    The row is a hit of some class, or a mix-up of that class with the commonest, either way round.
+    """
+    hit, said, true = table
+    own = np.eye(len(hit))
+    commonest = np.broadcast_to(own[true.argmax()], own.shape)
+    truths, answers = np.vstack([own, own, commonest]), np.vstack([own, commonest, own])
+    # Where such rows were seldom seen, they may come as a whole group.
+    seen = np.concatenate([hit, true - hit, said - hit])
+    size = np.maximum(1 / scored.effective_n - seen, 1 / kish(scored.w))[:, None]
+    moved = (table[:, None] + size * np.array([truths * answers, answers, truths])) / (1 + size)
+    return float(np.abs(formula(Table(*moved), scored) - formula(Table(*table), scored)).max())
 
 
 @dataclass(frozen=True)

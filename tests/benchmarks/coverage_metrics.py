@@ -121,6 +121,7 @@ WORLDS = {
     "two classes": (two_classes, BINARY),
     **{f"two classes, {h}": (partial(two_classes, how=h), BINARY) for h in ("groups", "dates")},
     "two classes, weights": (partial(two_classes, how="weights"), BINARY),
+    "two classes, 3% positive": (partial(two_classes, intercept=-4.4), BINARY),
     "five classes": (five_classes, AVERAGES),
     "five classes, groups": (partial(five_classes, how="groups"), AVERAGES),
     "amounts": (amounts, VALUES),
