@@ -8,8 +8,8 @@ import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from functools import reduce
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,7 +45,7 @@ def find_target(name: str, modules: list[ModuleType]) -> Any:
         holders.append((import_module(owner), attribute))
     for holder, path in holders:
         with suppress(AttributeError):
-            found = reduce(getattr, path.split("."), holder)
+            found = attrgetter(path)(holder)
             # A module and its main function often share a name, which then means the module.
             return name if name in sys.modules else found
     return name
@@ -78,16 +78,12 @@ def _load(reference: str) -> ModuleType:
             advice = suggestion(name, nearby) if nearby else "Give its name or its path."
             raise InputError(f"There is no module {name!r} to import. {advice}") from None
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f" in {Path(f.filename).name}, line {f.lineno}" for f in frames if _is_own(f)]
-        where = own[-1] if own else ""
+        own = [frame for frame in frames if is_user_file(frame.filename)]
+        where = f" in {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
         raise InputError(f"Importing {reference} failed{where}: {error_text(error)}") from error
     if is_file_reference(reference) and not path.samefile(module.__file__ or os.devnull):
         raise InputError(f"{reference} has the name of another module, {name!r}. Rename it.")
     return module
-
-
-def _is_own(frame: traceback.FrameSummary) -> bool:
-    return is_user_file(frame.filename)
 
 
 def _importable(path: Path) -> str:

@@ -198,9 +198,8 @@ class CheckResult(Displayable):
         if isinstance(self.verdict, Verdict | Decision) and not all(f.passed for f in findings):
             # The check went on after a failure, so only what it returned was a condition.
             findings = findings[-1:]
-        else:
-            findings = tuple(finding for finding in findings if finding.passed)
-        found = [replace(f.detectable, check=self.name) for f in findings if f.detectable.known]
+        errors = (error for finding in findings if finding.passed for error in finding.detectable)
+        found = [replace(error, check=self.name) for error in errors if error.known]
         return found or [DetectableError(check=self.name)]
 
     @property

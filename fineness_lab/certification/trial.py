@@ -20,6 +20,7 @@ from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, standard_e
 KILLED, SURVIVED, CRASHED = "KILLED", "SURVIVED", "CRASHED"
 TIMED_OUT, NEVER_REACHED = "TIMED OUT", "NEVER REACHED"
 MEASURED, CHOSEN, LOOSE = "measured", "chosen", "loose"
+_UNDER_MUTATION = {FAIL: KILLED, PASS: SURVIVED, INCONCLUSIVE: SURVIVED}
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,20 @@ class Finding:
     band: str
     tol: str
     clear: bool
-    detectable: DetectableError
+    detectable: tuple[DetectableError, ...]
 
     @classmethod
     def of(cls, seen: Verdict | Decision | ErrorBarAudit) -> "Finding":
         verdict = seen.decision if isinstance(seen, ErrorBarAudit) else seen
-        detectable = detectable_by(verdict, of_error_bar=verdict is not seen)
+        # A verdict on a curve holds one for each point, and each has a reference of its own.
+        points = getattr(verdict, "points", [verdict])
+        detectable = tuple(detectable_by(point, verdict is not seen) for point in points)
         if isinstance(verdict, Decision):
             value, tol, clear = verdict.estimate.value, verdict.limit_text, verdict.outcome == FAIL
             band = MEASURED if verdict.estimate.se > 0 else CHOSEN
         else:
             value, tol, se = verdict.residual, f"tol={verdict.tol!r}", verdict.se_diff
-            clear = not verdict and abs(value) > detectable.error + 2 * se
+            clear = not verdict and abs(value) > max(each.error for each in detectable) + 2 * se
             band = MEASURED if verdict.measured_band else CHOSEN
             if standard_errors(verdict.tol) is None and 0 < se < 1000 * float(verdict.tol):
                 band = LOOSE
@@ -66,9 +69,7 @@ class Trial:
     @property
     def status(self) -> str:
         """What this run means if the code was broken on purpose."""
-        return {FAIL: KILLED, PASS: SURVIVED, INCONCLUSIVE: SURVIVED}.get(
-            self.outcome, self.outcome
-        )
+        return _UNDER_MUTATION.get(self.outcome, self.outcome)
 
     @property
     def detail(self) -> str:
@@ -103,9 +104,7 @@ def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None)
         with observed_by(note):
             returned = within(limit, lambda: call(seed))
         verdict = _verdict(returned)
-        outcome = FAIL if verdict is not None and not verdict else PASS
-        if isinstance(verdict, Decision):
-            outcome = verdict.outcome
+        outcome = getattr(verdict, "outcome", PASS if verdict is None or verdict else FAIL)
         if isinstance(verdict, Verdict | Decision):
             note(returned if isinstance(returned, ErrorBarAudit) else verdict)
     except KeyboardInterrupt:

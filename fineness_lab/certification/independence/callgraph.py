@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import resolve_name
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from fineness_lab.usercode import is_user_file, user_file
 
@@ -18,23 +18,13 @@ from fineness_lab.usercode import is_user_file, user_file
 _GENERAL = frozenset({"numpy", "scipy", "pandas", *sys.stdlib_module_names}) - {"__main__"}
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _LARGEST_CONTAINER = 1000
-_MISSING = object()
 
 
-class Step(NamedTuple):
-    label: str
-    before: "Step | None"
-
-    @property
-    def path(self) -> tuple[str, ...]:
-        labels, step = [self.label], self.before
-        while step:
-            labels.append(step.label)
-            step = step.before
-        return tuple(reversed(labels))
+# The names along the way from the function to something that it reaches.
+Route = tuple[str, ...]
 
 
-def reached_by_both(a: Any, b: Any, ignored: list[Any]) -> list[dict[Hashable, Step]]:
+def reached_by_both(a: Any, b: Any, ignored: list[Any]) -> list[dict[Hashable, Route]]:
     """For each of the two, the way to everything that it reaches.
 
     The walk stays in the user's code and in the packages that `a` and `b` come from.
@@ -47,52 +37,52 @@ def reached_by_both(a: Any, b: Any, ignored: list[Any]) -> list[dict[Hashable, S
 class _Walk:
     def __init__(self, roots: list[Any], packages: set[str], ignored: list[Any]) -> None:
         self.roots, self.packages, self.ignored = roots, packages, ignored
-        self.reached: dict[Hashable, Step] = {}
+        self.reached: dict[Hashable, Route] = {}
         self.visited: dict[int, Any] = {}
-        self.queue: deque[tuple[Any, Step | None]] = deque()
+        self.queue: deque[tuple[Any, Route]] = deque()
         # Which method `x.fit()` means is not known, so it means that of every object in sight.
-        self.objects: list[tuple[Any, Step | None]] = []
+        self.objects: list[tuple[Any, Route]] = []
         self.attributes = dict.fromkeys(["__init__", "__new__", "__call__", "__post_init__"])
 
-    def start(self, function: Any) -> dict[Hashable, Step]:
-        self.queue.append((function, None))
+    def start(self, function: Any) -> dict[Hashable, Route]:
+        self.queue.append((function, ()))
         while self.queue:
             while self.queue:
                 self.visit(*self.queue.popleft())
-            for holder, step in self.objects:
+            for holder, route in self.objects:
                 for name in self.attributes:
                     if id(held := inspect.getattr_static(holder, name, None)) not in self.visited:
-                        self.queue.append((held, step))
-        return self.reached or {id(function): Step(_label(function), None)}
+                        self.queue.append((held, route))
+        return self.reached or {id(function): (_label(function),)}
 
-    def visit(self, thing: Any, before: Step | None) -> None:
+    def visit(self, thing: Any, before: Route) -> None:
         if id(thing) in self.visited:
             return
         self.visited[id(thing)] = thing
         if isinstance(thing, ModuleType) or (before and self.is_ignored(thing)):
             return
         is_root = any(thing is root for root in self.roots)
-        step = before
+        route = before
         if isinstance(thing, FunctionType):
             if self.is_domain(thing) or is_root:
                 # Two functions under one decorator share its wrapper, which computes nothing.
                 wraps = hasattr(thing, "__wrapped__")
-                step = self.add(id(thing if wraps else thing.__code__), _label(thing), before)
+                route = self.add(id(thing if wraps else thing.__code__), _label(thing), before)
             if self.is_domain(thing):
-                self.read(thing, thing.__code__, step)
+                self.read(thing, thing.__code__, route)
         elif isinstance(thing, partial):
-            step = self.add(id(thing), f"partial({_label(thing.func)})", before)
+            route = self.add(id(thing), f"partial({_label(thing.func)})", before)
         elif is_root:
-            step = self.add(id(thing), _label(thing), before)
+            route = self.add(id(thing), _label(thing), before)
         if not isinstance(thing, FunctionType) and self.is_domain(thing):
-            self.objects.append((thing, step))
-        self.queue.extend((part, step) for part in _parts(thing))
+            self.objects.append((thing, route))
+        self.queue.extend((part, route) for part in _parts(thing))
 
-    def add(self, key: Hashable, label: str, before: Step | None) -> Step:
-        step = before if before and before.label == label else Step(label, before)
-        return self.reached.setdefault(key, step)
+    def add(self, key: Hashable, label: str, before: Route) -> Route:
+        route = before if before[-1:] == (label,) else (*before, label)
+        return self.reached.setdefault(key, route)
 
-    def read(self, function: FunctionType, code: CodeType, step: Step | None) -> None:
+    def read(self, function: FunctionType, code: CodeType, route: Route) -> None:
         """Queue what the code names: globals, closure values, imports, and their attributes."""
         local = dict(zip(function.__code__.co_freevars, _closure(function), strict=True))
         value: Any = None
@@ -113,28 +103,28 @@ class _Walk:
                 level, items = (i.argval for i in instructions[position - 2 : position])
                 value = imported = self.imported(function, name, level, items)
             elif operation == "IMPORT_FROM":
-                value = self.attribute(imported, name, step)
+                value = self.attribute(imported, name, route)
             elif operation in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
-                value = self.attribute(owner, name, step)
+                value = self.attribute(owner, name, route)
             elif isinstance(name, CodeType):
-                self.read(function, name, step)
+                self.read(function, name, route)
             if value is not None:
-                self.queue.append((value, step))
+                self.queue.append((value, route))
 
-    def attribute(self, owner: Any, name: str, step: Step | None) -> Any:
+    def attribute(self, owner: Any, name: str, route: Route) -> Any:
         if not isinstance(owner, ModuleType):
             self.attributes[name] = None
             return None
-        value = vars(owner).get(name, _MISSING)
-        if value is _MISSING:
+        if name not in vars(owner):
             return None
+        value = vars(owner)[name]
         homes = {_module_of(root) for root in self.roots}
         is_constant = not callable(value) and not isinstance(value, ModuleType)
         # A wrong constant in a third module fools both sides, as a wrong function does.
         if is_constant and self.is_domain(owner) and homes != {owner.__name__}:
             label = f"{owner.__name__}.{name}"
             if not {label, name, owner.__name__} & {i for i in self.ignored if isinstance(i, str)}:
-                self.add(label, label, step)
+                self.add(label, label, route)
         return value
 
     def imported(self, function: FunctionType, name: str, level: Any, items: Any) -> Any:

@@ -95,9 +95,9 @@ def independence(
             raise InputError(f"Independence is between functions; got a {type(function).__name__}.")
     ignored = [ignore] if isinstance(ignore, str) or callable(ignore) else list(ignore)
     ours, theirs = reached_by_both(a, b, ignored)
-    shared = [(step.path, theirs[key].path) for key, step in ours.items() if key in theirs]
+    shared = [(route, theirs[key]) for key, route in ours.items() if key in theirs]
     nearest = min(shared, key=lambda paths: len(paths[0]) + len(paths[1]), default=((), ()))
-    a_name, b_name = (next(iter(steps.values())).path[0] for steps in (ours, theirs))
+    a_name, b_name = (next(iter(routes.values()))[0] for routes in (ours, theirs))
     names = frozenset(path[-1] for path, _ in shared)
     return notify(IndependenceReport(a_name, b_name, names, *nearest))
 

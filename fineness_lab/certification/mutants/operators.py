@@ -1,8 +1,8 @@
 """The small changes that make mutants, found in and applied to a syntax tree."""
 
 import ast
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,15 +59,6 @@ class Site:
             line, column = line + 1, 0
         return line, len(lines[line - 1]) - len(rest)
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        old = getattr(self.node, self.field)
-        setattr(self.node, self.field, self.new)
-        try:
-            yield
-        finally:
-            setattr(self.node, self.field, old)
-
 
 def definition_at(tree: ast.Module, name: str, line: int) -> Any:
     """The function whose code object has this name and first line, or None."""
@@ -112,13 +103,8 @@ def key_of(site: Site) -> int:
 
 
 def imports_numba(tree: ast.Module) -> bool:
-    for node in ast.walk(tree):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        if isinstance(node, ast.ImportFrom) and not node.level:
-            names = [node.module or ""]
-        if any(name.partition(".")[0] == "numba" for name in names):
-            return True
-    return False
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    return any(re.match(r"(from|import|import .*,) numba\b", ast.unparse(n)) for n in imports)
 
 
 def _sites(node: ast.AST, statement: Any) -> Iterator[Site]:
@@ -159,9 +145,6 @@ def _changes(node: Any) -> Iterator[tuple[str, Any, str, Any]]:
         twice = ast.copy_location(ast.UnaryOp(operator, node.operand), node)
         yield "operand", twice, f"{type(operator).__name__} removed", None
     elif swapped := _OTHER.get(type(operator)):
-        first = None if isinstance(node, ast.UnaryOp) else _first_operand(node)
+        operands = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
+        first = None if isinstance(node, ast.UnaryOp) else next(operands)
         yield "op", swapped(), f"{type(operator).__name__} -> {swapped.__name__}", first
-
-
-def _first_operand(node: ast.AST) -> ast.expr:
-    return next(part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))

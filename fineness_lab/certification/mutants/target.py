@@ -6,7 +6,7 @@ import io
 import linecache
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import decode_source, find_spec
@@ -101,21 +101,17 @@ def target_of(target: Any, check: Callable[..., Any], allow_jit: bool) -> Target
     # The module that holds the checks is not imported again for each mutant, if that can be helped.
     by_value = None if f"{module}.".startswith(f"{home}.") else sys.modules.get(home)
     pickled = _pickled((check, None if module else function), by_value)
-    aliases = _constant_aliases(sys.modules.get(module), check)
+    aliases = _constant_aliases(sys.modules[module], check) if module in sys.modules else {}
     return Target(label, source, file, module or None, place, pickled, aliases)
 
 
 def _file_of(name: str, module: ModuleType | None) -> str:
     if name == "__main__":
         raise InputError("A script or notebook cannot be mutated whole. Give one of its functions.")
-    file = getattr(module, "__file__", None)
-    if module is None:
-        spec = None
-        with suppress(ImportError, ValueError):
-            spec = find_spec(name)
-        if spec is None:
-            raise InputError(f"There is no module or function {name!r} to mutate.")
-        file = spec.origin
+    try:
+        file = getattr(module, "__file__", None) if module else find_spec(name).origin  # type: ignore[union-attr]
+    except (ImportError, ValueError, AttributeError):
+        raise InputError(f"There is no module or function {name!r} to mutate.") from None
     if not str(file).endswith(".py"):
         raise InputError(f"The module {name} has no Python source to mutate.")
     return str(file)
@@ -130,9 +126,7 @@ def _plain_function(target: Any, allow_jit: bool) -> FunctionType:
     return function
 
 
-def _constant_aliases(module: ModuleType | None, check: Callable[..., Any]) -> dict[str, str]:
-    if module is None:
-        return {}
+def _constant_aliases(module: ModuleType, check: Callable[..., Any]) -> dict[str, str]:
     return {
         alias: name
         for name, value in vars(module).items()
@@ -159,13 +153,11 @@ def _pickled(value: Any, by_value: ModuleType | None) -> bytes:
     module = by_value if by_value and by_value.__name__ not in (*known, "__main__") else None
     buffer = io.BytesIO()
     try:
-        if module:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            _Pickler(buffer).dump(value)
-        finally:
+        with ExitStack() as undo:
             if module:
-                cloudpickle.unregister_pickle_by_value(module)
+                cloudpickle.register_pickle_by_value(module)
+                undo.callback(cloudpickle.unregister_pickle_by_value, module)
+            _Pickler(buffer).dump(value)
     except Exception as error:
         if module:
             return _pickled(value, None)

@@ -8,7 +8,7 @@ import pickle
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
@@ -85,7 +85,9 @@ def survey(run: Run, how: str) -> Survey:
 def try_mutant(run: Run, number: int | None) -> Trial:
     """The check against the mutant with this number, or against the code as it is."""
     tree, sites = run.target.parsed
-    with nullcontext() if number is None else sites[number].applied():
+    with Patch(()) as patch:
+        if number is not None:
+            patch.replace(sites[number].node, sites[number].field, sites[number].new)
         return _attempt(run, tree)
 
 
@@ -112,13 +114,14 @@ def _attempt(run: Run, tree: ast.Module) -> Trial:
 @contextmanager
 def _left_as_found(target: Target) -> Iterator[ExitStack]:
     """Each attempt imports the user's modules anew, so no state of theirs outlives a mutant."""
-    environment, folder, path = os.environ.copy(), os.getcwd(), sys.path[:]
+    environment, path = os.environ.copy(), sys.path[:]
     earlier = _forget_modules(target)
     # Otherwise a class from a cell would be reused, still derived from an earlier mutant's.
     cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
     try:
         with (
             open(os.devnull, "w", encoding="utf-8") as nowhere,
+            chdir(os.curdir),
             redirect_stdout(nowhere),
             redirect_stderr(nowhere),
             warnings.catch_warnings(),
@@ -131,7 +134,6 @@ def _left_as_found(target: Target) -> Iterator[ExitStack]:
         _forget_modules(target)
         sys.modules.update(earlier)
         sys.path[:] = path
-        os.chdir(folder)
         if os.environ != environment:
             os.environ.clear()
             os.environ.update(environment)
@@ -175,11 +177,8 @@ def _import_as(target: Target, code: CodeType, undo: ExitStack) -> ModuleType:
 def _swap_code(function: FunctionType, code: CodeType, tree: ast.Module, patch: Patch) -> None:
     """Give the function itself the mutant's code and defaults, so that every alias sees them."""
     place = (function.__code__.co_name, function.__code__.co_firstlineno)
-    patch.replace(
-        function,
-        "__code__",
-        next(c for c in _code_objects(code) if (c.co_name, c.co_firstlineno) == place),
-    )
+    mutant = next(c for c in _code_objects(code) if (c.co_name, c.co_firstlineno) == place)
+    patch.replace(function, "__code__", mutant)
     arguments = definition_at(tree, *place).args
 
     def value(node: Any, otherwise: Any) -> Any:
