@@ -45,14 +45,16 @@ class Mutation:
     name: str
     describe: str
     fn: Function
+    check: Check
     origin: Origin | None = field(default=None, repr=False)
 
     def replaces(self, old: "Mutation") -> bool:
-        """A new definition of a name replaces the old one; a loop or a factory adds to it."""
-        if self.name != old.name:
-            return False
+        """A new definition of a name replaces the old one. A loop, a factory or a lambda adds."""
         one_definition = getattr(self.fn, "__code__", None) is getattr(old.fn, "__code__", None)
-        return self.describe == old.describe or not (one_definition or self.name in _NAMELESS)
+        if self.name != old.name or not (one_definition or self.name in _NAMELESS):
+            return self.name == old.name
+        together = self.origin and self.origin == old.origin and self.check is old.check
+        return self.describe == old.describe and (self.fn is old.fn or not together)
 
 
 class Registry:
@@ -254,12 +256,13 @@ def mutation(
     >>> fl.run_check(perimeter).mutations[0].status
     'KILLED'
     """
-    known = (registry or REGISTRY).mutations[find_check(target, registry).name]
+    watching = find_check(target, registry)
+    known = (registry or REGISTRY).mutations[watching.name]
     words = describe or (function if isinstance(function, str) else "")
 
     def declare(fn: Function) -> Function:
         own_name = name or _name_of(fn)
-        new = Mutation(own_name, words or own_name, fn, _begin_declaration())
+        new = Mutation(own_name, words or own_name, fn, watching, _begin_declaration())
         place = next((i for i, old in enumerate(known) if new.replaces(old)), len(known))
         known[place : place + 1] = [new]
         return fn
@@ -271,9 +274,11 @@ def _add(registry: Registry | None, name: str | None, fn: Function, **options: A
     home = registry or REGISTRY
     new = Check(name or _name_of(fn), fn, origin=_begin_declaration(), **options)
     old = home.checks.get(new.name)
-    if old and (first := home_of(old.fn)) != (second := home_of(fn)):
+    first, second = home_of(old.fn if old else fn), home_of(fn)
+    nameless = old and new.name in _NAMELESS and old.fn is not fn and old.origin == new.origin
+    if nameless or first != second:
         raise InputError(
-            f"Both {first} and {second} have a check named {new.name!r}, and one would hide "
+            f"Two checks are named {new.name!r}, in {first} and {second}, and one would hide "
             "the other. Rename one, give it name=, or call reset_registry()."
         )
     home.checks[new.name] = new

@@ -172,6 +172,26 @@ def test_mutations_made_in_a_loop_or_without_a_name_are_all_kept():
     assert len(fl.run_check("c").mutations) == 4
 
 
+def test_nothing_in_one_module_is_hidden_for_lack_of_a_name_or_description(module):
+    module(
+        "own",
+        """
+        import fineness_lab as fl
+        K = 1
+        fl.check(lambda: K < 5, name="c")
+        fl.mutation("c", lambda patch: patch.replace("K", 2))
+        fl.mutation("c", lambda patch: patch.replace("K", 9))
+        for k in (3, 8):
+            @fl.mutation("c")
+            def shift(patch, k=k):
+                patch.replace("K", k)
+        """,
+    )
+    assert [m.detected for m in fl.run_check("c").mutations] == [False, True, False, True]
+    with pytest.raises(fl.InputError, match="name="):
+        module("two", "import fineness_lab as fl\nfl.check(lambda: False)\nfl.check(lambda: True)")
+
+
 def test_a_check_cannot_hide_one_of_the_same_name_in_another_module(module):
     module("first", "import fineness_lab as fl\n@fl.check\ndef c(): return False")
     with pytest.raises(fl.InputError, match="first and second"):
