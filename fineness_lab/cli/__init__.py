@@ -28,20 +28,36 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (notebooks, comparison, history, export, certification):
         group.add_commands(commands)
-    arguments = parser.parse_args(argv)
+    arguments = parser.parse_args(
+        notebooks.mark_negative_values(sys.argv[1:] if argv is None else argv)
+    )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # As under `python -m`, the user's modules in this folder can be imported by name.
     sys.path.insert(0, os.getcwd())
     try:
-        return arguments.run(arguments)
-    except LabError as error:
-        print(f"fineness-lab: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return COULD_NOT_RUN
+        code = arguments.run(arguments)
+        # A failure to write the output is reported here, and not as Python exits.
+        print(end="", flush=True)
+        return code
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Without this, Python complains at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return COULD_NOT_RUN
+        # The reader, such as `head`, has seen enough.
+        return _stop(COULD_NOT_RUN)
+    except LabError as error:
+        return _stop(COULD_NOT_RUN, str(error))
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        return _stop(COULD_NOT_RUN, f"Cannot read or write: {error.strerror or error}{place}.")
     except KeyboardInterrupt:
-        print("fineness-lab: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return _stop(INTERRUPTED, "interrupted")
+
+
+def _stop(code: int, message: str = "") -> int:
+    line = message and f"fineness-lab: {' '.join(message.splitlines())}\n"
+    for stream, text in ((sys.stdout, ""), (sys.stderr, line)):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:
+            # Otherwise Python tries again as it exits, complains, and changes the exit code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return code

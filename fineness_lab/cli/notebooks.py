@@ -5,10 +5,23 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fineness_lab.cli.exits import DONE, FOR_OUTCOME
+
+# No argument can hold this character.
+_VALUE = "\0"
+
+
+def mark_negative_values(argv: Sequence[str]) -> list[str]:
+    """Before Python 3.14, argparse takes the -1e-3 of `-p rate -1e-3` for an option."""
+    marked = list(argv)
+    for place, (option, value) in enumerate(zip(argv, argv[2:], strict=False), 2):
+        if option in ("-p", "--parameter") and re.match(r"-(\.?\d|inf$)", value):
+            marked[place] = _VALUE + value
+    return marked
 
 
 def add_commands(commands: Any) -> None:
@@ -29,6 +42,7 @@ def add_commands(commands: Any) -> None:
         "-p",
         "--parameter",
         nargs=2,
+        type=lambda text: text.removeprefix(_VALUE),
         action="append",
         default=[],
         metavar=("NAME", "VALUE"),
@@ -37,8 +51,6 @@ def add_commands(commands: Any) -> None:
     run.add_argument("-f", "--file", help="parameters in YAML or JSON; -p overrides them")
     run.add_argument("--seed", type=int, help="seed of the kernel's global generators (0)")
     run.set_defaults(run=_run)
-    # Before Python 3.14, argparse takes a value such as -1e-3 for an option.
-    run._negative_number_matcher = re.compile(r"-\.?\d")
 
     again = commands.add_parser("reproduce", help="compute a recorded run again; runs its code")
     again.add_argument("ref", metavar="REF", help="latest, a run id or its start, a folder, a file")

@@ -3,7 +3,6 @@
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -39,8 +38,7 @@ def main(channel: str) -> None:
     # The watchdog is a process, because a thread cannot run while a model holds the GIL.
     if sys.platform == "win32":
         connection = pickle.loads(bytes.fromhex(channel))
-        watch = f"import {processes.__name__} as p; p.kill_when_input_ends({os.getpid()})"
-        subprocess.Popen([sys.executable, "-c", watch], stdin=0)
+        processes.start_watchdog(os.getpid(), stdin=0)
     else:
         connection, worker = Connection(int(channel)), os.getpid()
         os.set_inheritable(connection.fileno(), False)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -21,7 +22,8 @@ def kill_tree(pid: int) -> None:
     """Kill a process that leads a process group, with its descendants and that group."""
     family = [process for process in descendants(pid) if process.pid != os.getpid()]
     with suppress(psutil.Error):
-        psutil.Process(pid).kill()
+        (leader := psutil.Process(pid)).kill()
+        family.append(leader)
     # The others are asked first. joblib's tracker outlives that, and removes its temporary files.
     for stop in (psutil.Process.terminate, psutil.Process.kill):
         for process in family:
@@ -34,6 +36,13 @@ def kill_tree(pid: int) -> None:
         # The group also holds processes whose parent has already gone.
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def start_watchdog(pid: int, stdin: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
+    """A process that kills `pid` and its descendants once the pipe `stdin` closes."""
+    # Run as a file, it starts without importing the lab.
+    command = [sys.executable, "-P", __file__, str(pid)]
+    return subprocess.Popen(command, stdin=stdin, start_new_session=True)
 
 
 def kill_when_input_ends(pid: int) -> None:
@@ -49,3 +58,9 @@ def _is_running(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+if __name__ == "__main__":
+    # On Windows, Ctrl-C reaches every process of the console.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    kill_when_input_ends(int(sys.argv[1]))

@@ -1,34 +1,31 @@
 """Execute cells through papermill on this interpreter, and leave no process behind."""
 
 import asyncio
-import copy
 import json
+import logging
 import os
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from logging import CRITICAL, Logger
 from pathlib import Path
-from queue import Empty
 from typing import Any
-
-import psutil
 
 from fineness_lab.engine import journal
 from fineness_lab.engine.files import storage_errors
+from fineness_lab.engine.workers.processes import kill_tree, start_watchdog
 from fineness_lab.errors import LabError
 from fineness_lab.experiments.notebook.session import IN_KERNEL, SETTINGS, Session
 from fineness_lab.experiments.notebook.template import notebook_of
 
-_BEGIN = f"{IN_KERNEL}.begin()"
 _POLL_SECONDS = 0.1
-_GRACE_SECONDS = 3
 _EXIT_SECONDS = 15
 _LONGEST_SOCKET_FOLDER = 60
+_LONGEST_WAIT_SECONDS = 600
 
 
 @dataclass
@@ -57,31 +54,34 @@ def execute(
 ) -> Execution:
     """`orderly_exit` lets the kernel flush open files and run its exit handlers."""
     deadline = time.monotonic() + timeout
-    execution = Execution(notebook_of(copy.deepcopy(cells)))
+    execution = Execution(notebook_of([dict(cell) for cell in cells]))
     short = len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER or os.name != "posix"
     parent = tempfile.gettempdir() if short else "/tmp"
-    with storage_errors(Path(parent)), tempfile.TemporaryDirectory(None, "fl-", parent) as folder:
+    with (
+        storage_errors(Path(parent)),
+        tempfile.TemporaryDirectory(None, "fl-", parent) as folder,
+        # Jupyter's event loop gets a thread to itself: the caller may be a kernel, with its own.
+        ThreadPoolExecutor(1) as thread,
+    ):
         scratch = Path(folder)
-        variables = _variables(scratch, session) | dict(environment or {})
-        kernel = _Kernel(execution, scratch, variables, cwd, orderly_exit)
         reader = journal.Reader(scratch / "journal")
+        variables = _variables(scratch, session) | dict(environment or {})
+        launch = thread.submit(_Kernel, scratch, variables, cwd)
         try:
-            kernel.start()
-            while not kernel.done.wait(_POLL_SECONDS):
+            running = thread.submit(launch.result().run, execution)
+            while not wait([running], _POLL_SECONDS).done and time.monotonic() < deadline:
                 execution.events += reader.news()
                 watch(execution)
-                if time.monotonic() > deadline and not kernel.cells_ended:
-                    execution.stopped = "timeout"
-                    break
+            execution.stopped = running.result() if running.done() else "timeout"
+            if orderly_exit and execution.stopped in (None, "error"):
+                thread.submit(launch.result().ask_to_exit).result()
         except KeyboardInterrupt:
             execution.stopped = "interrupt"
         finally:
-            kernel.abort()
+            kill_tree(launch.result().pid)
+            thread.submit(launch.result().close).result()
         execution.events += reader.news()
-        with suppress(OSError):
-            execution.log = (scratch / "log").read_text(errors="replace")
-        if kernel.crash and not execution.stopped:
-            raise kernel.crash
+        execution.log = (scratch / "log").read_text(errors="replace")
     started = any(cell.get("execution_count") for cell in execution.notebook["cells"])
     if started and not execution.stopped and not execution.of("ready"):
         raise LabError(f"The kernel could not load the lab. Is it installed for {sys.executable}?")
@@ -98,176 +98,91 @@ def _variables(scratch: Path, session: Session) -> dict[str, str]:
     }
 
 
-class _Kernel(threading.Thread):
-    """Jupyter's event loop gets a thread to itself: the caller may be a kernel, with its own."""
+class _Kernel:
+    """It is started ahead of papermill, and does its own imports while papermill is imported."""
 
-    def __init__(
-        self,
-        execution: Execution,
-        scratch: Path,
-        variables: dict[str, str],
-        cwd: Path | None,
-        orderly_exit: bool,
-    ) -> None:
-        super().__init__(daemon=True)
-        self.execution, self.scratch, self.variables = execution, scratch, variables
-        self.cwd, self.orderly_exit = cwd, orderly_exit
-        self.done, self.cells_ended = threading.Event(), False
-        self.crash: Exception | None = None
-        self._process: psutil.Process | None = None
-        self._launching, self._aborted = threading.Lock(), False
-        self._silent = Logger(__name__, CRITICAL)
+    def __init__(self, scratch: Path, variables: dict[str, str], cwd: Path | None) -> None:
+        from jupyter_client import AsyncKernelClient, KernelManager
+        from jupyter_client.kernelspec import KernelSpecManager
 
-    def abort(self) -> None:
-        with self._launching:
-            self._aborted = True
-        if not self.done.is_set():
-            _end(self._family())
-            self.done.wait(10)
-
-    def run(self) -> None:
-        try:
-            from jupyter_core.utils import ensure_event_loop
-
-            with closing(ensure_event_loop()) as loop:
-                self._serve()
-                _cancel_tasks(loop)
-        except Exception as error:
-            self.crash = error
-        finally:
-            self.done.set()
-
-    def _serve(self) -> None:
-        from jupyter_client.manager import AsyncKernelManager
-        from jupyter_core.utils import run_sync
-
-        from fineness_lab.experiments.notebook.lab import ThisInterpreter
-
-        sockets = {"transport": "ipc", "ip": str(self.scratch / "k")} if os.name == "posix" else {}
-        manager = AsyncKernelManager(
-            kernel_spec_manager=ThisInterpreter(),
-            kernel_name="python3",
-            connection_file=str(self.scratch / "kernel.json"),
-            log=self._silent,
+        sockets = {"transport": "ipc", "ip": str(scratch / "k")} if os.name == "posix" else {}
+        self._manager: Any = KernelManager(
+            # With no folders to search, the only kernel is this interpreter.
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+            client_factory=AsyncKernelClient,
+            connection_file=str(scratch / "kernel.json"),
+            log=logging.Logger(__name__, logging.CRITICAL),
             **sockets,
         )
-        with self._launching, (self.scratch / "log").open("wb") as log:
-            if self._aborted:
-                return
-            run_sync(manager.start_kernel)(
-                env=self.variables,
-                cwd=self.cwd,
-                stdout=log,
-                stderr=log,
-                extra_arguments=["--HistoryManager.enabled=False"],
+        options = [
+            "--HistoryManager.enabled=False",
+            f"--IPKernelApp.exec_lines={IN_KERNEL}.begin()",
+        ]
+        with (scratch / "log").open("wb") as log:
+            self._manager.start_kernel(
+                env=variables, cwd=cwd, stdout=log, stderr=log, extra_arguments=options
             )
-            self._process = psutil.Process(manager.provisioner.pid)  # type: ignore[union-attr]
-        client = manager.client()
-        try:
-            client.start_channels(stdin=False, hb=False)
-            client.allow_stdin = False
-            client.execute(_BEGIN, silent=True)
-            self._run_cells(manager, client)
-        finally:
-            self.cells_ended = True
-            family = self._family()
-            if self.orderly_exit and not self._aborted:
-                # Asked to shut down, a kernel would wait on its workers' resource tracker.
-                client.execute("get_ipython().ask_exit()", silent=True)
-                _wait(family[:1], _EXIT_SECONDS)
-            _end(family)
-            client.stop_channels()
-            run_sync(manager.is_alive)()  # reaps the process
-            run_sync(manager.cleanup_resources)()
+        self.pid = self._manager.provisioner.pid
+        self._watchdog = start_watchdog(self.pid)
+        # papermill does not close the client of a kernel that it is handed, so it gets this one.
+        self._client = self._manager.client()
+        self._manager.client = lambda: self._client
 
-    def _run_cells(self, manager: Any, client: Any) -> None:
-        # These imports take about a second, in which the kernel starts and does its own.
+    def run(self, execution: Execution) -> str | None:
+        """Run the cells, and say what stopped them."""
         import nbformat
-        from jupyter_core.utils import run_sync
-        from nbclient.exceptions import DeadKernelError
-        from papermill.clientwrap import PapermillNotebookClient
-        from papermill.engines import NotebookExecutionManager
+        import papermill
 
-        execution = self.execution
-        notebook = execution.notebook = nbformat.from_dict(execution.notebook)
-        notebook.metadata.papermill = {}
-        state = NotebookExecutionManager(notebook, progress_bar=False)
-        papermill = PapermillNotebookClient(
-            state,
-            km=manager,
-            log=self._silent,
-            timeout=None,
-            iopub_timeout=600,
-            record_timing=False,
-            on_cell_start=lambda cell, cell_index: setattr(execution, "cell", cell_index),
-            on_cell_executed=_refuse_exit,
-        )
-        papermill.kc = client
-        state.notebook_start()
-        stopped = None
+        def follow(notebook: Any) -> None:
+            # The list is copied, because papermill adds cells of its own to mark an error.
+            execution.notebook = {**notebook, "cells": list(notebook.cells)}
+            del notebook.metadata.papermill["input_path"]
+
+        def from_other_threads(record: logging.LogRecord) -> bool:
+            return record.thread != this_thread
+
+        this_thread, logger = threading.get_ident(), logging.getLogger("papermill")
+        logger.addFilter(from_other_threads)
         try:
-            run_sync(_connected)(client, manager)
-            papermill.execute()
-        except DeadKernelError:
-            stopped = "died"
-        # papermill returns as usual after a failed cell, and after sys.exit().
-        if notebook.metadata.papermill["exception"]:
-            stopped = "error"
-        if not stopped:
-            state.notebook_complete()
-        execution.stopped = execution.stopped or stopped
+            with suppress(papermill.PapermillExecutionError):
+                papermill.execute_notebook(
+                    nbformat.from_dict(execution.notebook),
+                    None,
+                    km=self._manager,
+                    progress_bar=False,
+                    record_timing=False,
+                    start_timeout=_LONGEST_WAIT_SECONDS,
+                    iopub_timeout=_LONGEST_WAIT_SECONDS,
+                    on_notebook_start=follow,
+                    on_cell_start=lambda cell, cell_index: setattr(execution, "cell", cell_index),
+                    on_cell_executed=_refuse_exit,
+                )
+        except RuntimeError:
+            return "died"
+        finally:
+            logger.removeFilter(from_other_threads)
+        # papermill raises nothing after sys.exit(), but it marks the notebook.
+        return "error" if execution.notebook["metadata"]["papermill"]["exception"] else None
 
-    def _family(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            return [self._process, *self._process.children(True)] if self._process else []
-        return []
+    def ask_to_exit(self) -> None:
+        # Asked to shut down instead, a kernel would wait for joblib's resource tracker.
+        self._client.execute("get_ipython().ask_exit()", silent=True)
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while self._manager.is_alive() and time.monotonic() < deadline:
+            time.sleep(0.005)
 
-
-async def _connected(client: Any, manager: Any) -> None:
-    """Wait for any broadcast: until one arrives, a cell's outputs could go unheard."""
-    from nbclient.exceptions import DeadKernelError
-
-    while await manager.is_alive():
-        client.kernel_info()
-        with suppress(Empty):
-            await client.iopub_channel.get_msg(timeout=0.2)
-            return
-    raise DeadKernelError("The kernel did not start.")
+    def close(self) -> None:
+        self._watchdog.kill()
+        self._watchdog.communicate()
+        # On leaving, this cancels what papermill left waiting, and closes the loop.
+        with asyncio.Runner(loop_factory=asyncio.get_event_loop):
+            self._manager.is_alive()  # reaps the process
+            self._client.stop_channels()
+            self._manager.cleanup_resources()
 
 
 def _refuse_exit(execute_reply: dict[str, Any], **cell: Any) -> None:
     """After exit(), a kernel lives for a moment, in which some later cells would still run."""
-    from nbclient.exceptions import DeadKernelError
-
-    if any(
-        note.get("source") == "ask_exit" for note in execute_reply["content"].get("payload", [])
-    ):
-        raise DeadKernelError("A cell called exit().")
-
-
-def _cancel_tasks(loop: asyncio.AbstractEventLoop) -> None:
-    if tasks := asyncio.all_tasks(loop):
-        for task in tasks:
-            task.cancel()
-        loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
-
-
-def _end(processes: list[psutil.Process]) -> None:
-    """Ask first: the workers' resource tracker outlives that, and frees what they held."""
-    for stop in (psutil.Process.terminate, psutil.Process.kill):
-        for process in processes:
-            with suppress(psutil.Error):
-                stop(process)
-        _wait(processes, _GRACE_SECONDS)
-
-
-def _wait(processes: list[psutil.Process], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while any(map(_running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.005)
-
-
-def _running(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+    notes = execute_reply["content"].get("payload", [])
+    if any(note.get("source") == "ask_exit" for note in notes):
+        raise RuntimeError("A cell called exit().")

@@ -1,10 +1,12 @@
 """Open the guided notebooks in JupyterLab."""
 
 import os
+import signal
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any
 
 from jupyter_client.kernelspec import KernelSpecManager
 
@@ -15,8 +17,8 @@ from fineness_lab.experiments.notebook.template import bundled
 class ThisInterpreter(KernelSpecManager):
     """With no folders to search, the only kernel is the interpreter that has the lab."""
 
-    def _kernel_dirs_default(self) -> list[str]:
-        return []
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_dirs=[], **options)
 
 
 def copy_guided_notebooks(folder: Path) -> list[Path]:
@@ -29,7 +31,7 @@ def copy_guided_notebooks(folder: Path) -> list[Path]:
     return paths
 
 
-def open_lab(arguments: Sequence[str] = ()) -> NoReturn:
+def open_lab(arguments: Sequence[str] = ()) -> int:
     """Become JupyterLab, so that Ctrl-C and the exit code are its own."""
     paths = [] if {"-h", "--help"} & set(arguments) else copy_guided_notebooks(Path("notebooks"))
     own = [f"--ServerApp.kernel_spec_manager_class={__name__}.{ThisInterpreter.__name__}"]
@@ -40,4 +42,9 @@ def open_lab(arguments: Sequence[str] = ()) -> NoReturn:
         own.append("--ip=localhost")
     if not given & {"--notebook-dir", "--ServerApp.root_dir"}:
         own.append(f"--notebook-dir={Path.cwd()}")
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *own, *arguments])
+    command = [sys.executable, "-m", "jupyterlab", *own, *arguments]
+    if sys.platform != "win32":
+        os.execv(sys.executable, command)
+    # Windows cannot replace a process, and its execv splits arguments at their spaces.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    return subprocess.call(command)

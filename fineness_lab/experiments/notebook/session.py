@@ -41,10 +41,30 @@ _session: Session | None = None
 
 
 def use_data(data: Any, *, keep_data: bool = True, **read_options: Any) -> "pd.DataFrame":
-    """Declare a table, and get it: a path, a built-in name or a DataFrame.
+    """Declare a table that a notebook works on, and get it.
 
     Work on the table that this returns, since a reproduction hands back the one that it checked.
-    Its index is 0, 1, 2, ...; a DataFrame's own labels become columns.
+    Call it once for each table. Outside `run_notebook` it only reads the table.
+
+    Parameters
+    ----------
+    data : str, Path or DataFrame
+        A file, the name of a built-in data set such as "wine", or a table in memory.
+    keep_data : bool, default True
+        Whether the output folder keeps a copy of a table that was given in memory.
+    **read_options
+        Passed to `read_table`, for a file.
+
+    Returns
+    -------
+    DataFrame
+        The table, with the index 0, 1, 2, ... A DataFrame's own labels become columns.
+
+    Examples
+    --------
+    >>> table = fl.use_data("wine")
+    >>> len(table)
+    178
     """
     import pandas as pd
 
@@ -73,7 +93,21 @@ def use_data(data: Any, *, keep_data: bool = True, **read_options: Any) -> "pd.D
 
 
 def log_metrics(metrics: Mapping[str, Any] | None = None, /, **more: Any) -> None:
-    """Name the numbers or Estimates that a reproduction must give again. The last value counts."""
+    """Name the numbers that a reproduction of the notebook must give again.
+
+    If a name is logged twice, the last value counts. Outside `run_notebook` nothing is stored.
+
+    Parameters
+    ----------
+    metrics : mapping, optional
+        Names with their values, each a number or an `Estimate`, whose error is kept too.
+    **more
+        The same, as keywords.
+
+    Examples
+    --------
+    >>> fl.log_metrics({"top-1 error": 0.08}, mean=fl.Estimate(2.0, 0.1), rows=178)
+    """
     for name, value in {**({} if metrics is None else metrics), **more}.items():
         if isinstance(value, Estimate):
             facts: dict[str, Any] = {"value": value.value, "se": value.se}
@@ -89,7 +123,21 @@ def log_metrics(metrics: Mapping[str, Any] | None = None, /, **more: Any) -> Non
 
 
 def log_timings(timings: Mapping[str, float] | None = None, /, **more: float) -> None:
-    """Keep seconds, or any other cost, in the record. A reproduction never compares them."""
+    """Keep seconds, or any other cost, in the notebook's record.
+
+    A reproduction never compares them. Outside `run_notebook` nothing is stored.
+
+    Parameters
+    ----------
+    timings : mapping, optional
+        Names with their values, each a finite number.
+    **more
+        The same, as keywords.
+
+    Examples
+    --------
+    >>> fl.log_timings(fit=0.8, predict=0.02)
+    """
     for name, value in {**({} if timings is None else timings), **more}.items():
         seconds = require_number(f"The timing {name!r}", value)
         if _session is not None:

@@ -59,7 +59,8 @@ class _Reader:
         if isinstance(example, str):
             return text
         bare = text.strip()
-        if bare[:1] + bare[-1:] in ("[]", "{}") or (isinstance(example, dict) and ":" in bare):
+        ends = ("[]", "{}", '""') if type(example) in (int, float) else ("[]", "{}")
+        if bare[:1] + bare[-1:] in ends or (isinstance(example, dict) and ":" in bare):
             return self.value(_composed(text, f"The parameter {self.name!r}"), example)
         return self.plain(text, example)
 
@@ -107,6 +108,11 @@ class _Reader:
             return _SWITCHES[word.lower()]
         is_code = not isinstance(example, int | float) and re.match(r"0\d", word)
         if is_code or not _NUMBER.fullmatch(word):
+            if isinstance(example, int | float) and word.lower() not in _TRUTHS:
+                raise InputError(
+                    f"The parameter {self.name!r} takes a number, such as 0.7 or 1e6; "
+                    f"got {text!r}. If text is meant, put it in double quotes: '\"{word}\"'."
+                )
             return _TRUTHS.get(word.lower(), text)
         if re.fullmatch(r"[-+]?[\d_]+", word) and not isinstance(example, float):
             return int(word)
