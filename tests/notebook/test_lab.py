@@ -4,11 +4,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from fineness_lab.experiments.notebook import lab
 from fineness_lab.experiments.notebook.template import bundled
 
 
@@ -50,3 +52,15 @@ def test_lab_serves_the_notebooks_with_a_token_on_this_interpreter(project, monk
         server.wait()
     assert sorted(path.name for path in Path("notebooks").iterdir()) == guided
     assert Path("notebooks", guided[-1]).read_text() == "my own edits"
+
+
+def test_on_windows_a_path_with_spaces_stays_one_argument(project, monkeypatch):
+    python = project / "Program Files" / "python"
+    python.parent.mkdir()
+    python.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > ../arguments; exit 7')
+    python.chmod(0o755)
+    monkeypatch.chdir(python.parent)
+    monkeypatch.setattr(lab, "sys", SimpleNamespace(platform="win32", executable=str(python)))
+    monkeypatch.setattr(lab.signal, "signal", lambda *_: None)
+    assert lab.open_lab() == 7
+    assert f"--notebook-dir={python.parent}" in (project / "arguments").read_text().splitlines()

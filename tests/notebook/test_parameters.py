@@ -48,6 +48,7 @@ def template(source=DEFAULTS, built_in=True):
         ("count", "1_000", 1000),
         ("count", "0.5", 0.5),
         ("count", "None", None),
+        ("count", '"auto"', "auto"),
         ("rate", "1", 1.0),
         ("rate", "-1e-3", -0.001),
         ("switch", "no", False),
@@ -84,13 +85,16 @@ def test_a_repeated_parameter_extends_a_list_and_nothing_else():
     ("name", "text", "message"),
     [
         ("switch", "maybe", "true or false"),
+        ("rate", "0,7", "'rate' takes a number"),
+        ("count", "90,100", "'count' takes a number"),
+        ("seeds", "1;2", "'seeds' takes a number"),
         ("options", "{a: [}", "'options' is not YAML"),
         ("options", "{a: 1, a: 2}", "repeated key a"),
         ("options", "{a: !!python/name:os.getcwd ''}", "has the tag"),
         ("options", "{a: &x [*x]}", "limit"),
         ("options", "[" * 2000 + "]" * 2000, "nested deeper"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_bad_text_is_refused_by_name(name, text, message):
     with pytest.raises(fl.InputError, match=message):

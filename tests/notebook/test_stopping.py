@@ -71,6 +71,27 @@ def test_a_notebook_that_stops_halfway_is_no_run(notebook, source, message):
     assert partial_notebook().cells[2].execution_count is None
 
 
+def test_a_kernel_that_holds_the_gil_ends_with_the_command(notebook):
+    source = "import re; open('working', 'w'); re.match('(a+)+b', 'a' * 99)"
+    with subprocess.Popen(
+        [sys.executable, "-m", "fineness_lab", "run", notebook(source)]
+    ) as command:
+        wait_until(lambda: Path("working").exists() or command.poll() is not None)
+        family = psutil.Process(command.pid).children(recursive=True)
+        command.kill()
+    assert family
+    wait_until(lambda: not any(map(running, family)))
+
+
+@pytest.mark.parametrize("arguments", ["run study.ipynb", "reproduce latest", "runs > listed"])
+def test_a_disk_that_takes_no_write_gives_one_line(notebook, arguments):
+    notebook("1")
+    script = f'ulimit -f 0; "$0" -m fineness_lab {arguments}'
+    done = subprocess.run(["sh", "-c", script, sys.executable], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert done.stderr.startswith("fineness-lab: Cannot")
+
+
 def test_the_time_limit_ends_a_kernel_that_ignores_signals(notebook):
     before = set(psutil.Process().children())
     source = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(300)"

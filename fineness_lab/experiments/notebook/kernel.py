@@ -54,6 +54,8 @@ def execute(
 ) -> Execution:
     """`orderly_exit` lets the kernel flush open files and run its exit handlers."""
     deadline = time.monotonic() + timeout
+    # Older releases of ipykernel load a debugger on import, which prints a warning.
+    os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")
     execution = Execution(notebook_of([dict(cell) for cell in cells]))
     short = len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER or os.name != "posix"
     parent = tempfile.gettempdir() if short else "/tmp"

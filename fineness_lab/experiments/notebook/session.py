@@ -177,6 +177,7 @@ def _note_failure(result: Any) -> None:
     error = result and (result.error_before_exec or result.error_in_exec)
     if isinstance(error, BaseException):
         frames = traceback.extract_tb(error.__traceback__)
-        line = next((frame.line for frame in frames if frame.name == "<module>"), None)
+        # IPython 7 has its own name for a cell's frame.
+        line = next((f.line for f in frames if f.name.startswith(("<module>", "<cell line"))), None)
         facts = {"type": type(error).__name__, "message": str(error), "line": line}
         journal.note("failure", expected=isinstance(error, LabError), **facts)
