@@ -231,6 +231,7 @@ def _plain_parts(value: Any, depth: int = 0) -> Iterator[object]:
     elif kind is SimpleNamespace:
         inner += [vars(value)]
     elif dataclasses.is_dataclass(kind):
+        yield kind.__name__
         inner += [getattr(value, field.name) for field in dataclasses.fields(value)]
     elif kind is FunctionType:
         # A function that was swapped for another changes the digest.

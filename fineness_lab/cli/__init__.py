@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # As under `python -m`, the user's modules in this folder can be imported by name.
     sys.path.insert(0, os.getcwd())
+    # joblib says this on import where nothing can be written. The lab's workers do not need it.
+    warnings.filterwarnings("ignore", ".*joblib will operate in serial mode")
     try:
         code = arguments.run(arguments)
         # A failure to write the output is reported here, and not as Python exits.

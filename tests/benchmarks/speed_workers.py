@@ -30,7 +30,8 @@ def score(shared, rows):
     return model.fit(X.iloc[train], y.iloc[train]).score(X.iloc[test], y.iloc[test])
 
 folds = list(StratifiedKFold(5).split(X, y))
-assert all(o.value > 0.7 for o in run_tasks(score, folds, shared=(LogisticRegression(), X, y), jobs=2))
+outcomes = run_tasks(score, folds, shared=(LogisticRegression(), X, y), jobs=2)
+assert all(outcome.value > 0.7 for outcome in outcomes)
 """
 COMPARE = """
 import fineness_lab as fl
