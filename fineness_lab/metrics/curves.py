@@ -8,7 +8,7 @@ import numpy as np
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, effective_tests
 from fineness_lab.estimates.units import Array
-from fineness_lab.metrics import crossfit, scoring
+from fineness_lab.metrics import scoring
 from fineness_lab.metrics.builtin import as_metric
 from fineness_lab.metrics.metric import Metric
 from fineness_lab.metrics.scored import Scored
@@ -36,13 +36,6 @@ def along(metrics: Sequence[Metric], scored: Scored, thresholds: Array) -> Array
 
     makers = [partial(at, metric, float(t)) for metric in metrics for t in thresholds]
     return together(makers, scored).reshape(len(metrics), len(thresholds), 4)
-
-
-def best_threshold(metric: Metric, scored: Scored, thresholds: Array) -> tuple[float, Estimate]:
-    """The best threshold on all the rows, and what choosing one in this way gives on new rows."""
-    merit = partial(scoring.merits, metric)
-    found = scoring.estimate(metric, crossfit.cross_fitted(merit, scored, thresholds))
-    return crossfit.best(merit, scored, thresholds), found.named(f"{metric}@best")
 
 
 def confusion(scored: Scored) -> tuple[Array, Array]:

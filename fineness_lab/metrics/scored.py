@@ -80,6 +80,12 @@ class Scored:
         """The positive class's probability or score, (repeats, n)."""
         return np.ascontiguousarray(self.predicted[..., self.positive_class])
 
+    def against_the_rest(self) -> "Scored":
+        """Two classes: all the others as one, and the positive class."""
+        both = np.stack([1 - self.score, self.score], axis=-1)
+        y, decisions = self.happened.astype(np.intp), (self.answer == self.positive_class) * 1
+        return replace(self, y=y, predicted=both, decisions=decisions, classes=None, positive=None)
+
     def flagging(self, flagged: Array) -> "Scored":
         """These rows, with the positive class as the decision wherever `flagged` is true."""
         if len(self.labels) == 2:

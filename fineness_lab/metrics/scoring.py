@@ -58,9 +58,12 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
 
 
 def estimate(metric: Metric, scored: Scored) -> Estimate:
-    plain, scored = decided(metric, scored)
+    is_chosen = metric.threshold == "best"
+    plain, scored = decided(replace(metric, threshold=0.5) if is_chosen else metric, scored)
     if not scored.w.any():
         found = Estimate.undefined("no row has any weight")
+    elif is_chosen:
+        found = best_threshold(plain, scored, candidates(plain, scored))[1]
     elif isinstance(plain.function, ClosedForm):
         found = plain.function(scored)
     else:
@@ -123,6 +126,16 @@ def merits(metric: Metric, scored: Scored, thresholds: Array) -> Array:
     if np.isnan(found).all():
         value(metric, scored)
     return found
+
+
+def best_threshold(metric: Metric, scored: Scored, thresholds: Array) -> tuple[float, Estimate]:
+    """The best threshold on all the rows, and what a threshold so chosen gives on new rows."""
+    merit = partial(merits, metric)
+    best = crossfit.best(merit, scored, thresholds)
+    found = estimate(metric, crossfit.cross_fitted(merit, scored, thresholds))
+    # Choosing is a source of noise too, of about the size by which it flatters its own rows.
+    flattery = abs(value(metric, scored.flagging(scored.score >= best)) - found.value)
+    return best, found.widened(error=flattery).named(f"{metric}@best")
 
 
 def drop(metric: Metric, old: Estimate, new: Estimate) -> Estimate:

@@ -8,6 +8,7 @@ import warnings
 import zlib
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,11 @@ from scipy.special import expit
 
 import fineness_lab as fl
 from fineness_lab.estimates import Units
+from fineness_lab.metrics import curves, scoring
 from fineness_lab.metrics.builtin import as_metric, score
+from fineness_lab.metrics.gaps import largest_gap
 from fineness_lab.metrics.scored import Scored
-from fineness_lab.metrics.scoring import value
+from fineness_lab.metrics.scoring import candidates, merits, value, within_parts
 
 TRIALS, POPULATION = 1000, 1_000_000
 
@@ -157,7 +160,44 @@ def study(world, trials=TRIALS, n=1000, metrics=None):
     return pd.DataFrame(np.hstack(columns), list(map(str, metrics)), header)
 
 
+def choices(world, name, trials=TRIALS // 2, n=1000):
+    """What was chosen: a threshold, a whole curve over thresholds, and the largest of four gaps."""
+    draw, metric = WORLDS[world][0], as_metric(name)
+    rng, at = np.random.default_rng(zlib.crc32(world.encode())), np.arange(1, 20) / 20
+    everyone = draw(rng, POPULATION)[1]
+    fine, found = np.arange(1001) / 1000, []
+    curve, truths = (metric.sign * merits(metric, everyone, x) for x in (at, fine))
+    for _ in range(trials):
+        scored = draw(rng, n)[1]
+        best, chosen = scoring.best_threshold(metric, scored, candidates(metric, scored))
+        truth = np.interp(best, fine, truths)
+        plain = value(as_metric(metric, best), scored)
+        _, _, low, high = curves.along([metric], scored, at)[0].T
+        # The four parts are alike, so the true gap is 0.
+        parts = within_parts(metric, scored, np.split(np.arange(n), [n // 10, n // 4, n // 2]))
+        found.append(
+            {
+                "bias, plain": metric.sign * (plain - truth),
+                "bias, cross-fitted": metric.sign * (chosen.value - truth),
+                "covers": chosen.ci()[0] <= truth <= chosen.ci()[1],
+                "band covers": ((low <= curve) & (curve <= high)).all(),
+                "gap covers": largest_gap([{str(i): e for i, e in enumerate(parts) if e.df}]).ci()[
+                    0
+                ]
+                <= 0,
+            }
+        )
+    table = pd.DataFrame(found)
+    return {**table.mean(), "error of the bias": table["bias, cross-fitted"].sem()}
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for world in sys.argv[1:] or WORLDS:
-        print(f"\n### {world}\n\n{study(world).round(2).to_string()}", flush=True)
+    for world in sys.argv[1:] or [*WORLDS, "choices"]:
+        if world == "choices":
+            worlds = ("two classes", "two classes, groups", "two classes, dates", "Telco")
+            cells = product(worlds, ("f1", "cost(false_negative=5, false_positive=1)"))
+            table = pd.DataFrame({cell: choices(*cell) for cell in cells}).T.round(4)
+        else:
+            table = study(world).round(2)
+        print(f"\n### {world}\n\n{table.to_string()}", flush=True)

@@ -36,7 +36,7 @@ def test_the_cheapest_threshold_is_the_bayes_threshold():
         calibrated(np.random.default_rng(0), 40_000),
         cost(false_negative=4, false_positive=1),
     )
-    best, found = curves.best_threshold(price, scored, scoring.candidates(price, scored))
+    best, found = scoring.best_threshold(price, scored, scoring.candidates(price, scored))
     assert best == pytest.approx(1 / 5, abs=0.025)
     low, high = found.ci()
     assert low < np.minimum(4 * scored.score, 1 - scored.score).mean() < high
@@ -49,7 +49,7 @@ def test_a_chosen_threshold_shows_no_skill_where_there_is_none(dependence):
     units = Units(200, **{} if dependence == "rows" else {dependence: labels})
     for _ in range(60):
         scored = Scored.binary((rng.random(200) < 0.5)[labels], rng.random(200)[labels], units)
-        best, found = curves.best_threshold(metric, scored, crossfit.candidates(scored, 20))
+        best, found = scoring.best_threshold(metric, scored, crossfit.candidates(scored, 20))
         naive.append(score(scored, as_metric(metric, best)).value)
         fair.append(found.value)
     assert Estimate.from_samples(naive).ci()[0] > 0.52
@@ -59,7 +59,7 @@ def test_a_chosen_threshold_shows_no_skill_where_there_is_none(dependence):
 def test_a_function_chooses_the_threshold_that_its_closed_form_does():
     scored, at = calibrated(np.random.default_rng(0), 300), np.arange(11) / 10
     own = replace(as_metric(lambda y, p: 2 * (y @ p) / (y.sum() + p.sum())), higher_is_better=True)
-    (ours, a), (theirs, b) = (curves.best_threshold(m, scored, at) for m in (as_metric("f1"), own))
+    (ours, a), (theirs, b) = (scoring.best_threshold(m, scored, at) for m in (as_metric("f1"), own))
     assert (ours, a.value) == pytest.approx((theirs, b.value))
 
 
