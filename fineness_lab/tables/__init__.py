@@ -3,7 +3,8 @@
 from fineness_lab.tables.builtin import BUILTIN, builtin_table
 from fineness_lab.tables.columns import find_column, label_codes, tidy_frame
 from fineness_lab.tables.dates import ambiguous_dates, as_dates
-from fineness_lab.tables.reader import Reading, read_table, read_with_report
+from fineness_lab.tables.reader import read_table, read_with_report
+from fineness_lab.tables.reading import Reading
 
 __all__ = [
     "BUILTIN",

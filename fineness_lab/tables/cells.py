@@ -2,13 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
+Row: TypeAlias = list[str]
+Columns: TypeAlias = tuple[dict[str, Cells], np.ndarray]
+"""A table's columns by name, and the row of the file that each of its rows came from."""
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "?", "\\N")
 # Among words these may be categories. Among numbers or dates they are gaps, in any letter case.
@@ -30,8 +36,10 @@ _TYPESET = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK
 class Grid:
     """Every row of a file as text. `lengths` counts each row's fields, if they differ."""
 
-    columns: list[Any]
+    columns: list[Cells]
     lengths: np.ndarray | None = None
+    quoted: bool = False
+    """Whether the first two lines start with a quote, as R writes a header and a row's name."""
 
     @classmethod
     def of(cls, rows: list[list[str]]) -> "Grid":
@@ -59,38 +67,42 @@ def is_gap(cell: str) -> bool:
     return cell.lower() in MISSING_VALUE
 
 
-def sample_of(column: Any, size: int = 64) -> list[Any]:
+def sample_of(column: Cells, size: int = 64) -> list[str]:
     """Values from all along a column."""
     if len(column) <= size:
         return column.to_pylist()
     return [column[int(row)].as_py() for row in np.linspace(0, len(column) - 1, size)]
 
 
-def blanked(column: Any, mask: Any) -> Any:
+def blanked(column: Cells, mask: Cells) -> Cells:
     return pc.if_else(mask, pa.scalar(None, column.type), column) if any_of(mask) else column
 
 
-def among(column: Any, words: Any) -> Any:
+def among(column: Cells, words: Sequence[str]) -> Cells:
     return pc.is_in(column, pa.array(words, column.type))
 
 
-def without_gaps(column: Any) -> Any:
+def without_gaps(column: Cells) -> Cells:
     return blanked(column, among(pc.ascii_lower(column), MISSING_VALUE))
 
 
-def any_of(mask: Any) -> bool:
+def holds_text(column: Cells) -> Cells:
+    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
+
+
+def any_of(mask: Cells) -> bool:
     return bool(pc.any(mask).as_py())
 
 
-def all_of(mask: Any) -> bool:
+def all_of(mask: Cells) -> bool:
     return not any_of(pc.invert(mask))
 
 
-def matching(column: Any, pattern: str) -> Any:
+def matching(column: Cells, pattern: str) -> Cells:
     return pc.match_substring_regex(column, f"^(?:{pattern})$")
 
 
-def cast_or_none(column: Any, kind: pa.DataType) -> Any:
+def cast_or_none(column: Cells, kind: pa.DataType) -> Cells | None:
     try:
         # A failing cast is slow, so a few values go first.
         column.slice(0, 64).cast(kind)
@@ -99,7 +111,7 @@ def cast_or_none(column: Any, kind: pa.DataType) -> Any:
         return None
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A workbook's or JSON's value as the text that reads back as that value."""
     if isinstance(value, float):
         if value.is_integer() and abs(value) <= 2**53:

@@ -1,41 +1,43 @@
 """Read text as dates, and never guess between day-first and month-first."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
+from datetime import datetime
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil.parser import parserinfo
 
 from fineness_lab.errors import InputError
-from fineness_lab.tables.cells import cast_or_none, sample_of, without_gaps
+from fineness_lab.tables.cells import Cells, cast_or_none, sample_of, without_gaps
 from fineness_lab.tables.options import ask
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
+# Where each order has the year, the month and the day.
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-_DAY = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?([-/ ]|\. ?)(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?"
-    r"(?:[-/ ]|[.,] ?)(\d{1,4})"
+_MONTHS = {name.lower(): n for n, names in enumerate(parserinfo.MONTHS, 1) for name in names}
+_MONTH = f"(?:{'|'.join(_MONTHS)})"
+# The widths of the numbers keep out versions such as 1.10.12.
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>"
+    r"\d{4}[-/.] ?\d\d?[-/.] ?\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}"
+    r"|\d\d?[-/]\d\d?[-/]\d\d?|\d\d\.\d\d\.\d\d"
+    rf"|(?:\d+(?:st|nd|rd|th)?[-/. ]+{_MONTH}|{_MONTH}[-/. ]+\d+(?:st|nd|rd|th)?)[-/., ]+\d+"
+    r")(?:(?:t|,? +)(?P<clock>\d\d?(?::|\.\d\d\.)\d\d.*))?$"
 )
 _CLOCK = re.compile(
-    r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)([.,]\d{1,9})?)? ?(?:([ap])\.?m\.?)? ?"
+    r"(\d\d?)[:.]([0-5]\d)(?:[:.]([0-5]\d)([.,]\d{1,9})?)? ?(?:([ap])\.?m\.?)? ?"
     r"(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
 )
 _SOME_ZONES = "have a time zone in some rows only"
-_DAY_AND_CLOCK = r"^(?P<day>.*?\d)(?:(?:t|,? +)(?P<clock>\d\d?(?::|\.\d\d\.)\d\d.*))?$"
 
 
 @dataclass(frozen=True)
 class Dates:
     """`values` if the text is dates. Otherwise, `problem` says why text like dates is not."""
 
-    values: Any = None
+    values: Cells | None = None
     date_format: str | None = None
     problem: str | None = None
     stray: str | None = None
@@ -46,12 +48,11 @@ class Dates:
 
 
 def looks_like_date(cell: str) -> bool:
-    parts = re.match(_DAY_AND_CLOCK, cell.lower()) if len(cell) < 64 else None
-    return parts is not None and bool(_readings(parts["day"]))
+    return len(cell) < 64 and re.match(_DATE, cell.lower()) is not None
 
 
-def parse_dates(text: Any, date_format: str | None = None) -> Dates:
-    """`text` is an Arrow column; `date_format` is an order or a strptime pattern."""
+def parse_dates(text: Cells, date_format: str | None = None) -> Dates:
+    """`date_format` is an order or a strptime pattern."""
     if date_format and "%" in date_format:
         return _by_pattern(without_gaps(text), date_format)
     if not any(looks_like_date(cell.strip()) for cell in sample_of(text.drop_null(), 16)):
@@ -60,19 +61,9 @@ def parse_dates(text: Any, date_format: str | None = None) -> Dates:
         return Dates(values)
     text = without_gaps(pc.utf8_trim_whitespace(text))
     distinct = pc.unique(text).drop_null()
-    parts = pc.extract_regex(pc.utf8_lower(distinct), _DAY_AND_CLOCK)
-    days, clocks = (pc.dictionary_encode(parts.field(name)) for name in ("day", "clock"))
-    readings = [_readings(day) for day in days.dictionary.to_pylist()]
-    iso_clocks = pa.array(map(_iso_clock, clocks.dictionary.to_pylist()), pa.string())
-
-    def joined(order: str) -> Any:
-        iso_days = pa.array([found.get(order) for found in readings], pa.string())
-        both = iso_days.take(days.indices), iso_clocks.take(clocks.indices)
-        return pc.binary_join_element_wise(*both, "")
-
-    tried = {order: joined(order) for order in _ORDERS}
-    order = date_format or min(tried, key=lambda name: tried[name].null_count)
     places = pc.index_in(text, distinct)
+    tried = _in_each_order(distinct)
+    order = date_format or min(tried, key=lambda name: tried[name].null_count)
     if tried[order].null_count:
         stray = distinct.filter(tried[order].is_null())[0].as_py()
         in_any = pc.coalesce(*tried.values())
@@ -83,7 +74,7 @@ def parse_dates(text: Any, date_format: str | None = None) -> Dates:
             return Dates()
         what = f"a {order} date" if looks_like_date(stray) else "a date"
         return Dates(problem=f"is not {what}", stray=stray)
-    evident = all(len(found) == 3 and len(set(found.values())) == 1 for found in readings)
+    evident = all(map(tried[order].equals, tried.values()))
     if not (date_format or evident) and (doubt := _doubt(order, tried, distinct)):
         return Dates(problem=doubt)
     if (values := _from_iso(tried[order])) is None:
@@ -91,7 +82,48 @@ def parse_dates(text: Any, date_format: str | None = None) -> Dates:
     return Dates(values.take(places), None if evident else order)
 
 
-def _doubt(order: str, tried: dict[str, Any], distinct: Any) -> str | None:
+def _in_each_order(text: Cells) -> dict[str, Cells]:
+    """The text as ISO dates and times, null where it does not fit the order."""
+    parts = pc.extract_regex(pc.utf8_lower(text), _DATE)
+    days, clocks = (pc.dictionary_encode(parts.field(name)) for name in ("day", "clock"))
+    iso_clocks = pa.array(map(_iso_clock, clocks.dictionary.to_pylist()), pa.string())
+    readings = [_iso_days(day) for day in days.dictionary.to_pylist()]
+    found = {}
+    for order in _ORDERS:
+        iso_days = pa.array([reading.get(order) for reading in readings], pa.string())
+        both = iso_days.take(days.indices), iso_clocks.take(clocks.indices)
+        found[order] = pc.binary_join_element_wise(*both, "")
+    return found
+
+
+def _iso_days(text: str) -> dict[str, str]:
+    """The date that each order makes of a day. A day with one meaning has it in every order.
+
+    dateutil's parser would swap a day and a month that do not fit, and pandas 2 ends in 2262.
+    """
+    words = re.findall(r"\d+|[a-z]{3,}", text)
+    found = {}
+    for order, places in _ORDERS.items() if words else ():
+        year, month, day = (words[place] for place in places)
+        pattern = "%Y %m %d" if len(year) == 4 else "%y %m %d"
+        with suppress(ValueError):
+            moment = datetime.strptime(f"{year} {_MONTHS.get(month, month)} {day}", pattern)
+            found[order] = moment.date().isoformat()
+    if len(found) == 1 and (len(words[0]) == 4 or not "".join(words).isdigit()):
+        return dict.fromkeys(_ORDERS, *found.values())
+    return found
+
+
+def _iso_clock(text: str) -> str | None:
+    if not (match := _CLOCK.fullmatch(text or "0:00")):
+        return None
+    hour, minute, second, fraction, half, zone = match.groups("")
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    rest = f"{minute}:{second or '00'}{fraction.replace(',', '.')}{'Z' if zone.isalpha() else zone}"
+    return f"T{hours:02}:{rest}" if hours < 24 else None
+
+
+def _doubt(order: str, tried: dict[str, Cells], distinct: Cells) -> str | None:
     """Why dates that fit `order` might be in another."""
     if order == "year-first":
         return f"fit only year-first with a short year, such as {distinct[0].as_py()!r}"
@@ -103,6 +135,10 @@ def _doubt(order: str, tried: dict[str, Any], distinct: Any) -> str | None:
             example = distinct.filter(pc.not_equal(rival, tried[order]))[0].as_py()
             return f"fit both {order} and {other}, such as {example!r}"
     return None
+
+
+def _years(iso: Cells) -> int:
+    return int(pc.max(iso).as_py()[:4]) - int(pc.min(iso).as_py()[:4])
 
 
 def as_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd.Series:
@@ -150,11 +186,11 @@ def unsettled(name: str, found: Dates) -> str:
     return f"The dates in {name!r} {found.problem}. {advice}"
 
 
-def _as_text(values: pd.Series) -> Any:
+def _as_text(values: pd.Series) -> Cells:
     return pa.array(values.astype("string")).cast(pa.string())
 
 
-def _like(values: pd.Series, column: Any) -> pd.Series:
+def _like(values: pd.Series, column: Cells) -> pd.Series:
     return column.to_pandas().set_axis(values.index).rename(values.name)
 
 
@@ -167,7 +203,7 @@ def _compact_dates(numbers: pd.Series) -> pd.Series:
     return numbers if found.values is None else _like(numbers, found.values)
 
 
-def _by_pattern(text: Any, pattern: str) -> Dates:
+def _by_pattern(text: Cells, pattern: str) -> Dates:
     distinct = pc.unique(text).drop_null()
     try:
         parsed = pd.to_datetime(
@@ -181,53 +217,8 @@ def _by_pattern(text: Any, pattern: str) -> Dates:
     return Dates(pa.array(parsed).take(pc.index_in(text, distinct)), pattern)
 
 
-def _from_iso(text: Any) -> Any:
+def _from_iso(text: Cells) -> Cells | None:
     for unit, zone in (("us", None), ("us", "UTC"), ("ns", None), ("ns", "UTC")):
         if (values := cast_or_none(text, pa.timestamp(unit, zone))) is not None:
             return values
     return None
-
-
-def _years(iso: Any) -> int:
-    ends = pc.min_max(iso).as_py()
-    return int(ends["max"][:4]) - int(ends["min"][:4])
-
-
-def _readings(text: str) -> dict[str, str]:
-    """The ISO date that each order makes of a day. A day with one meaning has it in every order."""
-    match = _DAY.fullmatch(text)
-    if not match:
-        return {}
-    first, mark, middle, last = match.groups()
-    parts = [first, middle, last]
-    named = not (first + middle).isdigit()
-    short = len(first) != 4 and len(last) != 4
-    if not named and (mark == " " or (short and mark == "." and len("".join(parts)) != 6)):
-        return {}  # a telephone or version number
-    found = {}
-    for order, places in _ORDERS.items():
-        year, month, day = (parts[place] for place in places)
-        if not (year + day).isdigit() or len(year) not in (2, 4) or len(day) > 2:
-            continue
-        if named:
-            month = next((str(n) for n, m in enumerate(_MONTHS, 1) if m.startswith(month)), "0")
-        century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000
-        try:
-            found[order] = date(century + int(year), int(month), int(day)).isoformat()
-        except ValueError:
-            continue
-    if found and (len(first) == 4 or (named and len(found) == 1)):
-        return dict.fromkeys(_ORDERS, *found.values())
-    return found
-
-
-def _iso_clock(text: str) -> str | None:
-    match = _CLOCK.fullmatch(text or "0:00")
-    if not match:
-        return None
-    hour, minute, second, fraction, half, zone = match.groups("")
-    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-    if hours > 23 or int(minute) > 59 or int(second or 0) > 59:
-        return None
-    zone = "Z" if zone.isalpha() else zone
-    return f"T{hours:02}:{minute}:{second or '00'}{fraction.replace(',', '.')}{zone}"

@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 
 from fineness_lab.errors import InputError, require_choice
-from fineness_lab.tables.cells import Grid, cell_text
-from fineness_lab.tables.layout import with_names
+from fineness_lab.tables.cells import Cells, Columns, Grid, cell_text
+from fineness_lab.tables.names import with_names
 from fineness_lab.tables.options import (
     MAX_NESTING,
     Options,
@@ -119,7 +119,7 @@ def _only_table(sheets: dict[str, Any]) -> str:
     return candidates[0]
 
 
-def parquet_columns(data: bytes, options: Options) -> tuple[dict[str, Any], np.ndarray]:
+def parquet_columns(data: bytes, options: Options) -> Columns:
     from pyarrow import parquet
 
     try:
@@ -137,7 +137,7 @@ def parquet_columns(data: bytes, options: Options) -> tuple[dict[str, Any], np.n
     return with_names(table.column_names, columns, options), np.arange(1, len(table) + 1)
 
 
-def _plain(column: Any) -> Any:
+def _plain(column: Cells) -> Cells:
     if pa.types.is_dictionary(column.type):
         return column.cast(column.type.value_type)
     if pa.types.is_decimal(column.type):
@@ -145,14 +145,14 @@ def _plain(column: Any) -> Any:
     return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
 
 
-def is_json(text: bytes) -> bool:
-    return re.match(rb'\s*((```|//|#).*\n\s*)*(\[\s*)?\{\s*["}]', text) is not None
+def is_json(text: str) -> bool:
+    return re.match(r'\s*((```|//|#).*\n\s*)*(\[\s*)?\{\s*["}]', text) is not None
 
 
-def json_columns(text: bytes, options: Options) -> tuple[dict[str, Any], np.ndarray]:
+def json_columns(text: str, options: Options) -> Columns:
     """One object a row. A nested object becomes columns such as `a.b`; a list stays as text."""
     rows, records = [], []
-    for line, record in _json_values(text.decode()):
+    for line, record in _json_values(text):
         if not isinstance(record, dict):
             raise InputError(f"Line {line} is not a JSON object, which each row must be.")
         rows.append(line)

@@ -3,24 +3,29 @@
 import re
 from collections import Counter
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse, groupby, pairwise
+from operator import itemgetter
 from statistics import median
 
+import numpy as np
+
 from fineness_lab.errors import InputError
-from fineness_lab.tables.cells import Grid, is_gap, looks_like_number
+from fineness_lab.tables.cells import Grid, Row, any_of, holds_text, is_gap, looks_like_number
 from fineness_lab.tables.dates import looks_like_date
+from fineness_lab.tables.names import spread
 from fineness_lab.tables.options import Options, ask, listed
 
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 200
 _REMARK = re.compile(r"#.|//|```|sep=|.*:$")
+_COMMENT = re.compile(r"(#+|//) [^\W\d]")
+_RULE = re.compile(r"---[-+]*|===+|:-+:?|-+:")
 _PLACEHOLDER = re.compile(r"[^\W\d]{0,7}[ _]?\d+|[A-Z]{1,2}|")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%$€£]|[°µkcm]?[CFKgmsVWl](/\w+)?|units?|days?|years?|usd|eur|text|string|"
     r"float|int|integer|number|numeric|date|count",
     re.IGNORECASE,
 )
-Row = list[str]
 
 
 @lru_cache(maxsize=4096)
@@ -62,6 +67,46 @@ def find_header(grid: Grid, options: Options) -> dict[int, str]:
     return top.kinds
 
 
+def find_row_names(grid: Grid, options: Options) -> bool:
+    """Whether the header is one field short because, as in R, it skips the names of the rows."""
+    if grid.lengths is None or False in (options.row_names, options.header):
+        return False
+    width = len(grid.columns)
+    top = int(np.argmax(grid.lengths == width)) - 1
+    one_short = top >= 0 and grid.lengths[top] == width - 1 > 0 and options.skip_rows in (None, top)
+    if not (one_short and np.isin(grid.lengths[top + 1 :], (0, width)).all()):
+        return False
+    if not (options.row_names or _written_by_r(grid, top, options.separator)):
+        return False
+    options.skip_rows, options.header, options.row_names = top, True, True
+    options.notes.append("Took the first field of each row for its name (read option row_names).")
+    return True
+
+
+def _written_by_r(grid: Grid, top: int, separator: str | None) -> bool:
+    """The same shape comes of a title, a final separator, or one in a value of every row."""
+    header, *rows = filter(any, grid.rows(top, SAMPLE_ROWS))
+    names = {row[0] for row in rows}
+    if not 0 < len(names) == len(rows) or not any_of(holds_text(grid.columns[-1])):
+        return False
+    kinds = _Top(dict(enumerate(rows))).kinds
+    if any(is_word(rows[0][position]) for position in kinds):
+        return False  # the next row is the header
+    if grid.quoted:
+        return bool(kinds) or len(header) > 2 or separator == " "
+    numbered = separator == " " and all(map(str.isdecimal, names))
+    in_values = separator in (",", " ")
+    return len(header) > 2 and all(map(is_word, header[:-1])) and (numbered or not in_values)
+
+
+def _are_groups(titles: Row, names: Row) -> bool:
+    """Whether names such as x, y, x, y repeat under titles such as Left, Left, Right, Right."""
+    runs = groupby(zip(spread(titles), names, strict=True), key=itemgetter(0))
+    groups = [tuple(name for _, name in run if name) for _, run in runs]
+    groups = [group for group in groups if len(set(group)) == len(group) > 1]
+    return len(set(groups)) < len(groups)
+
+
 class _Top:
     """The first rows of a file by number, judged by what the later ones among them hold."""
 
@@ -77,14 +122,13 @@ class _Top:
         self.data = [number for number, row in rows.items() if self._holds_values(row)]
 
     def first_data_row(self) -> int:
-        rows = self.rows.items()
-        return next((n for n, row in rows if not self._is_remark(row)), min(self.rows))
+        return next(filterfalse(self._is_remark, self.rows), min(self.rows))
 
     def first_row(self) -> int:
         """The header, or else the first row of data."""
         rows = self.rows
         wide = [n for n, row in rows.items() if 2 * filled(row) >= self.usual]
-        wide = [n for n in wide if not self._is_remark(rows[n])] or list(rows)
+        wide = [n for n in wide if not self._is_remark(n)] or list(rows)
         data = [n for n in wide if n in self.data]
         if not data:
             return next(
@@ -138,6 +182,11 @@ class _Top:
 
     def is_units(self, number: int) -> bool:
         row = self.rows.get(number)
+        if row and all(map(_RULE.fullmatch, filter(None, row))):
+            return True  # the line under the header of a Markdown table
+        names = self.rows.get(number - 1, ["?"])
+        if row and is_title(row) and not names[0] and len(set(names)) < len(names):
+            return True  # under names in groups, pandas gives the index's name a row of its own
         if row is None or number in self.data or any(self._recurs(number)):
             return False
         cells = [row[position] for position in self.kinds if row[position]]
@@ -159,6 +208,8 @@ class _Top:
         named = any(kind_of(row[position]) for position in self.kinds)
         if not named or row == above or any(self._recurs(lower)):
             return False
+        if _are_groups(above, row):
+            return True
         gain = len(set(row) - {""}) - len(set(above) - {""})
         if self.is_units(lower) and gain <= 0:
             return False
@@ -172,7 +223,11 @@ class _Top:
             )
         return gain == 0
 
-    def _is_remark(self, row: Row) -> bool:
+    def _is_remark(self, number: int) -> bool:
+        row, below = self.rows[number], self.rows.get(number + 1, [""])
+        # A comment may hold the separator. A full last line of comments is numpy's header.
+        if _COMMENT.match(row[0]) and (filled(row) < self.usual or _COMMENT.match(below[0])):
+            return True
         if is_title(row):
             return self.usual >= 2 or bool(_REMARK.match(row[0]))
         return filled(row) == 2 and row[0].endswith(":")

@@ -1,40 +1,43 @@
 """Find the table in a grid of cells: its header, its data rows, and what is neither."""
 
 import re
-import unicodedata
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fineness_lab.errors import InputError
-from fineness_lab.tables.cells import Grid, any_of, without_gaps
+from fineness_lab.tables.cells import Cells, Columns, Grid, Row, holds_text, without_gaps
 from fineness_lab.tables.header import (
     SAMPLE_ROWS,
-    Row,
     filled,
     find_header,
+    find_row_names,
     is_title,
     is_word,
     kind_of,
 )
+from fineness_lab.tables.names import named_columns
 from fineness_lab.tables.numerals import Numerals
 from fineness_lab.tables.options import Options, ask, counted, listed
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
 
 
-def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
+def table_in(grid: Grid, options: Options) -> Columns:
     """The named columns of text, and the row of the file that each data row is."""
     n_rows = len(grid.columns[0])
+    row_names = find_row_names(grid, options)
     kinds = find_header(grid, options)
     top = options.skip_rows or 0
     start = top + bool(options.header) + (options.unit_rows or 0)
     if start > n_rows:
         raise InputError(f"It has {counted(n_rows, 'row')}, too few for skip_rows={top}.")
     header = grid.rows(top, 1)[0] if options.header else [""] * len(grid.columns)
-    _note_skipped(grid.rows(0, top), "above the table", "skip_rows", options)
+    header = ["", *header[:-1]] if row_names else header
+    above = grid.rows(0, top)
+    _note_skipped(above, "above the table", "skip_rows", options)
     units = grid.rows(top + 1, options.unit_rows or 0)
     _note_skipped(units, "of units below the header", "unit_rows", options)
 
@@ -65,8 +68,9 @@ def table_in(grid: Grid, options: Options) -> tuple[dict[str, Any], np.ndarray]:
 
     if grid.lengths is not None:
         width = grid.lengths[top] if options.header else np.bincount(grid.lengths[rows]).argmax()
-        _check_lengths(grid, rows, int(width), options)
-    return _named(header, [_taken(column, rows) for column in grid.columns], options), rows + 1
+        _check_lengths(grid, rows, int(width) + row_names, options)
+    columns = [_taken(column, rows) for column in grid.columns]
+    return named_columns(header, above, columns, options), rows + 1
 
 
 def _rows_equal_to(grid: Grid, cells: Row, start: int) -> np.ndarray:
@@ -78,7 +82,7 @@ def _rows_equal_to(grid: Grid, cells: Row, start: int) -> np.ndarray:
     return rows
 
 
-def _taken(column: Any, rows: np.ndarray) -> Any:
+def _taken(column: Cells, rows: np.ndarray) -> Cells:
     if rows[-1] - rows[0] + 1 == len(rows):
         return column.slice(rows[0], len(rows))
     keep = np.zeros(len(column), bool)
@@ -94,12 +98,14 @@ def _count_footer(grid: Grid, rows: np.ndarray, kinds: dict[int, str]) -> int:
         row = grid.rows(number, 1)[0]
         label = next(filter(None, row), "")
         words = [cell for cell in row if is_word(cell)]
-        remark = is_title(row) if len(row) > 1 else label.startswith("```")
-        if (remark and not _TOTAL.fullmatch(label)) or (
+        remark = is_title(row) and len(row) > 1
+        if filled(row) == 1 and label.startswith("```"):
+            pass  # the end of a Markdown fence whose start was not copied
+        elif (remark and not _TOTAL.fullmatch(label)) or (
             filled(row) == 2 and label.endswith(":") and not _TOTAL.match(label)
         ):
             sample = [cells[0] for cells in grid.rows(above[0], min(len(above), SAMPLE_ROWS))]
-            prose = re.search(r"[\s:`]", label) and sum(" " in c for c in sample) < len(sample) / 2
+            prose = re.search(r"[\s:]", label) and sum(" " in c for c in sample) < len(sample) / 2
             if not (0 in kinds or prose or number > above[-1] + 1):
                 break
         elif len(row) > 1 and words == [label] and _TOTAL.fullmatch(label):
@@ -117,7 +123,7 @@ def _count_footer(grid: Grid, rows: np.ndarray, kinds: dict[int, str]) -> int:
     return count
 
 
-def _adds_up(grid: Grid, row: Row, above: np.ndarray, enough: Any) -> bool:
+def _adds_up(grid: Grid, row: Row, above: np.ndarray, enough: Callable[..., bool]) -> bool:
     def is_sum(position: int) -> bool:
         text = pc.utf8_trim_whitespace(_taken(grid.columns[position], above))
         text = without_gaps(pa.chunked_array([*text.chunks, [row[position]]]))
@@ -149,51 +155,16 @@ def _note_skipped(rows: list[Row], where: str, option: str, options: Options) ->
 def _check_lengths(grid: Grid, rows: np.ndarray, width: int, options: Options) -> None:
     assert grid.lengths is not None
     for column in [] if options.names else grid.columns[width:]:
-        if (place := pc.index(_holds_text(_taken(column, rows)), True).as_py()) >= 0:
+        if (place := pc.index(holds_text(_taken(column, rows)), True).as_py()) >= 0:
+            one_more = (grid.lengths[rows] == width + 1).all()
             raise InputError(
                 f"Row {rows[place] + 1} has {grid.lengths[rows[place]]} fields, not {width}. A "
                 f"value may hold {options.separator!r} without quotes: mend the row, or set the "
                 "read option separator, skip_rows or names."
+                + (" If each row starts with its name, set row_names=True." if one_more else "")
             )
     if len(short := rows[grid.lengths[rows] < width]):
         options.notes.append(
             f"Filled the end of {counted(len(short), 'short row')} with missing values, first "
             f"row {short[0] + 1}."
         )
-
-
-def _holds_text(column: Any) -> Any:
-    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
-
-
-def _named(header: Row, columns: list[Any], options: Options) -> dict[str, Any]:
-    used = [
-        (" ".join(unicodedata.normalize("NFC", name).splitlines()), column)
-        for name, column in zip(header, columns, strict=True)
-        if name or any_of(_holds_text(column))
-    ]
-    if len(used) < len(columns):
-        options.notes.append(f"Skipped {counted(len(columns) - len(used), 'empty column')}.")
-    names = [name or f"column_{position}" for position, (name, _) in enumerate(used, 1)]
-    if options.header and (unnamed := [n for n, (h, _) in zip(names, used, strict=True) if not h]):
-        options.notes.append(f"Gave names to the columns that had none: {listed(unnamed)}.")
-    return with_names(names, [column for _, column in used], options)
-
-
-def with_names(names: list[str], columns: list[Any], options: Options) -> dict[str, Any]:
-    if options.names and len(options.names) != len(columns):
-        raise InputError(
-            f"The read option names has {len(options.names)} names for {len(columns)} columns."
-        )
-    named: dict[str, Any] = {}
-    for name, column in zip(options.names or names, columns, strict=True):
-        if name not in named:
-            named[name] = column
-        elif named[name].equals(column):
-            options.notes.append(f"Skipped an exact copy of the column {name!r}.")
-        else:
-            raise InputError(
-                f"Two different columns are named {name!r}. Rename one, or list every column's "
-                "name in the read option names."
-            )
-    return named

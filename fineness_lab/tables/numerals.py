@@ -1,7 +1,6 @@
 """Read text as numbers, exactly, with either decimal mark and the usual signs around them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 from fineness_lab.tables.cells import (
     CURRENCY,
     UNIT,
+    Cells,
     all_of,
     any_of,
     blanked,
@@ -36,7 +36,7 @@ _WRITTEN = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 _EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def plain_numbers(text: Any) -> Any:
+def plain_numbers(text: Cells) -> Cells:
     """Numbers as a program writes them, or None. Codes such as 007 come back as text."""
     for kind in (pa.int64(), pa.uint64(), pa.float64()):
         if (values := cast_or_none(text, kind)) is not None:
@@ -52,7 +52,7 @@ def plain_numbers(text: Any) -> Any:
     return values
 
 
-def proves_point(text: Any) -> bool:
+def proves_point(text: Cells) -> bool:
     """Whether plain numbers hold one like 2.5, whose point cannot separate thousands."""
     return not all_of(matching(text.filter(pc.match_substring(text, ".")), _EITHER_MARK))
 
@@ -61,10 +61,10 @@ def proves_point(text: Any) -> bool:
 class Numerals:
     """A column's distinct values, taken apart. `digits` is null where a value is no number."""
 
-    text: Any
-    distinct: Any
-    digits: Any
-    signs: Any
+    text: Cells
+    distinct: Cells
+    digits: Cells
+    signs: Cells
     unit: str
     mark: str | None
     """The decimal mark, if some value can be read with one mark only."""
@@ -72,7 +72,7 @@ class Numerals:
     """A value such as 1,234, if the column itself does not show what it means."""
 
     @classmethod
-    def of(cls, text: Any) -> "Numerals":
+    def of(cls, text: Cells) -> "Numerals":
         distinct = pc.unique(text).drop_null()
         plain = distinct
         if not all_of(pc.string_is_ascii(distinct)):
@@ -101,14 +101,14 @@ class Numerals:
         return cls(text, distinct, digits, signs, unit, mark, next(iter(either), None))
 
     @property
-    def strays(self) -> Any:
+    def strays(self) -> Cells:
         return self.distinct.filter(self.digits.is_null())
 
     @property
     def whole(self) -> bool:
         return all_of(matching(self.digits, r"\d+"))
 
-    def values(self, decimal: str) -> tuple[Any, str | None]:
+    def values(self, decimal: str) -> tuple[Cells, str | None]:
         """The numbers, and a phrase for what was done to get them."""
         mark = self.mark or decimal
         bare = pc.replace_substring_regex(self.digits, f"[{',' if mark == '.' else '.'}' ]", "")
@@ -134,10 +134,10 @@ class Numerals:
         return numbers.take(pc.index_in(self.text, self.distinct)), how or None
 
 
-def _commonest(text: Any) -> str:
+def _commonest(text: Cells) -> str:
     counts = pc.value_counts(text.drop_null()).to_pylist()
     return max(counts, key=lambda entry: entry["counts"])["values"] if counts else ""
 
 
-def _joined(*pieces: Any) -> Any:
+def _joined(*pieces: Cells) -> Cells:
     return pc.binary_join_element_wise(*pieces, "")

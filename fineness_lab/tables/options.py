@@ -22,6 +22,7 @@ class Options:
     sheet: str | None = None
     skip_rows: int | None = None
     header: bool | None = None
+    row_names: bool | None = None
     unit_rows: int | None = None
     skip_footer: int | None = None
     names: list[str] | None = None
@@ -99,7 +100,9 @@ def _checked(name: str, value: Any) -> Any:
         return [str(item).strip() for item in (value if several else [value])]
     if name == "sheet":
         return str(value)
-    if name == "header":
+    if name == "row_names":
+        need(isinstance(value, bool), "True or False")
+    elif name == "header":
         need(isinstance(value, bool), "True or False (skip_rows counts the rows above the header)")
     elif name == "types" or (name == "date_format" and isinstance(value, Mapping)):
         need(isinstance(value, Mapping), 'like {"zip": "text"}')

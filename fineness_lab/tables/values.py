@@ -4,7 +4,6 @@ import unicodedata
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 
 from fineness_lab.errors import InputError
 from fineness_lab.tables import cells
+from fineness_lab.tables.cells import Cells
 from fineness_lab.tables.columns import find_column
 from fineness_lab.tables.dates import parse_dates, unsettled
 from fineness_lab.tables.numerals import Numerals, plain_numbers, proves_point
@@ -24,7 +24,7 @@ class Column:
     """One column on its way from text to values."""
 
     name: str
-    values: Any
+    values: Cells
     rows: np.ndarray
     """The row of the file that each value came from."""
     wanted: str | None = None
@@ -34,7 +34,7 @@ class Column:
     numerals: Numerals | None = None
     notes: list[str] = field(default_factory=list)
 
-    def refuse(self, text: Any, stray: str, problem: str, *choices: str) -> InputError:
+    def refuse(self, text: Cells, stray: str, problem: str, *choices: str) -> InputError:
         row = self.rows[pc.index(text, stray).as_py()]
         as_text = f"types={{{self.name!r}: 'text'}}"
         return InputError(
@@ -44,7 +44,7 @@ class Column:
 
 
 def typed_frame(
-    named: dict[str, Any], rows: np.ndarray, options: Options, stored_types: bool = False
+    named: dict[str, Cells], rows: np.ndarray, options: Options, stored_types: bool = False
 ) -> pd.DataFrame:
     """With `stored_types`, the file's text is known to be text, or else dates."""
     columns = [Column(name, values, rows) for name, values in named.items()]
@@ -110,17 +110,17 @@ def _convert(column: Column, options: Options, stored_types: bool) -> None:
 _SPACE = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
 
 
-def _is_text(values: Any) -> bool:
+def _is_text(values: Cells) -> bool:
     return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
 
 
-def _blank(column: Column, text: Any, mask: Any) -> Any:
+def _blank(column: Column, text: Cells, mask: Cells) -> Cells:
     if words := [word for word in pc.unique(text.filter(mask)).to_pylist() if word]:
         column.notes.append(f"Read {listed(sorted(words))} as missing")
     return cells.blanked(text, mask)
 
 
-def _composed(text: Any) -> Any:
+def _composed(text: Cells) -> Cells:
     """An accent is the same whether it is stored with its letter or after it."""
     if cells.all_of(pc.string_is_ascii(text)):
         return text
@@ -129,7 +129,7 @@ def _composed(text: Any) -> Any:
     return pa.array(composed, text.type).take(pc.index_in(text, distinct))
 
 
-def _take_plain(column: Column, text: Any) -> bool:
+def _take_plain(column: Column, text: Cells) -> bool:
     values = plain_numbers(text) if text.null_count < len(text) else None
     if values is None:
         return False
@@ -148,7 +148,7 @@ def _take_plain(column: Column, text: Any) -> bool:
     return True
 
 
-def _take_numbers(column: Column, text: Any) -> None:
+def _take_numbers(column: Column, text: Cells) -> None:
     notes = list(column.notes)
     text = _blank(column, text, cells.among(pc.ascii_lower(text), cells.MISSING_VALUE))
     if _take_plain(column, text):
@@ -170,7 +170,7 @@ def _take_numbers(column: Column, text: Any) -> None:
         column.numerals = numerals
 
 
-def _take_dates(column: Column, text: Any, options: Options, strict: bool) -> bool:
+def _take_dates(column: Column, text: Cells, options: Options, strict: bool) -> bool:
     general = options.date_format if isinstance(options.date_format, str) else None
     date_format = column.date_format or general
     found = parse_dates(text, date_format)

@@ -43,6 +43,11 @@ def test_a_date_format_that_does_not_fit_is_refused(column, date_format):
         column("31/01/2024", "01/02/2024", date_format=date_format)
 
 
+def test_days_outside_the_range_of_nanoseconds_are_dates(column):
+    days = column("31.12.9999", "1st Sept. 1600")
+    assert [(day.year, day.month, day.day) for day in days] == [(9999, 12, 31), (1600, 9, 1)]
+
+
 def test_short_years_that_may_come_first_are_not_guessed():
     assert ambiguous_dates(TIMES.dt.strftime("%y/%m/%d"))
 

@@ -39,6 +39,7 @@ SAME_WITH_A_NOTE = {
     "title": "Weights, by name\n\n" + CLEAN,
     "padded title": "Weights,,,,\n,,,,\n" + CLEAN,
     "comments": "# Exported: today\n# Source: scales\n" + CLEAN,
+    "comments with commas": "# by Ann, 2024, scales\n# in kg, net\n" + CLEAN,
     "details": "Exported by:,Ann,,,\nRows,12,,,\n\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "code fence": "```csv\n" + CLEAN + "```\n",
@@ -84,6 +85,11 @@ def test_a_file_saved_another_way_is_the_same_table(read, way):
         ("tags,n\na;b,1\nc;d,2\ne;f,3\n", ["tags", "n"], 3),
         ("note\tn\nyes, but, no\t1\nwell, so\t2\n", ["note", "n"], 2),
         ('note,n\n"two\nlines",1\nsays 5" wide,2\n', ["note", "n"], 2),
+        ("# x,y\n1,0.5\n2,0.7\n", ["# x", "y"], 2),
+        ("# by Ann, 2024\n# synthetic\na,b\nx,y\nz,w\n", ["a", "b"], 2),
+        ("x\tday\n" + "1,5\tMay 3, 2024\n2,5\tMay 4, 2024\t\n" * 9, ["x", "day"], 18),
+        ("at,by\n08.05.00,a\n19.17.00,b\n10.34.00,c\n14.45.00,d\n", ["at", "by"], 4),
+        ("# by Ann, 2024\np\n0,5\n0,25\n", ["p"], 2),
         ("#,x\n1,0.5\n2,0.7\n", ["#", "x"], 2),
         ("x,x,y\n1,1,2\n3,3,4\n", ["x", "y"], 2),
     ],
@@ -142,17 +148,19 @@ def test_short_rows_are_filled_and_counted(read):
         (HEADER, False),
         ("n,2024-01-01,NA,1,a\n", False),
         ("n,2024-01-01,1.5\n", False),
+        ('n,2024-01-01,1.5,1, "a"\n', False),
         ('n,2024-01-01,1.5,1,"a\nb"\n', False),
     ],
 )
-def test_a_large_file_is_the_same_streamed_or_whole(read, monkeypatch, middle, is_streamed):
+@pytest.mark.parametrize("top", [HEADER, f"Weights\n\n{HEADER},,kg,,\n"], ids=["plain", "title"])
+def test_a_large_file_is_the_same_streamed_or_whole(read, monkeypatch, top, middle, is_streamed):
     floats = np.random.default_rng(0).normal(size=900).tolist()
     rows = [f"n{i},2024-01-{i % 28 + 1:02},{x!r},{i},a\n" for i, x in enumerate(floats)]
-    text = "".join([HEADER, *rows[:600], middle, *rows[600:]])
+    text = "".join([top, *rows[:600], middle, *rows[600:]])
     whole = read(text)
     calls, read_whole = [], reader._whole
     monkeypatch.setattr(reader, "_whole", lambda *given: calls.append(1) or read_whole(*given))
-    monkeypatch.setattr(streamed, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(streamed, "LARGE_BYTES", 1000)
     monkeypatch.setattr(streamed, "_END_BYTES", 10_000)
     found = read(text)
     pd.testing.assert_frame_equal(found.table, whole.table, check_exact=True)
