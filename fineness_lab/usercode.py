@@ -22,7 +22,7 @@ from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 # `state_digest` samples what is longer than this.
-_MOST_ITEMS, _MOST_CELLS = 100_000, 4_000_000
+_MOST_ITEMS, _MOST_CELLS = 20_000, 4_000_000
 # For each module: the spec of its latest import, and that import's source, if it is known.
 _imported: dict[str, tuple[object, bytes | None]] = {}
 
@@ -57,13 +57,13 @@ def user_sources() -> dict[str, bytes]:
     for name, module in user_modules().items():
         with suppress(OSError):
             if (file := Path(_file(module))).suffix == ".py":
-                sources[name] = file.read_bytes()
+                sources[name] = _read(name, module, file)
     return sources
 
 
 def outdated(sources: dict[str, bytes]) -> set[str]:
     """The modules whose file was edited after their import, and those that import them."""
-    found = {name for name, source in sources.items() if _was_edited(name, source)}
+    found = {name for name, source in sources.items() if _imported[name][1] != source}
     rest = sources.keys() - found if found else ()
     imports = {name: set(_imports(name, sources[name])) for name in rest}
     while more := {name for name in imports.keys() - found if imports[name] & found}:
@@ -99,8 +99,8 @@ def state_digest() -> str:
         held = [((), sources[name])] if name in edited else variables(sys.modules[name])
         for path, value in sorted(held, key=lambda variable: str(variable[0])):
             with suppress(Exception):
-                for part in islice(_plain_parts(value), 4 * _MOST_ITEMS):
-                    digest.update(repr((name, path, part)).encode())
+                if parts := list(islice(_plain_parts(value), 4 * _MOST_ITEMS)):
+                    digest.update(repr((name, path, parts)).encode())
     return digest.hexdigest()
 
 
@@ -146,23 +146,28 @@ def _libraries() -> tuple[str, ...]:
     return tuple(_real(root) + os.sep for root in roots if root)
 
 
-def _was_edited(name: str, source: bytes) -> bool:
-    module = sys.modules[name]
-    spec = getattr(module, "__spec__", None)
+def _read(name: str, module: ModuleType, file: Path) -> bytes:
+    """A module's source. The first time, this notes whether the module came from that source."""
+    before, source, spec = file.stat(), file.read_bytes(), getattr(module, "__spec__", None)
     # A reload gives the module a new spec.
     if name not in _imported or _imported[name][0] is not spec:
-        _imported[name] = spec, None if _came_from_other_source(module, source) else source
-    return _imported[name][1] != source
+        # Linux notes the first read after a write. If that was this one, no import has read it.
+        unread = before.st_atime_ns < before.st_mtime_ns <= file.stat().st_atime_ns
+        edited = _came_from_other_source(module, source, unread and sys.platform == "linux")
+        _imported[name] = spec, None if edited else source
+    return source
 
 
-def _came_from_other_source(module: ModuleType, source: bytes) -> bool:
-    """For a module seen for the first time, its bytecode file and its functions can tell."""
+def _came_from_other_source(module: ModuleType, source: bytes, unread: bool) -> bool:
+    """The module's bytecode file, the time of the last read, or its functions may tell."""
     spec, file = getattr(module, "__spec__", None), _file(module)
     if spec is None or type(spec.loader) is not SourceFileLoader:
         return False
     try:
         code = compiled(source, file)
     except (SyntaxError, ValueError):
+        return True
+    if unread and not os.path.exists(spec.cached or ""):
         return True
     with suppress(OSError, ValueError, EOFError, TypeError):
         cached = Path(spec.cached)
@@ -202,7 +207,8 @@ def _imports(name: str, source: bytes) -> Iterator[str]:
 
 def _plain_parts(value: Any, depth: int = 0) -> Iterator[object]:
     """Pieces whose `repr` depends on the value alone: no address, and no order of a set."""
-    kind, inner = type(value), list[Any]()
+    kind = type(value)
+    inner: list[Any] = []
     library = kind.__module__.partition(".")[0]
     if issubclass(kind, str | bytes | bytearray):
         yield len(value), value[:: 1 + len(value) // _MOST_CELLS]
@@ -223,7 +229,7 @@ def _plain_parts(value: Any, depth: int = 0) -> Iterator[object]:
         yield value.shape, str(value.dtype)
         inner += cells if value.dtype.hasobject else [hashlib.sha256(cells.tobytes()).digest()]
     elif library == "pandas" and hasattr(value, "iloc"):
-        rows = value.iloc[:: 1 + value.size // _MOST_CELLS]
+        rows = value.iloc[:: 1 + value.size // (10 * _MOST_ITEMS)]
         hashes = sys.modules["pandas"].util.hash_pandas_object(rows).to_numpy()
         inner += [value.shape, list(getattr(value, "columns", ())), hashes]
     elif kind in (staticmethod, classmethod, property):

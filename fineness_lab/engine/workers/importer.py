@@ -26,7 +26,8 @@ class Importer:
         self._earlier: set[str] = set()
         self._importing: list[ModuleType] = []
         self._compiled_code = False
-        self._own = set(sys.modules)
+        # This also lets `usercode` do its own first imports before they would pass through here.
+        self._own = set(usercode.user_modules())
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None

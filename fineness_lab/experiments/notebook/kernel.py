@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
 from fineness_lab.engine import journal
@@ -108,7 +109,7 @@ class _Kernel:
         from jupyter_client.kernelspec import KernelSpecManager
 
         sockets = {"transport": "ipc", "ip": str(scratch / "k")} if os.name == "posix" else {}
-        self._manager: Any = KernelManager(
+        manager: Any = KernelManager(
             # With no folders to search, the only kernel is this interpreter.
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             client_factory=AsyncKernelClient,
@@ -121,14 +122,23 @@ class _Kernel:
             f"--IPKernelApp.exec_lines={IN_KERNEL}.begin()",
         ]
         with (scratch / "log").open("wb") as log:
-            self._manager.start_kernel(
+            manager.start_kernel(
                 env=variables, cwd=cwd, stdout=log, stderr=log, extra_arguments=options
             )
-        self.pid = self._manager.provisioner.pid
+        self._manager, self._client, self.pid = manager, manager.client(), manager.provisioner.pid
         self._watchdog = start_watchdog(self.pid)
         # papermill does not close the client of a kernel that it is handed, so it gets this one.
-        self._client = self._manager.client()
-        self._manager.client = lambda: self._client
+        manager.client = lambda: self._client
+        self._client.wait_for_ready = self._wait_for_broadcast
+
+    async def _wait_for_broadcast(self, timeout: float) -> None:
+        """Once one arrives, no output can go unheard. Jupyter's own wait adds 0.2 s to that."""
+        while await self._client.is_alive():
+            self._client.kernel_info()
+            with suppress(Empty):
+                await self._client.iopub_channel.get_msg(timeout=0.2)
+                return
+        raise RuntimeError("The kernel did not start.")
 
     def run(self, execution: Execution) -> str | None:
         """Run the cells, and say what stopped them."""
@@ -153,7 +163,6 @@ class _Kernel:
                     km=self._manager,
                     progress_bar=False,
                     record_timing=False,
-                    start_timeout=_LONGEST_WAIT_SECONDS,
                     iopub_timeout=_LONGEST_WAIT_SECONDS,
                     on_notebook_start=follow,
                     on_cell_start=lambda cell, cell_index: setattr(execution, "cell", cell_index),

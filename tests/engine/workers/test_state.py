@@ -140,6 +140,18 @@ def test_an_edited_function_is_noticed_without_a_bytecode_file(mine, tmp_path):
     assert in_worker("mine.K, mine.Model().method()") == (3, 3)
 
 
+def test_an_edited_constant_is_noticed_by_the_time_of_the_last_read(mine, tmp_path):
+    settings = tmp_path / "settings.py"
+    os.remove(sys.modules["settings"].__spec__.cached)
+    for file in (settings, control := tmp_path / "control"):
+        file.write_text("C = 7")
+        os.utime(file, (1e9, 1e9 + 1))
+    control.read_text()
+    if sys.platform != "linux" or control.stat().st_atime == 1e9:
+        pytest.skip("this file system does not note reads")
+    assert in_worker("mine.C") == 7
+
+
 def test_a_reloaded_module_carries_its_state_again(mine, tmp_path):
     in_worker("mine.K")
     (tmp_path / "mine.py").write_text(MINE + "NEW = 1")
