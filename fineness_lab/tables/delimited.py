@@ -58,7 +58,7 @@ def _find_separator(sample: list[str]) -> str:
         return ";"
     scores = {separator: _score(sample, separator) for separator in "\t;|,"}
     # Spaces occur inside values, so they count only where nothing else fits well.
-    if max(scores.values()) <= 1:
+    if max(scores.values()) <= 1.5:
         scores[" "] = _score(sample, " ")
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 

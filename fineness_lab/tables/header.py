@@ -185,7 +185,7 @@ class _Top:
         if row and all(map(_RULE.fullmatch, filter(None, row))):
             return True  # the line under the header of a Markdown table
         names = self.rows.get(number - 1, ["?"])
-        if row and is_title(row) and not names[0] and len(set(names)) < len(names):
+        if row and is_title(row) and not names[0] and len({*names} - {""}) < filled(names):
             return True  # under names in groups, pandas gives the index's name a row of its own
         if row is None or number in self.data or any(self._recurs(number)):
             return False

@@ -90,6 +90,8 @@ def test_a_file_saved_another_way_is_the_same_table(read, way):
         ("x\tday\n" + "1,5\tMay 3, 2024\n2,5\tMay 4, 2024\t\n" * 9, ["x", "day"], 18),
         ("at,by\n08.05.00,a\n19.17.00,b\n10.34.00,c\n14.45.00,d\n", ["at", "by"], 4),
         ("# by Ann, 2024\np\n0,5\n0,25\n", ["p"], 2),
+        (",p,,\nfirst,,,\nsecond,0.5,,\nthird,0.7,,\n", ["column_1", "p"], 3),
+        ("x y\n1 a\n2 b\n3 c\n4 d\n5 e,f\n6 g,h\n", ["x", "y"], 6),
         ("#,x\n1,0.5\n2,0.7\n", ["#", "x"], 2),
         ("x,x,y\n1,1,2\n3,3,4\n", ["x", "y"], 2),
     ],
