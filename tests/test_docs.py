@@ -33,6 +33,6 @@ def test_links_lead_somewhere():
 
 def test_the_published_example_opens_whole():
     record = fl.load_record("latest", out=ROOT / "results" / "example")
-    opened = fl.load_comparison(record).recorded_metrics()
+    opened = fl.load_comparison(record).results.recorded_metrics()
     assert all(c.ok for c in fl.compare_metrics(record.metrics, opened))
     assert (record.schema_version, record.name, len(record.metrics)) == (1, "wine", 11)

@@ -87,9 +87,9 @@ def _support_of(result: CheckResult) -> Support:
 
 
 def support_of_run(component: Component, folder: Path) -> Support:
-    """What the recipe for the run's kind says of it. Paths start from the ledger's folder."""
+    """What the run's own checks say of it. Paths start from the ledger's folder."""
+    from fineness_lab.engine.experiment import trust_in
     from fineness_lab.engine.lookup import load_record
-    from fineness_lab.engine.recipes import recipe_for, trust_in
     from fineness_lab.engine.store import DEFAULT_OUT
 
     given = Path(component.run).expanduser()
@@ -97,10 +97,10 @@ def support_of_run(component: Component, folder: Path) -> Support:
     out = folder / Path(component.out or DEFAULT_OUT).expanduser()
     try:
         record = load_record(ref, runs_dir=out / "runs")
-        level, reason = trust_in(record)
+        level, reason, outdated, has_checks = trust_in(record)
     except LabError as error:
         raise LedgerError(f"The 'run' of the component {component.name!r}: {error}") from None
     # L0 is a failure only for a kind of run that has checks of its own.
-    failing = level == LEVELS[0] and hasattr(recipe_for(record.kind), "trust")
+    failing = outdated or (level == LEVELS[0] and has_checks)
     remedy = "" if level == LEVELS[-1] else "Raise the run's own level."
     return Support(level, reason, remedy, failing, [DetectableError()])

@@ -54,14 +54,14 @@ def add_commands(commands: Any) -> None:
     )
     files.add_argument("--target", required=True)
     files.add_argument("--key", help="the column on which files are joined")
-    for option in ("group", "time", "positive", "task", "metric"):
+    for option in ("group", "time", "positive", "task", "metric", "study"):
         files.add_argument(f"--{option}")
     files.add_argument("--out", default="results")
     files.set_defaults(run=_predictions)
 
 
 def _swap(arguments: Namespace) -> int:
-    from fineness_lab.experiments.comparison.loading import load_comparison
+    from fineness_lab.experiments.comparison.comparison import load_comparison
 
     limits = {name: value for name in _LIMITS if (value := getattr(arguments, name)) is not None}
     comparison = load_comparison(arguments.folder, data=arguments.data)
@@ -72,7 +72,7 @@ def _swap(arguments: Namespace) -> int:
 
 
 def _analyze(arguments: Namespace) -> int:
-    from fineness_lab.experiments.comparison.loading import load_comparison
+    from fineness_lab.experiments.comparison.comparison import load_comparison
 
     comparison = load_comparison(arguments.folder, data=arguments.data)
     print(f"{comparison}\nWrote {os.path.relpath(comparison.analyze())}")
@@ -81,7 +81,8 @@ def _analyze(arguments: Namespace) -> int:
 
 def _report(arguments: Namespace) -> int:
     from fineness_lab.display.comparison.report import write_report
-    from fineness_lab.experiments.comparison.loading import dataset_folders, load_comparison
+    from fineness_lab.experiments.comparison.comparison import load_comparison
+    from fineness_lab.experiments.comparison.folder_format import dataset_folders
 
     folder = Path(arguments.folder)
     comparisons = [load_comparison(path) for path in dataset_folders(folder) or [folder]]
@@ -97,7 +98,7 @@ def _predictions(arguments: Namespace) -> int:
     ]
     if len(models := dict(pairs)) < len(pairs):
         raise InputError("Two predictions have one name. Write them as old=FILE new=FILE.")
-    names = ("key", "group", "time", "positive", "task", "metric", "out")
+    names = ("key", "group", "time", "positive", "task", "metric", "study", "out")
     options = {name: getattr(arguments, name) for name in names}
     comparison = compare_prediction_files(arguments.truth, arguments.target, models, **options)
     print(f"{comparison}\nWrote {os.path.relpath(str(comparison.folder))}")

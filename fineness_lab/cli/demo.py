@@ -24,7 +24,7 @@ def run_demo(show: Callable[[NotebookRun], None], out: str | Path = DEFAULT_OUT)
     again = step("Compute that again from its record", "reproduce", ref=str(compared.folders[-1]))
     step("Backtest a forecaster on a synthetic panel", "backtest")
     print("== The comparison's ledger, now that it has been reproduced", flush=True)
-    from fineness_lab.experiments.comparison.loading import load_comparison
+    from fineness_lab.experiments.comparison.comparison import load_comparison
 
     print(load_comparison(compared.folders[-1]).certify(), end="\n\n")
     if FIRST_NOTEBOOK.is_file():

@@ -5,7 +5,7 @@ import warnings
 from argparse import Namespace
 from typing import Any
 
-from fineness_lab.cli.exits import DONE, NEGATIVE
+from fineness_lab.cli.exits import DONE, INCONCLUSIVE, NEGATIVE
 from fineness_lab.errors import InputError
 
 
@@ -16,7 +16,7 @@ def add_commands(commands: Any) -> None:
     runs.add_argument("--name", help="part of the run's name")
     runs.add_argument("--data", metavar="HASH", help="the start of the data's fingerprint")
     runs.add_argument("--since", metavar="DATE")
-    runs.add_argument("--level", help="this level or higher, as last certified")
+    runs.add_argument("--level", help="this level or higher")
     runs.add_argument("--limit", type=int)
     runs.add_argument("--out", metavar="DIR", default="results")
     runs.set_defaults(run=_runs)
@@ -53,12 +53,12 @@ def _runs(arguments: Namespace) -> int:
 
 
 def _trust(arguments: Namespace) -> int:
+    from fineness_lab.engine.experiment import trust_in
     from fineness_lab.engine.lookup import load_record
-    from fineness_lab.engine.recipes import trust_in
 
-    level, reason = trust_in(load_record(arguments.ref, out=arguments.out))
-    print(f"{level}: {reason}")
-    return DONE if level >= "L2" else NEGATIVE
+    found = trust_in(load_record(arguments.ref, out=arguments.out))
+    print(f"{found.level}: {found.reason}")
+    return INCONCLUSIVE if found.outdated else DONE if found.level >= "L2" else NEGATIVE
 
 
 def _promote(arguments: Namespace) -> int:

@@ -10,15 +10,16 @@ from fineness_lab.display import html
 from fineness_lab.display.backtest.plots import PLOTS
 from fineness_lab.display.comparison.report import CHECK_HEADERS, check_rows
 from fineness_lab.displayable import Displayable, Plottable
+from fineness_lab.engine.experiment import experiment_type, known_kinds
 from fineness_lab.engine.files import safe_name, write_atomic
 from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT, read_evidence
 from fineness_lab.errors import InputError
-from fineness_lab.experiments.backtest.result import Backtest, load_backtest
+from fineness_lab.experiments.backtest.result import Backtest
 from fineness_lab.experiments.comparison.analysis import saved_swaps
 from fineness_lab.experiments.comparison.comparison import Comparison
-from fineness_lab.experiments.comparison.loading import load_comparison
+from fineness_lab.trust.levels import level_of
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -34,7 +35,6 @@ _PAGE = """<!doctype html>
 </body>
 </html>
 """
-_LOADERS: dict[str, Any] = {"comparison": load_comparison, "backtest": load_backtest}
 
 
 def export_html(
@@ -73,8 +73,8 @@ def export_html(
     """
     if isinstance(result, str | os.PathLike):
         result = load_record(os.fspath(result), out=out)
-    if isinstance(result, ReproducibilityRecord) and result.folder and result.kind in _LOADERS:
-        result = _LOADERS[result.kind](result)
+    if isinstance(result, ReproducibilityRecord) and result.folder and result.kind in known_kinds():
+        result = experiment_type(result.kind).load(result)
     if not isinstance(result, Displayable):
         raise InputError(f"Export a result or a run; got a {type(result).__name__}.")
     record = result if isinstance(result, ReproducibilityRecord) else None
@@ -103,7 +103,7 @@ def _picture(result: Any, **options: Any) -> html.Html:
 def _parts(result: Displayable) -> Iterator[str]:
     yield result._repr_html_()
     if isinstance(result, Comparison):
-        yield from map(_swap, _swaps(result))
+        yield from map(_swap, saved_swaps(result.results, result.origin)[::-1])
         yield _picture(result)
         for analysis in _analyses(result):
             yield from _parts(analysis)
@@ -115,17 +115,11 @@ def _parts(result: Displayable) -> Iterator[str]:
 
 def _analyses(c: Comparison) -> Iterator[Plottable]:
     yield c.calibration()
-    a, b = c.pair(None, None)
-    if paired := a != b and c.completed(a, b):
+    a, b = c.results.pair(None, None)
+    if paired := a != b and c.results.completed(a, b):
         yield c.disagreements(a, b)
     if (slices := c.slices(a, b) if paired else c.slices()).entries:
         yield slices
-
-
-def _swaps(c: Comparison) -> list[dict[str, Any]]:
-    """The last verdict on each pair of models."""
-    found = [*(read_evidence(c.record, "swap") if c.record else ()), *reversed(saved_swaps(c))]
-    return list({(swap["incumbent"], swap["candidate"]): swap for swap in found}.values())
 
 
 def _swap(swap: dict[str, Any]) -> str:
@@ -140,14 +134,15 @@ def _swap(swap: dict[str, Any]) -> str:
 def _evidence(record: ReproducibilityRecord) -> list[str]:
     tried = [e for e in read_evidence(record, "reproduction") if e.get("data_match")]
     found = [
-        html.line(what, " ", html.badge(str(facts[key]).replace("_", " ").upper()), f" on {day}.")
-        for what, key, evidence in (
-            ("Last run again:", "status", tried),
-            ("Last certified:", "level", read_evidence(record, "trust")),
+        html.line(
+            "Last run again: ",
+            html.badge(str(facts.get("status")).replace("_", " ").upper()),
+            f" on {str(facts.get('created_at'))[:10]}.",
         )
-        for facts in evidence[-1:]
-        if key in facts and (day := str(facts.get("created_at"))[:10])
+        for facts in tried[-1:]
     ]
+    if (level := level_of(record)) is not None:
+        found.append(html.line("Its level: ", html.badge(level.level), f" {level.headline}"))
     sentence = (
         "As stored beside the run." if found else "No reproduction or certification is stored."
     )

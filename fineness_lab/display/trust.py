@@ -6,22 +6,29 @@ from fineness_lab.displayable import card_of
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.trust.attempts import Attempts
 from fineness_lab.trust.checks import RunLedger
+from fineness_lab.trust.levels import Level
 from fineness_lab.trust.promotion import Promotion
 
 
-def _remedy(ledger: RunLedger) -> html.Html:
+def _remedy(ledger: RunLedger | Level) -> html.Html:
     if not ledger.remedy:
         return html.join()
     pieces = (html.code(text) if i % 2 else text for i, text in enumerate(ledger.remedy.split("`")))
     return html.join(html.strong("To raise it: "), *pieces)
 
 
-def beside_headline(ledger: RunLedger | None, attempts: Attempts) -> html.Html:
-    """What a result's own card says of its level, once certified, and of other attempts."""
+def beside_headline(ledger: RunLedger | Level | None, attempts: Attempts) -> html.Html:
+    """What a result's own card says of its level, once there is evidence, and of other attempts."""
     level = ledger is not None and html.line(
         html.badge(ledger.level), " ", ledger.headline, " ", _remedy(ledger)
     )
     return html.join(level, *map(html.caution, attempts.notes))
+
+
+@card_of.register(Level)
+def level_html(level: Level) -> str:
+    title = "How far this result can be trusted"
+    return html.card(title, level.headline, html.line(_remedy(level)), outcome=level.level)
 
 
 @card_of.register(RunLedger)

@@ -1,20 +1,28 @@
 """A run's data: load it once, note where it came from, and find it again."""
 
 import os
+import pickle
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fineness_lab.engine.files import digest, write_atomic
-from fineness_lab.engine.fingerprint import DataFingerprint, fingerprint_panel
+from fineness_lab.engine.files import digest, replacing
+from fineness_lab.engine.fingerprint import NO_DATA, DataFingerprint, fingerprint_panel
+from fineness_lab.engine.objects import object_digest
+from fineness_lab.engine.places import places, whereabouts
 from fineness_lab.engine.record import DataMismatchError, ReproduceError, ReproducibilityRecord
+from fineness_lab.engine.store import add_evidence
 from fineness_lab.errors import InputError
-from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_report, tidy_frame
+from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_report
+from fineness_lab.tables.frames import Form, tidy
 
+FORM_FILE = "form.pkl"
+_CELLS_AT_ONCE = 1_000_000
 _BUILTIN = "builtin:"
 _KEPT = "kept:"
 _MEANING = ("date_format", "decimal", "missing", "types")
@@ -22,38 +30,54 @@ _MEANING = ("date_format", "decimal", "missing", "types")
 
 @dataclass(frozen=True, eq=False)
 class RunData:
-    """The table that a run uses, and the fingerprint of that very table."""
+    """The table that a run uses, its fingerprint, and the form in which the user gave it."""
 
     reading: Reading
     fingerprint: DataFingerprint
     name: str
     path: Path | None = None
+    form: Form = field(default_factory=Form)
 
     @property
     def table(self) -> pd.DataFrame:
         return self.reading.table
 
+    @property
+    def is_built(self) -> bool:
+        """Whether the user's program made the table, so that a reproduction will not."""
+        return self.path is None and not self.fingerprint.source and bool(self.table.size)
+
+    @cached_property
+    def identity(self) -> str:
+        """Unlike the fingerprint, this changes with all that an estimator could notice."""
+        types = list(map(str, self.table.dtypes))
+        return digest([self.fingerprint.content_sha256, types, object_digest(self.form)])
+
     def located(self, root: Path, keep_data: bool = True) -> DataFingerprint:
         """The fingerprint for a record under `root`. A table with no file is kept there."""
         if self.path is not None:
             return replace(self.fingerprint, **whereabouts(self.path, root))
-        if self.fingerprint.source or not keep_data:
+        if not (self.is_built and keep_data):
             return self.fingerprint
         copy = _keep(self.table, self.fingerprint, root)
         return replace(self.fingerprint, source=f"{_KEPT}data/{copy.name}")
 
 
+def no_data() -> RunData:
+    return RunData(Reading(pd.DataFrame(), {}), NO_DATA, "")
+
+
+def in_memory(table: pd.DataFrame, form: Form | None = None) -> RunData:
+    """`table` is tidy already."""
+    return RunData(Reading(table, {}), fingerprint_panel(table), "table", None, form or Form())
+
+
 def load_data(data: Any, read_options: Mapping[str, Any] | None = None) -> RunData:
-    """`data` is a DataFrame, a path or the name of a built-in data set."""
-    if isinstance(data, RunData):
-        return data
-    if isinstance(data, pd.DataFrame):
-        if read_options:
-            raise InputError("read_options say how to read a file, and this is a DataFrame.")
-        table = tidy_frame(data)
-        return RunData(Reading(table, {}), fingerprint_panel(table), "table")
+    """`data` is a table in memory, a path or the name of a built-in data set."""
     if not isinstance(data, str | Path):
-        raise InputError(f"data must be a DataFrame or a path; got a {type(data).__name__}.")
+        if read_options:
+            raise InputError("read_options say how to read a file, and this table is in memory.")
+        return in_memory(*tidy(data))
     if data in BUILTIN and not Path(data).is_file():
         table = builtin_table(str(data))
         return RunData(Reading(table, {}), fingerprint_panel(table, f"{_BUILTIN}{data}"), str(data))
@@ -64,9 +88,39 @@ def load_data(data: Any, read_options: Mapping[str, Any] | None = None) -> RunDa
     return RunData(reading, fingerprint, stem, path)
 
 
-def recorded_table(record: ReproducibilityRecord, path: str | Path | None = None) -> pd.DataFrame:
-    """The record's data as it is today, from `path` or from where the run read it."""
-    return find_table(record.data, record.root, path)
+def recorded_data(
+    record: ReproducibilityRecord, given: Any = None, trusted: bool = False
+) -> RunData:
+    """The record's data as it is today: `given` as a table or a path, or where the run read it.
+
+    If `trusted`, it gets back the form in which it was first given, which loads a pickle.
+    """
+    if record.data.content_sha256 == NO_DATA.content_sha256:
+        if given is not None:
+            raise ReproduceError("The run declared no table, so it cannot be given other data.")
+        return no_data()
+    if given is None or isinstance(given, str | Path):
+        data = in_memory(find_table(record.data, record.root, given))
+    else:
+        data = load_data(given)
+    if given is None and (differences := record.data.differences(data.fingerprint)):
+        add_evidence(record, "data", {"differences": differences})
+    if not (trusted and FORM_FILE in record.files and record.folder):
+        return replace(data, form=replace(data.form, index=None))
+    form: Form = pickle.loads(record.read(FORM_FILE))
+    if record.data.differences(data.fingerprint) or not (form.columns or form.index is not None):
+        form = replace(form, index=data.form.index, columns=data.form.columns)
+    return replace(data, form=form)
+
+
+def checked_data(
+    record: ReproducibilityRecord, given: Any = None, trusted: bool = False
+) -> RunData:
+    """The very table that the run used."""
+    data = recorded_data(record, given, trusted)
+    if record.data.differences(data.fingerprint):
+        raise DataMismatchError(record.data, data.fingerprint)
+    return data
 
 
 def find_table(
@@ -82,20 +136,11 @@ def find_table(
             return pd.read_parquet(copy)
         except (OSError, ValueError) as error:
             raise ReproduceError(f"The kept data {copy} is damaged: {error}") from None
-    places = [root / data.source_from_output] if root and data.source_from_output else []
-    for place in [*places, Path(source).expanduser()]:
+    for place in places(vars(data), root):
         if place.is_file():
             return _read_again(place, data)
     lost = f"is no longer at {source.removeprefix(_KEPT)}" if source else "was not kept"
     raise ReproduceError(f"The run's data {lost}. Give it with --data, panel= or panel_path=.")
-
-
-def checked_table(data: DataFingerprint, root: Path | None) -> pd.DataFrame:
-    """The very table that `data` describes."""
-    table = find_table(data, root)
-    if data.differences(current := fingerprint_panel(table)):
-        raise DataMismatchError(data, current)
-    return table
 
 
 def _read_again(path: str | Path, data: DataFingerprint) -> pd.DataFrame:
@@ -143,43 +188,25 @@ def _keep(table: pd.DataFrame, data: DataFingerprint, root: Path) -> Path:
     import pyarrow.parquet as pq
 
     try:
-        # Dictionaries only slow down columns of measurements.
+        types = pa.Schema.from_pandas(table, preserve_index=False)
+        copy = _kept_copy(root, data)
+        with suppress(OSError, ValueError):
+            if not pq.read_schema(copy).equals(types):
+                copy = copy.with_stem(f"{copy.stem}-{digest(list(map(str, types)))[:8]}")
+        # Measurements neither repeat nor compress.
         repeating = [name for name, dtype in table.dtypes.items() if dtype.kind != "f"]
-        content = table.to_parquet(index=False, use_dictionary=repeating)
+        options = {"use_dictionary": repeating, "compression": dict.fromkeys(repeating, "snappy")}
+        step = max(1000, _CELLS_AT_ONCE // table.shape[1])
+        with (
+            replacing(copy, durable=True) as file,
+            pq.ParquetWriter(file, types, write_statistics=False, **options) as writer,
+        ):
+            for start in range(0, len(table), step):
+                rows = table[start : start + step]
+                writer.write(pa.Table.from_pandas(rows, types, preserve_index=False, nthreads=1))
     except pa.ArrowException as error:
         raise InputError(
             f"The table cannot be kept as Parquet: {error}. "
             "Convert that column, or pass keep_data=False."
         ) from None
-    types = pq.read_schema(pa.BufferReader(content)).remove_metadata()
-    first = _kept_copy(root, data)
-    for copy in (first, first.with_stem(f"{first.stem}-{digest(list(map(str, types)))[:8]}")):
-        with suppress(OSError, ValueError):
-            if copy.read_bytes() == content:
-                return copy
-            if not data.differences(fingerprint_panel(pd.read_parquet(copy))):
-                if pq.read_schema(copy).equals(types):
-                    return copy
-                continue
-        break
-    # The copy is absent or damaged.
-    write_atomic(copy, content, durable=True)
     return copy
-
-
-def whereabouts(path: Path, root: Path) -> dict[str, Any]:
-    """Paths that survive a move of the project, and do not spell out the home folder."""
-    home, here = Path.home(), Path.cwd()
-    if path.is_relative_to(home):
-        path = home.resolve() / path.relative_to(home)
-    home = home.resolve()
-    if path.is_relative_to(here) and root.is_relative_to(here) and not home.is_relative_to(here):
-        source = path.relative_to(here).as_posix()
-    elif path.is_relative_to(home):
-        source = f"~/{path.relative_to(home).as_posix()}"
-    else:
-        source = path.as_posix()
-    names_home = path.is_relative_to(home) and not root.is_relative_to(home)
-    if names_home or path.anchor != root.anchor:
-        return {"source": source}
-    return {"source": source, "source_from_output": Path(os.path.relpath(path, root)).as_posix()}

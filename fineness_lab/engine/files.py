@@ -6,10 +6,11 @@ import json
 import math
 import os
 import re
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _SECRET = re.compile(
     r"(token|secret|pass(wd|word|phrase)|pwd|credentials?|auth(orization)?"
     r"|(api|access|secret|private|license)[_-]?key(_?id)?)$"
 )
+# In a language model a token is a word, not a credential.
+_WORD_OF_A_MODEL = re.compile(r"(?i)(^|_)(max|min|n|pad|bos|eos|unk|oov|sep|cls|mask|stop)_?token$")
 
 
 def sha256(data: bytes) -> str:
@@ -34,7 +37,7 @@ def digest(value: Any) -> str:
 
 
 def is_secret(name: object) -> bool:
-    return bool(_SECRET.search(str(name)))
+    return bool(_SECRET.search(str(name))) and not _WORD_OF_A_MODEL.search(str(name))
 
 
 def plain(value: Any) -> Any:
@@ -80,13 +83,15 @@ def storage_errors(path: Path) -> Iterator[None]:
         raise LabError(f"Cannot write to {path}: {cause}. Earlier results are intact.") from error
 
 
-def write_atomic(path: Path, data: bytes, durable: bool = False) -> None:
+@contextmanager
+def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` only once it is whole."""
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     with storage_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(data)
+                yield file
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
@@ -94,6 +99,11 @@ def write_atomic(path: Path, data: bytes, durable: bool = False) -> None:
         except BaseException:
             partial.unlink(missing_ok=True)
             raise
+
+
+def write_atomic(path: Path, data: bytes, durable: bool = False) -> None:
+    with replacing(path, durable) as file:
+        file.write(data)
 
 
 def json_bytes(value: Any) -> bytes:
@@ -105,6 +115,12 @@ def json_bytes(value: Any) -> bytes:
 def array_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def archive_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)  # type: ignore[arg-type]
     return buffer.getvalue()
 
 
@@ -128,6 +144,9 @@ def read_bytes(path: Path, expected_sha256: str | None = None) -> bytes:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if expected_sha256 and sha256(data) != expected_sha256:
+        # On Windows, git changes the line ends of what it takes for text.
+        if sha256(as_written := data.replace(b"\r\n", b"\n")) == expected_sha256:
+            return as_written
         raise InputError(f"{path} was changed or damaged: its hash is not the recorded one.")
     return data
 
@@ -156,6 +175,15 @@ def read_array(path: Path, expected_sha256: str | None = None) -> np.ndarray:
         return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except (ValueError, EOFError, MemoryError) as error:
         raise InputError(f"{path} is not a whole array of numbers: {error}") from None
+
+
+def read_archive(path: Path, expected_sha256: str | None = None) -> dict[str, np.ndarray]:
+    try:
+        return dict(np.load(io.BytesIO(read_bytes(path, expected_sha256)), allow_pickle=False))
+    except InputError:
+        raise
+    except (ValueError, EOFError, OSError, TypeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a whole archive of arrays: {error}") from None
 
 
 def _too_deep(value: Any) -> bool:

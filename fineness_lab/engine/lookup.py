@@ -10,7 +10,7 @@ from fineness_lab.engine.store import DEFAULT_OUT, RECORD_FILE, output_root, run
 from fineness_lab.errors import InputError
 
 CHAMPION_FILE = "champion.json"
-_CURRENT_FILE = "comparison.json"
+MANIFEST = "comparison.json"
 
 
 def load_record(
@@ -29,9 +29,9 @@ def load_record(
     for file in (path, path / RECORD_FILE, path / CHAMPION_FILE):
         if os.path.isfile(file):
             return read_record(file)
-    if os.path.isfile(path / _CURRENT_FILE):
+    if os.path.isfile(path / MANIFEST):
         # A comparison's current folder names the run that last filled it.
-        run = read_json(path / _CURRENT_FILE).get("run_folder")
+        run = read_json(path / MANIFEST).get("run_folder")
         if isinstance(run, str):
             return read_record(inside(path.resolve().parent, run) / RECORD_FILE)
     runs = output_root(out) / "runs" if runs_dir is None else Path(runs_dir).expanduser()

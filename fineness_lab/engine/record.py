@@ -8,12 +8,12 @@ from typing import Any
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine.environment import capture_environment
-from fineness_lab.engine.files import digest, plain
+from fineness_lab.engine.files import digest, inside, plain, read_bytes
 from fineness_lab.engine.fingerprint import DataFingerprint
 from fineness_lab.errors import InputError, LabError
 from fineness_lab.estimates import Estimate
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 _REQUIRED = {
     "kind": str,
@@ -31,6 +31,8 @@ _OPTIONAL = {
     "details": dict,
     "files": dict,
 }
+_DETAILS = {"sources": list}
+_SOURCE = {"source": str, "version": str, "role": str}
 _DATA_REQUIRED = {"content_sha256": str, "n_rows": int, "columns": list}
 _DATA_OPTIONAL = {
     "source": str,
@@ -70,8 +72,6 @@ class ReproducibilityRecord(Displayable):
     `errors` holds the standard error of each metric that has one. `details` holds what is never
     compared, such as timings. `files` holds the SHA-256 of each file kept in `folder`.
     """
-
-    _view = "records.record"
 
     kind: str
     seeds: dict[str, int | None]
@@ -131,6 +131,11 @@ class ReproducibilityRecord(Displayable):
             raise MalformedRecord("The record's 'seeds' must be whole numbers from 0 to 2**32 - 1.")
         require_all(values.get("files", {}).values(), str, "files")
         require_all(values.get("errors", {}).values(), int | float | None, "errors")
+        for source in typed_fields(values.get("details", {}), {}, _DETAILS, "details.").get(
+            "sources", ()
+        ):
+            require_all([source], dict, "details.sources")
+            typed_fields(source, _SOURCE, {"source_from_output": str}, "details.sources.")
         values["data"] = fingerprint_from(values["data"])
         return cls(**values, schema_version=version)
 
@@ -148,6 +153,22 @@ class ReproducibilityRecord(Displayable):
         """The output folder that holds this run."""
         in_store = self.folder and self.folder.parent.parent.name == "runs"
         return self.folder.parents[2] if self.folder and in_store else None
+
+    def read(self, name: str) -> bytes:
+        """Read one of the run's files, if it still has the recorded hash.
+
+        Parameters
+        ----------
+        name : str
+            A key of `files`.
+
+        Returns
+        -------
+        bytes
+        """
+        if self.folder is None or name not in self.files:
+            raise InputError(f"The record has no {name} beside it. Name the run's whole folder.")
+        return read_bytes(inside(self.folder, name), self.files[name])
 
     def __repr__(self) -> str:
         return (

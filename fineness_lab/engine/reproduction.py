@@ -9,11 +9,11 @@ import pandas as pd
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine import journal
-from fineness_lab.engine.data import recorded_table
+from fineness_lab.engine.data import recorded_data
 from fineness_lab.engine.environment import EnvDrift, capture_environment, environment_drift
-from fineness_lab.engine.fingerprint import NO_DATA, DataFingerprint, fingerprint_panel
+from fineness_lab.engine.execution import Resources, compute
+from fineness_lab.engine.experiment import experiment_type
 from fineness_lab.engine.lookup import load_record
-from fineness_lab.engine.recipes import Rerun, recipe_for
 from fineness_lab.engine.record import (
     DataMismatchError,
     ReproduceError,
@@ -21,9 +21,9 @@ from fineness_lab.engine.record import (
     metric_values,
 )
 from fineness_lab.engine.seeds import seeded
+from fineness_lab.engine.sources import changed_sources, source_versions
 from fineness_lab.engine.store import add_evidence
 from fineness_lab.errors import require_number
-from fineness_lab.tables import tidy_frame
 
 DEFAULT_RTOL = 1e-9
 DEFAULT_ATOL = 1e-12
@@ -53,8 +53,6 @@ class MetricComparison:
 @dataclass(frozen=True, repr=False)
 class ReproduceReport(Displayable):
     """The verdict of one reproduction, and the evidence behind it."""
-
-    _view = "records.reproduction"
 
     record: ReproducibilityRecord
     status: Literal["reproduced", "not_reproduced"]
@@ -116,27 +114,58 @@ def reproduce(
 ) -> ReproduceReport:
     """Compute a recorded run again from its data. This runs the code that the record names.
 
-    The data is `panel`, else `panel_path`, else where the run read it. Other data is refused unless
-    allowed, and then never counts as a reproduction.
+    No stored fit takes part. The outcome is kept beside the run, as evidence for its level.
+
+    Parameters
+    ----------
+    record : ReproducibilityRecord, str or Path
+        The run, or anything that `load_record` takes, such as ``"latest"``.
+    panel : DataFrame, optional
+        The run's table, if it is in memory.
+    panel_path : str or Path, optional
+        The run's data file, if it has moved. By default it is read from where the run read it.
+    allow_data_mismatch : bool
+        Run on other data too. That never counts as reproduced.
+    rtol, atol : float
+        A number has come back if it is within ``atol + rtol * abs(recorded)``. Counts must be
+        equal. A looser tolerance than the default raises no level.
+    jobs : int, optional
+        Worker processes; by default one a core.
+
+    Returns
+    -------
+    ReproduceReport
+        It is true if every metric came back.
+
+    Examples
+    --------
+    >>> c = fl.compare("wine", models="weak", cv="2x1")
+    >>> fl.reproduce(c.record).status
+    'reproduced'
     """
     if not isinstance(record, ReproducibilityRecord):
         record = load_record(record)
     rtol, atol = require_number("rtol", rtol, 0), require_number("atol", atol, 0)
-    recipe = recipe_for(record.kind)
+    kind = experiment_type(record.kind)
     if not record.metrics:
         raise ReproduceError("The run recorded no metrics, so there is nothing to compare.")
-    table, current = _present_data(record, panel, panel_path)
-    notes = [f"data: {difference}" for difference in record.data.differences(current)]
+    given = panel_path if panel is None else panel
+    data = recorded_data(record, given, trusted=True)
+    notes = [f"data: {difference}" for difference in record.data.differences(data.fingerprint)]
     if notes and not allow_data_mismatch:
-        raise DataMismatchError(record.data, current)
+        raise DataMismatchError(record.data, data.fingerprint)
+    sources = source_versions(record)
     with seeded(record.seeds):
-        metrics = recipe.rerun(record, table, jobs)
-    comparisons = compare_metrics(record.metrics, metrics, rtol, atol, record.errors)
+        experiment = kind.restore(record, data)
+        assembly = experiment.assemble(compute(experiment, Resources(jobs)))
+    comparisons = compare_metrics(record.metrics, assembly.metrics, rtol, atol, record.errors)
     came_back = not notes and all(comparison.ok for comparison in comparisons)
     status: Any = "reproduced" if came_back else "not_reproduced"
     drift = environment_drift(record.environment)
-    remarks = notes + (metrics.notes if isinstance(metrics, Rerun) else [])
-    if rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
+    remarks = [*notes, *assembly.notes]
+    if not came_back:
+        remarks += [f"{name} has changed since the run" for name in changed_sources(record)]
+    if loosened := rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
         remarks.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")
     report = ReproduceReport(record, status, comparisons, drift, not notes, rtol, atol, remarks)
     outcome = {
@@ -144,29 +173,14 @@ def reproduce(
         "data_match": report.data_match,
         "rtol": rtol,
         "atol": atol,
+        "loosened": loosened,
         "environment": capture_environment(),
-        "code": recipe.code_versions(record) if hasattr(recipe, "code_versions") else [],
+        "sources": sources,
         "comparisons": [asdict(comparison) for comparison in comparisons],
     }
     stored = add_evidence(record, "reproduction", outcome)
     journal.note("reproduction", status=status, text=repr(report), evidence=stored)
     return report
-
-
-def _present_data(
-    record: ReproducibilityRecord, panel: pd.DataFrame | None, path: str | Path | None
-) -> tuple[pd.DataFrame | None, DataFingerprint]:
-    if record.data.content_sha256 == NO_DATA.content_sha256:
-        if panel is not None or path is not None:
-            raise ReproduceError("The run declared no table, so it cannot be given other data.")
-        return None, NO_DATA
-    table = recorded_table(record, path) if panel is None else panel
-    current = fingerprint_panel(table)
-    if record.data.differences(current):
-        table = tidy_frame(table)
-        return table, fingerprint_panel(table)
-    # The hash ignores the index and the type of the names, so the recipe must not see them.
-    return table.reset_index(drop=True).rename(columns=str), current
 
 
 def _is_number(value: Any) -> bool:

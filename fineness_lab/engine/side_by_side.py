@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from fineness_lab.displayable import Displayable
+from fineness_lab.engine.experiment import experiment_type
 from fineness_lab.engine.lookup import load_record
-from fineness_lab.engine.recipes import recipe_for
-from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
+from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
+from fineness_lab.errors import LabError
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import with_interval
 from fineness_lab.tables.named_rows import NamedRows
@@ -23,8 +24,6 @@ Ref = str | Path | ReproducibilityRecord
 @dataclass(frozen=True, repr=False)
 class SideBySide(Displayable):
     """`metrics` maps a name to (a, b, a - b). A difference says for itself whether it is paired."""
-
-    _view = "history.side_by_side"
 
     a: ReproducibilityRecord
     b: ReproducibilityRecord
@@ -105,11 +104,9 @@ def _estimates(record: ReproducibilityRecord) -> dict[str, Estimate]:
         for name, value in record.metrics.items()
         if type(value) in (int, float)
     }
-    with suppress(ReproduceError):
-        if record.folder and (stored := getattr(recipe_for(record.kind), "stored_metrics", None)):
-            found |= {
-                k: e for k, e in stored(record).items() if k in found and isinstance(e, Estimate)
-            }
+    with suppress(LabError):
+        stored = experiment_type(record.kind).stored_metrics(record) if record.folder else {}
+        found |= {k: e for k, e in stored.items() if k in found and isinstance(e, Estimate)}
     return found
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from fineness_lab.engine import journal
 from fineness_lab.engine.files import (
+    MAX_JSON_BYTES,
     inside,
     json_bytes,
     read_json,
@@ -29,6 +30,12 @@ if TYPE_CHECKING:
 DEFAULT_OUT = "results"
 RECORD_FILE = "record.json"
 _ABANDONED_SECONDS = 7 * 24 * 3600
+_FOR_GIT = {
+    ".gitignore": "# Working files. Every run opens without them.\n"
+    "/.cache/\n/.locks/\n/.objects/\n/.staging/\n/.steps/\n/.probes/\n/artifacts/\n/unfinished/\n",
+    ".gitattributes": "# Records hold the hashes of these files, so their line ends must stay.\n"
+    "/runs/** -text\n*_ss*_ms*.json -text\n",
+}
 
 
 def output_root(out: str | Path = DEFAULT_OUT) -> Path:
@@ -41,46 +48,6 @@ def object_path(root: Path, content_sha256: str) -> Path:
     return root / ".objects" / content_sha256[:2] / content_sha256
 
 
-class NewRun:
-    """A run's folder while it is being written, out of sight of every reader."""
-
-    def __init__(self, root: Path, run_id: str, staging: Path) -> None:
-        self.root, self.id, self._staging = root, run_id, staging
-        self._files: dict[str, str] = {}
-
-    def put(self, relative: str, data: bytes) -> None:
-        """Add a file. Content that an earlier run holds is linked, not stored again."""
-        content = self._files[relative] = sha256(data)
-        target = inside(self._staging, relative)
-        stored = object_path(self.root, content)
-        # An edit to an earlier run's file reaches the stored copy, and must not spread from it.
-        if not (stored.is_file() and stored.read_bytes() == data):
-            write_atomic(stored, data)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            os.link(stored, target)
-        except OSError:
-            target.write_bytes(data)
-
-    def put_unchecked(self, relative: str, data: bytes) -> None:
-        """Add a file that the record does not vouch for, since opening it may save it again."""
-        write_atomic(inside(self._staging, relative), data)
-
-    def commit(self, record: ReproducibilityRecord) -> ReproducibilityRecord:
-        record = replace(record, run_id=self.id, files=self._files)
-        write_atomic(self._staging / RECORD_FILE, json_bytes(record.to_dict()), durable=True)
-        folder = self.publish()
-        journal.note("run", folder=folder)
-        return replace(record, folder=folder)
-
-    def publish(self) -> Path:
-        """Move the folder into the history. Without a record it is a snapshot, not a run."""
-        now = datetime.now(UTC)
-        folder = self.root / "runs" / f"{now:%Y-%m-%d}" / f"{now:%H%M%S-%f}-{self.id}"
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        return self._staging.rename(folder)
-
-
 def new_run_id() -> str:
     return os.urandom(6).hex()
 
@@ -89,27 +56,90 @@ def run_id_of(folder: Path) -> str:
     return folder.name.rpartition("-")[2]
 
 
-@contextmanager
-def new_run(root: Path, run_id: str | None = None) -> Iterator[NewRun]:
-    run_id = run_id or new_run_id()
-    staging = root / ".staging" / run_id
-    with storage_errors(root):
-        staging.mkdir(parents=True)
-        try:
-            yield NewRun(root, run_id, staging)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+def commit(
+    root: Path,
+    record: ReproducibilityRecord,
+    files: Mapping[str, bytes],
+    notebooks: Mapping[str, bytes] | None = None,
+) -> ReproducibilityRecord:
+    """Add a run to the history. The record holds the hash of each file, but of no notebook."""
+    run_id = record.run_id or new_run_id()
+    with _staging(root, run_id) as staging:
+        record = replace(record, run_id=run_id, files=_put(root, staging, files))
+        for name, content in (notebooks or {}).items():
+            write_atomic(inside(staging, name), content)
+        if len(text := json_bytes(record.to_dict())) > MAX_JSON_BYTES:
+            raise InputError(f"The record would be over the limit of {MAX_JSON_BYTES >> 20} MB.")
+        write_atomic(staging / RECORD_FILE, text, durable=True)
+        folder = _publish(root, staging)
+    journal.note("run", folder=folder)
+    return replace(record, folder=folder)
+
+
+def snapshot(root: Path, files: Mapping[str, bytes]) -> Path:
+    """Add files to the history that are no run, and so have no record."""
+    with _staging(root, new_run_id()) as staging:
+        _put(root, staging, files)
+        return _publish(root, staging)
 
 
 def require_writable(root: Path) -> None:
     """Fail before the work, not after it."""
-    with new_run(root):
-        pass
+    with _staging(root, new_run_id()):
+        for name, text in _FOR_GIT.items():
+            if not (root / name).exists():
+                write_atomic(root / name, text.encode())
     # A run that was killed while it wrote leaves a folder here that nothing will finish.
     for abandoned in (root / ".staging").iterdir():
         with suppress(OSError):
             if time.time() - abandoned.stat().st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(abandoned)
+
+
+@contextmanager
+def locked(root: Path, name: str) -> Iterator[None]:
+    """One writer at a time. The system frees the lock if its holder is killed."""
+    from filelock import FileLock
+
+    with storage_errors(root):
+        (root / ".locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(root / ".locks" / name):
+            yield
+
+
+@contextmanager
+def _staging(root: Path, run_id: str) -> Iterator[Path]:
+    """A run's folder while it is being written, out of sight of every reader."""
+    folder = root / ".staging" / run_id
+    with storage_errors(root):
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _put(root: Path, staging: Path, files: Mapping[str, bytes]) -> dict[str, str]:
+    """Gives each file's hash. Content that an earlier run holds is linked, not stored again."""
+    hashes = {name: sha256(data) for name, data in files.items()}
+    for name, data in files.items():
+        target, stored = inside(staging, name), object_path(root, hashes[name])
+        # An edit to an earlier run's file reaches the stored copy, and must not spread from it.
+        if not (stored.is_file() and stored.read_bytes() == data):
+            write_atomic(stored, data)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(stored, target)
+        except OSError:
+            target.write_bytes(data)
+    return hashes
+
+
+def _publish(root: Path, staging: Path) -> Path:
+    now = datetime.now(UTC)
+    folder = root / "runs" / f"{now:%Y-%m-%d}" / f"{now:%H%M%S-%f}-{staging.name}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    return staging.rename(folder)
 
 
 def run_folders(root: Path) -> list[Path]:

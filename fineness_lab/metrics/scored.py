@@ -9,6 +9,7 @@ from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.units import Array
 
+KINDS = ("probabilities", "scores", "decisions")
 _POSITIVE_LABELS = ("1", "1.0", "true", "t", "yes", "y", "positive", "pos")
 
 

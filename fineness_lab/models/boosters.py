@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+_WRAPPER_PARAMS = ("class_weight", "importance_type")
+
 
 class LightGBM:
     """LightGBM's own defaults, through its native interface, which skips a copy of the model."""
@@ -26,11 +28,13 @@ class LightGBM:
         """Every parameter and alias, with its main name. LightGBM itself ignores misspelt ones."""
         from lightgbm.basic import _ConfigAliases
 
-        aliases = _ConfigAliases._get_all_param_aliases()
+        # No public name gives this table.
+        aliases = _ConfigAliases._get_all_param_aliases() | {n: [n] for n in _WRAPPER_PARAMS}
         return {alias: name for name, names in aliases.items() for alias in names}
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> "LightGBM":
+    def fit(self, x: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> "LightGBM":
         import lightgbm
+        from sklearn.utils.class_weight import compute_sample_weight
 
         classes = int(y.max()) + 1 if self.classification else 0
         task: dict[str, Any] = {"objective": "binary" if classes == 2 else "regression"}
@@ -41,7 +45,12 @@ class LightGBM:
         if not params.keys() & {"force_row_wise", "force_col_wise"}:
             # By rows is the faster on one thread. On more, only by columns repeats exactly.
             params["force_row_wise" if params["num_threads"] == 1 else "force_col_wise"] = True
-        data = lightgbm.Dataset(x, y, categorical_feature=list(self.categorical) or "auto")
+        by_class, _ = (params.pop(name, None) for name in _WRAPPER_PARAMS)
+        if by_class is not None and self.classification:
+            weights = compute_sample_weight(by_class, y)
+            sample_weight = weights if sample_weight is None else weights * sample_weight
+        categorical: Any = list(self.categorical) or "auto"
+        data = lightgbm.Dataset(x, y, weight=sample_weight, categorical_feature=categorical)
         self.booster = lightgbm.train(params, data, keep_training_booster=True)
         return self
 

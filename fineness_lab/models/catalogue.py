@@ -1,6 +1,6 @@
 """The built-in learners. Each library is imported only when its learner is built."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,8 @@ class Learner:
     """`build(setting, params)` gives an estimator.
 
     `categories` is how it takes them: "native" if asked, "always" natively, or "ordinal" only.
+    `aliases` maps other names of a parameter to its main one. A library that ignores misspelt
+    parameters `lists_params`, and then has them all among the aliases.
     """
 
     module: str
@@ -31,14 +33,25 @@ class Learner:
     categories: str = "ordinal"
     max_categories: int | None = None
     cuda: bool = False
-    known_params: Callable[[], Collection[str]] | None = None
+    aliases: Callable[[], Mapping[str, str]] = dict
+    lists_params: bool = False
+
+    def canonical(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Each parameter under its main name."""
+        aliases, found = self.aliases() if params else {}, {}
+        for name, value in params.items():
+            if aliases.get(name, name) in found:
+                raise InputError(f"The parameter {name!r} is also given under another name.")
+            found[aliases.get(name, name)] = value
+        return found
 
     def check_params(self, name: str, params: Mapping[str, Any]) -> None:
+        self.canonical(params)
         try:
-            if self.known_params is None:
-                _first_that_builds(self, dict(params))
-            elif unknown := [key for key in params if key not in self.known_params()]:
-                raise TypeError(f"{unknown[0]!r}. {suggestion(unknown[0], self.known_params())}")
+            if not self.lists_params:
+                _first_that_builds(self, self.canonical(params))
+            elif unknown := [key for key in params if key not in self.aliases()]:
+                raise TypeError(f"{unknown[0]!r}. {suggestion(unknown[0], self.aliases())}")
         except (TypeError, ValueError) as error:
             raise InputError(f"The model {name!r} has no such parameter: {error}") from None
 
@@ -104,11 +117,12 @@ def _catboost(s: Setting, params: dict[str, Any]) -> Any:
     defaults = {
         "random_seed": s.seed,
         "thread_count": 1,
-        "verbose": False,
         "allow_writing_files": False,
         "task_type": "GPU" if s.device == "cuda" else "CPU",
         "cat_features": list(s.categorical) or None,
     }
+    if not params.keys() & {"verbose", "silent", "logging_level", "verbose_eval"}:
+        defaults["verbose"] = False
     return (CatBoostClassifier if s.classification else CatBoostRegressor)(**defaults | params)
 
 
@@ -119,8 +133,35 @@ def _xgboost(s: Setting, params: dict[str, Any]) -> Any:
     return (XGBClassifier if s.classification else XGBRegressor)(**defaults | params)
 
 
-def _xgboost_params() -> Collection[str]:
-    return _xgboost(Setting(classification=True), {}).get_params()
+def _xgboost_aliases() -> dict[str, str]:
+    names = _xgboost(Setting(classification=True), {}).get_params()
+    native = "updater refresh_leaf process_type sample_type normalize_type rate_drop one_drop "
+    native += "skip_drop huber_slope quantile_alpha tweedie_variance_power feature_selector top_k"
+    return {name: name for name in (*names, *native.split())} | {
+        "eta": "learning_rate",
+        "min_split_loss": "gamma",
+        "lambda": "reg_lambda",
+        "alpha": "reg_alpha",
+        "seed": "random_state",
+        "nthread": "n_jobs",
+        "num_boost_round": "n_estimators",
+    }
+
+
+def _catboost_aliases() -> dict[str, str]:
+    names = {
+        "random_seed": "random_state",
+        "depth": "max_depth",
+        "learning_rate": "eta",
+        "iterations": "n_estimators num_trees num_boost_round",
+        "l2_leaf_reg": "reg_lambda",
+        "border_count": "max_bin",
+        "rsm": "colsample_bylevel",
+        "loss_function": "objective",
+        "min_data_in_leaf": "min_child_samples",
+        "max_leaves": "num_leaves",
+    }
+    return {alias: name for name, aliases in names.items() for alias in aliases.split()}
 
 
 _RATE = {"learning_rate": (0.01, 0.3, "log")}
@@ -142,7 +183,8 @@ CATALOGUE = {
             "min_child_samples": (5, 200, "log"),
         },
         categories="native",
-        known_params=LightGBM.known_params,
+        aliases=LightGBM.known_params,
+        lists_params=True,
     ),
     "linear": Learner("sklearn.linear_model", _linear, categories="always"),
     "dummy": Learner("sklearn.dummy", _dummy),
@@ -153,7 +195,12 @@ CATALOGUE = {
     ),
     "weak": Learner("sklearn.tree", _weak),
     "catboost": Learner(
-        "catboost", _catboost, _RATE | {"depth": (3, 8)}, categories="native", cuda=True
+        "catboost",
+        _catboost,
+        _RATE | {"depth": (3, 8)},
+        categories="native",
+        cuda=True,
+        aliases=_catboost_aliases,
     ),
     "xgboost": Learner(
         "xgboost",
@@ -161,7 +208,8 @@ CATALOGUE = {
         _RATE | {"max_depth": (2, 8)},
         categories="native",
         cuda=True,
-        known_params=_xgboost_params,
+        aliases=_xgboost_aliases,
+        lists_params=True,
     ),
     "autogluon": Learner(
         "autogluon.tabular",

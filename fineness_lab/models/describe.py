@@ -9,6 +9,8 @@ import numpy as np
 from fineness_lab.engine.files import is_secret
 from fineness_lab.errors import InputError, suggestion
 
+_LONGEST = 1000
+
 
 class Undescribable(Exception):
     """The value holds code that no import path reaches, such as a class from a cell."""
@@ -42,6 +44,10 @@ def import_path(value: Any) -> str:
     raise Undescribable
 
 
+def is_credential(name: object, value: Any) -> bool:
+    return is_secret(name) and not isinstance(value, int | float | None)
+
+
 def describe(value: Any) -> Any:
     """Parameters whose names mark them as credentials are left out."""
     if isinstance(value, np.generic):
@@ -50,16 +56,21 @@ def describe(value: Any) -> Any:
         return {"$float": str(value)}
     if value is None or type(value) in (str, int, float, bool):
         return value
+    if (
+        type(value) in (list, tuple, dict, np.ndarray)
+        and (value.size if type(value) is np.ndarray else len(value)) > _LONGEST
+    ):
+        raise Undescribable
     if type(value) is list:
         return [describe(item) for item in value]
     if type(value) is tuple:
         return {"$tuple": [describe(item) for item in value]}
     if type(value) is dict:
-        kept = {key: describe(item) for key, item in value.items() if not is_secret(key)}
+        kept = {key: describe(item) for key, item in value.items() if not is_credential(key, item)}
         if all(isinstance(key, str) and not key.startswith("$") for key in kept):
             return kept
         return {"$dict": [[describe(key), item] for key, item in kept.items()]}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+    if isinstance(value, np.ndarray) and value.dtype in (bool, np.int64, np.float64):
         return {"$array": describe(value.tolist())}
     if hasattr(value, "get_params") and not isinstance(value, type):
         if _has_hidden_state(value):
@@ -96,6 +107,9 @@ def rebuild(value: Any) -> Any:
 
 def _has_hidden_state(estimator: Any) -> bool:
     """What scikit-learn's `clone` carries besides the parameters."""
+    from sklearn.base import BaseEstimator
+
     state = getattr(estimator, "__dict__", {})
-    frozen = type(estimator).__name__ == "FrozenEstimator"
+    usual = BaseEstimator.__sklearn_clone__
+    frozen = getattr(type(estimator), "__sklearn_clone__", usual) is not usual
     return frozen or "_sklearn_output_config" in state or "_metadata_request" in state

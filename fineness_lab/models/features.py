@@ -1,8 +1,10 @@
-"""Turn a table into numbers once, in a way that lets no row learn from another."""
+"""A table's features: as the user gave them, and as numbers for the lab's own learners."""
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,11 @@ import pandas as pd
 from fineness_lab.errors import InputError
 from fineness_lab.tables import as_dates, find_column
 from fineness_lab.tables.dates import looks_like_date
+from fineness_lab.tables.frames import Form, storable, tidy
 
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
+# Before pandas 3, a step that writes to its rows could change the table behind them.
+_SHARES_WRITES = pd.__version__.startswith("2.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +38,20 @@ class Encoder:
                 dates.append(name)
         return cls(list(table.columns), levels, dates)
 
-    def encode(self, table: pd.DataFrame) -> "Features":
-        """Columns are taken by name, in whatever order they come."""
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
+        """A matrix with NaN for what is missing or infinite."""
         values = np.empty((len(table), len(self.names)))
-        table = table.rename(columns=str)
         for position, name in enumerate(self.names):
-            column = table[name if name in table else find_column(table.columns, name, "feature")]
-            values[:, position] = numbers = self._numbers(name, column)
-            if (infinite := np.flatnonzero(np.isinf(numbers))).size:
-                raise InputError(
-                    f"Column {name!r} is infinite in row {infinite[0] + 1}, and in "
-                    f"{len(infinite)} in all. Mend those values or drop the column."
-                )
-        return Features(values, self)
+            values[:, position] = self.numbers(name, table[name])
+        values[np.isinf(values)] = np.nan
+        return values
 
-    def _numbers(self, name: str, column: pd.Series) -> np.ndarray:
+    def only(self, names: list[str]) -> "Encoder":
+        levels = {name: self.levels[name] for name in names if name in self.levels}
+        return Encoder(names, levels, [name for name in self.dates if name in names])
+
+    def numbers(self, name: str, column: pd.Series) -> np.ndarray:
+        column = storable(column)
         if name in self.levels:
             codes, seen = pd.factorize(column)
             places = pd.Index(self.levels[name]).get_indexer([_level(value) for value in seen])
@@ -69,14 +73,81 @@ class Encoder:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A matrix with NaN for what is missing, and the encoder that made it."""
+    """`table` has the user's own types and index. `values` is made from it when first needed."""
 
-    values: np.ndarray
+    encoded: np.ndarray | None
     encoder: Encoder
+    table: pd.DataFrame | None = None
+    form: Form = field(default_factory=Form)
 
     @classmethod
-    def of(cls, table: pd.DataFrame, categorical: Collection[str] = ()) -> "Features":
-        return Encoder.of(table, categorical).encode(table)
+    def of(
+        cls, table: pd.DataFrame, categorical: Collection[str] = (), form: Form | None = None
+    ) -> "Features":
+        """`table` is tidy, and `form` says how the user gave it."""
+        form = form or Form()
+        encoder = Encoder.of(table, categorical)
+        return cls(None, encoder, form.restored(table), form.without_values())
+
+    @classmethod
+    def matched(cls, rows: Any, encoder: Encoder) -> "Features":
+        """New rows, whose columns are taken by name in whatever order they come."""
+        table, form = tidy(rows)
+        names = [
+            name if name in table else find_column(table.columns, name, "feature")
+            for name in encoder.names
+        ]
+        table = form.restored(table)[names].set_axis(encoder.names, axis=1)
+        return cls(None, encoder, table, form.without_values())
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        if self.encoded is not None or self.table is None:
+            return np.asarray(self.encoded)
+        return self.encoder.encode(self.table)
+
+    def __len__(self) -> int:
+        return len(self.values if self.table is None else self.table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def column(self, position: int) -> np.ndarray:
+        """One column of `values`, without the cost of all the others."""
+        if self.encoded is not None or self.table is None:
+            return self.values[:, position]
+        name = self.encoder.names[position]
+        return self.encoder.numbers(name, self.table[name])
+
+    def holding(self, numbers: bool, table: bool) -> "Features":
+        """With only the forms that are needed, so that no other is copied or sent to a worker."""
+        if self.table is None:
+            return self
+        return replace(
+            self, encoded=self.values if numbers else None, table=self.table if table else None
+        )
+
+    def require_finite(self) -> None:
+        for name, column in self.table.items() if self.table is not None else ():
+            if column.dtype.kind == "f" and name not in self.encoder.levels:
+                numbers = self.encoder.numbers(name, column)
+                if (infinite := np.flatnonzero(np.isinf(numbers))).size:
+                    raise InputError(
+                        f"Column {name!r} is infinite in row {infinite[0] + 1}, and in "
+                        f"{len(infinite)} in all. Mend those values or drop the column."
+                    )
+
+    def without(self, dropped: Collection[str]) -> "Features":
+        names = self.encoder.names
+        if not (gone := {find_column(names, name, "feature") for name in dropped}):
+            return self
+        if not (kept := [i for i, name in enumerate(names) if name not in gone]):
+            raise InputError("No feature is left once the dropped columns are removed.")
+        encoder = self.encoder.only([names[i] for i in kept])
+        encoded = None if self.encoded is None else self.encoded[:, kept]
+        return Features(
+            encoded, encoder, None if self.table is None else self.table[encoder.names], self.form
+        )
 
     @classmethod
     def signal(cls, y: np.ndarray) -> "Features":
@@ -94,10 +165,22 @@ class Features:
         return [i for i, name in enumerate(self.encoder.names) if name in self.encoder.levels]
 
     def take(self, rows: np.ndarray | slice) -> "Features":
-        return Features(self.values[rows], self.encoder)
+        encoded = None if self.encoded is None else self.encoded[rows]
+        table = None if self.table is None else self.table.iloc[rows]
+        return Features(encoded, self.encoder, table, self.form)
+
+    def as_given(self) -> Any:
+        """What scikit-learn would hand to an estimator."""
+        return (
+            self.frame()
+            if self.table is None
+            else self.form.wrapped(self.table.copy(deep=_SHARES_WRITES))
+        )
 
     def frame(self) -> pd.DataFrame:
-        """The table again, with its own names, text and dates."""
+        """The table with its names, text and dates, and a plain index."""
+        if self.table is not None:
+            return self.table.reset_index(drop=True)
         frame = pd.DataFrame(self.values, columns=self.encoder.names)
         for name, levels in self.encoder.levels.items():
             codes = frame[name].fillna(-1).to_numpy(np.intp)

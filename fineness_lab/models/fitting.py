@@ -1,195 +1,135 @@
-"""Fit any model on training rows alone, and get predictions of one shape from it."""
+"""Fit any model on training rows alone: a user's as scikit-learn would, or a built-in one."""
 
-import json
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fineness_lab.models.catalogue import Setting
-from fineness_lab.models.features import Encoder, Features
-from fineness_lab.models.spec import Model
-
-# These libraries stop on column names such as `a:b`, so they get plain ones.
-_PLAIN_NAMES = ("lightgbm", "xgboost", "catboost")
-
-
-class Refused(Exception):
-    """The model cannot do this kind of task."""
+from fineness_lab.models import estimators
+from fineness_lab.models.builtin import fit_builtin
+from fineness_lab.models.features import Features
+from fineness_lab.models.fitted import Fitted, Predicted, Refused, class_numbers
+from fineness_lab.models.spec import Model, new_estimator
+from fineness_lab.models.training import Training, codes_seen
 
 
-@dataclass(eq=False)
-class Fitted:
-    """A fitted model with its encoding. `n_classes` is 0 for regression."""
-
-    encoder: Encoder
-    n_classes: int
-    estimator: Any = None
-    classes_seen: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
-    recode: dict[int, np.ndarray] = field(default_factory=dict)
-    native: tuple[int, ...] = ()
-    fill: np.ndarray | None = None
-    form: str = "array"
-    device: str = "cpu"
-
-    @property
-    def preprocess(self) -> str:
-        return "native" if self.native or self.form == "table" else "ordinal"
-
-    def predict(self, rows: Features | pd.DataFrame) -> np.ndarray:
-        """(n, classes) probabilities, or (n,) values. A table's columns are matched by name."""
-        features = self.encoder.encode(rows) if isinstance(rows, pd.DataFrame) else rows
-        n = len(features.values)
-        if not self.n_classes:
-            predicted = np.asarray(self.estimator.predict(self.inputs(features)), float).reshape(n)
-        else:
-            predicted = np.zeros((n, self.n_classes))
-            predicted[:, self.classes_seen] = self._probabilities(features)
-        if not np.isfinite(predicted).all():
-            raise ValueError("the model predicted values that are not finite")
-        return predicted
-
-    def inputs(self, features: Features) -> Any:
-        if self.form == "table":
-            return features.frame()
-        values = features.values.copy() if self.recode else features.values
-        for column, codes in self.recode.items():
-            values[:, column] = codes[np.nan_to_num(values[:, column], nan=-1).astype(np.intp)]
-        if self.fill is not None:
-            values = np.where(np.isnan(values), self.fill, values)
-        if self.form == "array":
-            return values
-        names = self.encoder.names if self.form == "named" else None
-        frame = pd.DataFrame(values, columns=names or [f"x{i}" for i in range(values.shape[1])])
-        for column in self.native:
-            codes = np.nan_to_num(values[:, column], nan=-1).astype(int) + 1
-            levels = range(int(np.nanmax(self.recode[column], initial=0)) + 2)
-            frame.isetitem(column, pd.Categorical.from_codes(codes, levels))
-        return frame
-
-    def _probabilities(self, features: Features) -> Any:
-        if self.estimator is None:
-            return 1.0
-        p = np.asarray(self.estimator.predict_proba(self.inputs(features)), float)
-        if p.shape != (len(features.values), len(self.classes_seen)):
-            raise ValueError(f"predict_proba gave shape {p.shape}")
-        total = p.sum(axis=1, keepdims=True)
-        if (np.abs(total - 1) > 1e-3).any() or (p < 0).any():
-            raise ValueError("the model's probabilities do not sum to 1")
-        return p / total if (np.abs(total - 1) > 1e-12).any() else p
+def fit_model(model: Model, training: Training, seed: int = 0) -> Fitted:
+    return fit_and_predict(model, training, None, seed)[0]
 
 
-def fit_model(
-    model: Model,
-    features: Features,
-    y: np.ndarray,
-    n_classes: int,
-    seed: int = 0,
-    preprocess: str = "ordinal",
-    device: str = "cpu",
-) -> Fitted:
-    """`y` holds class numbers below `n_classes`, or values if that is 0.
+def fit_and_predict(
+    model: Model, training: Training, test: Features | None, seed: int = 0
+) -> tuple[Fitted, Any]:
+    """The fitted model, and its `Predicted` for the test rows if there are any.
 
-    Category codes, fill values and the class list all come from these rows, so nothing outside
-    them can change a prediction. An unseen category counts as missing.
+    Category codes, fill values and the class list all come from the training rows, so nothing
+    outside them can change a prediction.
     """
-    fitted = Fitted(features.encoder, n_classes)
-    if n_classes:
-        fitted.classes_seen, y = np.unique(y, return_inverse=True)
-        if len(fitted.classes_seen) == 1:
-            return fitted
-    learner, limit = model.builtin, None
-    if learner:
-        if learner.categories == "always" or learner.categories == preprocess == "native":
-            fitted.native, limit = tuple(features.categorical), learner.max_categories
-        fitted.device = device if learner.cuda else "cpu"
-        setting = Setting(n_classes > 0, seed, fitted.native, fitted.device)
-        fitted.estimator = learner.build(setting, model.params)
-        if model.learner == "autogluon" or (fitted.native and learner.module in _PLAIN_NAMES[1:]):
-            fitted.form = "numbered"
+    training = replace(training, features=training.features.without(model.drop))
+    test = test and test.without(model.drop)
+    seen = np.unique(training.y) if training.n_classes else np.zeros(0, int)
+    blank = Fitted(training.features.encoder, training.n_classes, classes_seen=seen)
+    if len(seen) == 1:
+        return blank, blank.outputs(test) if test else None
+    if model.builtin:
+        fitted = fit_builtin(blank, model, model.builtin, training, seed)
+        return fitted, fitted.outputs(test) if test else None
+    return _fit_users(blank, model, training, test, seed)
+
+
+def _fit_users(
+    blank: Fitted, model: Model, training: Training, test: Features | None, seed: int
+) -> tuple[Fitted, Predicted | None]:
+    """As it is. Only if that fails on the table or the labels does the lab's encoder go in front."""
+    failure: Exception | None = None
+    for encoded in [(), ("labels",), ("features",), ("features", "labels")]:
+        estimator = new_estimator(model)
+        if failure is None:
+            estimators.require_task(estimator, training.n_classes > 0)
+        elif not _could_help(encoded, estimator, training, test, failure):
+            continue
+        device = estimators.seed_and_place(estimator, seed, training.device)
+        fitted = replace(blank, estimator=estimator, device=device, encoded=encoded)
+        fitted.why_encoded = f"{type(failure).__name__}: {failure}"[:200] if failure else None
+        try:
+            _fit_estimator(fitted, training)
+            return fitted, fitted.outputs(test) if test else None
+        except Refused:
+            raise
+        except Exception as error:
+            failure = failure or error
+    assert failure is not None
+    raise failure
+
+
+def _could_help(
+    encoded: tuple[str, ...],
+    estimator: Any,
+    training: Training,
+    test: Features | None,
+    failure: Exception,
+) -> bool:
+    if not estimators.is_about_input(failure):
+        return False
+    if "labels" in encoded:
+        are_numbers = training.labels.tolist() == list(range(len(np.unique(training.y))))
+        if not training.n_classes or are_numbers or estimators.names_labels(estimator):
+            return False
+    if "features" in encoded:
+        sides = [side for side in (training.features, test) if side]
+        return not estimators.reads_columns(estimator) and any(map(_is_awkward, sides))
+    return True
+
+
+def _is_awkward(features: Features) -> bool:
+    """Whether it holds text, dates, gaps, or names that are of mixed types or that a booster refuses."""
+    table = features.frame()
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes)
+    plain = plain and len(features.form.labels) in (0, table.shape[1])
+    return not plain or table.isna().any(axis=None) or not estimators.boosters_take(table.columns)
+
+
+def _fit_estimator(fitted: Fitted, training: Training) -> None:
+    estimator, features = fitted.estimator, training.features
+    fitted.form, fitted.container = "table", features.form
+    if "features" in fitted.encoded:
+        features.require_finite()
+        named = not estimators.has_booster(estimator) or estimators.boosters_take(
+            fitted.encoder.names
+        )
+        fitted.form = "named" if named else "numbered"
+        fitted.native = tuple(features.categorical) if training.preprocess == "native" else ()
+        fitted.recode = {column: codes_seen(features, column) for column in features.categorical}
+        if not estimators.takes_gaps(estimator):
+            with warnings.catch_warnings(action="ignore"):
+                medians = np.nanmedian(np.asarray(fitted.inputs(features), float), axis=0)
+            fitted.fill = np.nan_to_num(medians)
+    x, labels = fitted.inputs(features), training.labels
+    if "labels" in fitted.encoded:
+        # Numbers without a gap for the classes that are here, and none that is used for the others.
+        numbers = -1 - np.arange(training.n_classes)
+        numbers[fitted.classes_seen] = np.arange(len(fitted.classes_seen))
+        labels = pd.Series(numbers)
+    if training.n_classes:
+        y = labels.take(training.y)
     else:
-        _adopt(fitted, model.instance(), features, seed, preprocess, device)
-    fitted.recode = {
-        column: _codes_seen(features, column, limit) for column in features.categorical
-    }
-    if not learner and fitted.form != "table" and not _takes_missing(fitted.estimator):
-        fitted.fill = _medians(np.asarray(fitted.inputs(features), float))
-    elif model.learner == "histgb":
-        # It stops on a column that has no value at all.
-        empty = np.isnan(features.values).all(axis=0)
-        fitted.fill = np.where(empty, 0.0, np.nan) if empty.any() else None
-        _keep_rare_classes(fitted.estimator, y, n_classes)
-    fitted.estimator.fit(fitted.inputs(features), y)
-    _confirm_device(fitted)
-    return fitted
-
-
-def _adopt(
-    fitted: Fitted, estimator: Any, features: Features, seed: int, preprocess: str, device: str
-) -> None:
-    """Seed a user's estimator, and choose the form in which it gets the table."""
-    needed = "predict_proba" if fitted.n_classes else "predict"
-    name = type(estimator).__name__
-    if not hasattr(estimator, needed):
-        raise Refused(f"{name} has no {needed} method, which this task needs")
-    if not fitted.n_classes and hasattr(estimator, "predict_proba"):
-        raise Refused(f"{name} is a classifier, and this task is regression")
-    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    unseeded = [k for k, v in params.items() if k.endswith("random_state") and v is None]
-    changes: dict[str, Any] = dict.fromkeys(unseeded, seed)
-    if "device" in params:
-        chosen = params["device"] not in (None, "auto")
-        fitted.device = changes["device"] = str(params["device"]) if chosen else device
-    fitted.estimator = estimator.set_params(**changes) if changes else estimator
-    parts = [type(part) for part in (estimator, *params.values())]
-    if any(part.__name__.endswith(("ColumnTransformer", "Encoder")) for part in parts):
-        fitted.form = "table"
-        return
-    plain = any(part.__module__.partition(".")[0] in _PLAIN_NAMES for part in parts)
-    fitted.form = "numbered" if plain else "named"
-    fitted.native = tuple(features.categorical) if preprocess == "native" else ()
-
-
-def _codes_seen(features: Features, column: int, limit: int | None) -> np.ndarray:
-    """New codes for the categories in these rows, or the commonest `limit`; NaN for the rest."""
-    values = features.values[:, column]
-    size = len(features.encoder.levels[features.encoder.names[column]])
-    counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=size + 1)
-    kept = np.flatnonzero(counts)
-    if limit is not None and len(kept) > limit:
-        kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:limit]])
-    codes = np.full(size + 1, np.nan)
-    codes[kept] = np.arange(len(kept))
-    return codes
-
-
-def _takes_missing(estimator: Any) -> bool:
-    """Only an estimator that says it cannot take missing values has them filled."""
-    from sklearn.utils import get_tags
-
-    steps = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
-    if any("Imputer" in type(step).__name__ for step in steps):
-        return True
-    tagged = [step for step in steps if hasattr(step, "__sklearn_tags__")]
-    return all(get_tags(step).input_tags.allow_nan for step in tagged)
-
-
-def _medians(values: np.ndarray) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):
-        return np.nan_to_num(np.nanmedian(values, axis=0))
-
-
-def _keep_rare_classes(estimator: Any, y: np.ndarray, n_classes: int) -> None:
-    """Early stopping splits by class, which a class of one row does not allow."""
-    if n_classes and estimator.early_stopping == "auto" and np.bincount(y).min() < 2:
-        estimator.set_params(early_stopping=False)
-
-
-def _confirm_device(fitted: Fitted) -> None:
-    """XGBoost falls back to the processor with only a warning."""
-    if fitted.device.startswith("cuda") and hasattr(fitted.estimator, "get_booster"):
-        config = json.loads(fitted.estimator.get_booster().save_config())
-        if not config["learner"]["generic_param"]["device"].startswith("cuda"):
-            raise RuntimeError("XGBoost could not use the GPU")
+        y = (
+            pd.Series(training.y)
+            if training.written is None
+            else pd.Series(training.y, name=labels.name).astype(labels.dtype)
+        )
+    is_pandas = isinstance(x, pd.DataFrame | pd.Series)
+    estimators.fit(
+        estimator, x, y.set_axis(x.index) if is_pandas else np.asarray(y), training.metadata
+    )
+    if training.n_classes:
+        fitted.labels = pd.Index(labels, dtype=object)
+        known = getattr(estimator, "classes_", None)
+        known = np.unique(np.asarray(y)) if known is None else known
+        if (numbers := class_numbers(known, fitted.labels)).min() < 0:
+            raise ValueError(f"its classes_ are {list(known)[:6]}, which are not the labels")
+        fitted.classes_seen = numbers
+    estimators.require_search_scores(estimator, strict=bool(fitted.encoded))
+    estimators.confirm_device(fitted)

@@ -1,58 +1,70 @@
 """Which learner, with which parameters: what a user names, and what a record keeps."""
 
-import inspect
 import pickle
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import types
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from importlib import metadata
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
 import cloudpickle
 
-from fineness_lab.engine.environment import package_version
-from fineness_lab.engine.files import digest, is_secret, sha256
+from fineness_lab.engine.files import sha256
+from fineness_lab.engine.objects import is_user_defined, object_digest
 from fineness_lab.errors import InputError, LabError, require_integer, suggestion
 from fineness_lab.models.catalogue import ALIASES, CATALOGUE, Learner
-from fineness_lab.models.describe import Undescribable, describe, imported, rebuild
-from fineness_lab.usercode import user_file
+from fineness_lab.models.describe import Undescribable, describe, imported, is_credential, rebuild
+
+_KEYS = ("learner", "params", "tune", "space", "drop")
+# These read nothing but their arguments, and their versions are part of every key.
+_KNOWN_PACKAGES = {
+    "builtins",
+    "copyreg",
+    "collections",
+    "functools",
+    "fineness_lab",
+    "numpy",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "lightgbm",
+    "xgboost",
+    "catboost",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A built-in name, an import path or an estimator object, with parameters to set on it.
+    """A learner with its parameters, its search space, and the columns that it may not see.
 
-    `tune` is a number of Optuna trials, run inside the training rows. `space` maps a parameter to
-    a list of choices, or to (low, high) or (low, high, "log"); built-in models have a default.
+    Parameters
+    ----------
+    learner : str or estimator
+        A built-in name such as ``"lightgbm"``, an import path, or any scikit-learn estimator.
+    params : dict, optional
+        Parameters to set on it. A search leaves them fixed, under whichever alias they are given.
+    tune : int
+        A number of Optuna trials, run inside the training rows of each fit.
+    space : dict, optional
+        Maps a parameter to a list of choices, to ``(low, high)`` or ``(low, high, "log")``, or to
+        ``{"low": 1, "high": 9, "log": True}``. The built-in tree ensembles have a default.
+    drop : list of str, optional
+        Features to withhold from this model alone: an ablation, on the same folds as the others.
+
+    Examples
+    --------
+    >>> models = {"all": "linear", "fewer": fl.Model("linear", drop=["proline", "hue"])}
+    >>> fl.compare("wine", models=models, cv="2x1").difference("all", "fewer").paired
+    True
     """
 
     learner: Any
     params: dict[str, Any] = field(default_factory=dict)
     tune: int = 0
     space: dict[str, Any] | None = None
-
-    @classmethod
-    def of(cls, value: Any) -> "Model":
-        """Check a model as a user gave it, before any fit."""
-        if isinstance(value, Mapping):
-            if unknown := set(value) - {"learner", "params", "tune", "space"}:
-                key = sorted(map(str, unknown))[0]
-                raise InputError(
-                    f"A model has the keys learner, params, tune and space; got {key!r}."
-                )
-            value = replace(cls(None), **value)
-        model = value if isinstance(value, Model) else cls(value)
-        if not isinstance(model.params, Mapping | None):
-            raise InputError(f"A model's params must be a mapping; got {model.params!r}.")
-        learner = model.learner
-        if isinstance(learner, str):
-            name = ALIASES.get(learner.lower(), learner.lower())
-            learner = name if name in CATALOGUE else learner
-        model = replace(model, learner=learner, params=dict(model.params or {}))
-        model._check()
-        return model
+    drop: Sequence[str] | str = ()
 
     @property
     def builtin(self) -> Learner | None:
@@ -67,96 +79,166 @@ class Model:
     @property
     def modules(self) -> tuple[str, ...]:
         """What a worker may import ahead of the first fit."""
-        return (self.builtin.module,) if self.builtin else ("sklearn.base",)
+        if self.builtin:
+            return (self.builtin.module,)
+        return "sklearn.base", *sorted(name for name in self._contents[1] if _is_known(name))
 
     @property
     def search_space(self) -> dict[str, Any]:
-        space = self.space or (self.builtin.space if self.builtin else {})
-        return {name: values for name, values in space.items() if name not in self.params}
+        if not (learner := self.builtin):
+            return {name: v for name, v in (self.space or {}).items() if name not in self.params}
+        fixed, space = learner.canonical(self.params), self.space or learner.space
+        return {n: v for n, v in space.items() if not fixed.keys() & learner.canonical({n: v})}
 
-    def with_params(self, params: Mapping[str, Any]) -> "Model":
-        return replace(self, params=self.params | dict(params), tune=0)
+    @property
+    def key(self) -> str:
+        """Changes with every parameter, a credential too, and with the code that the model holds."""
+        return self._contents[0]
 
-    def instance(self) -> Any:
-        """A new, unfitted copy of a learner that is not built in."""
-        from sklearn.base import clone
-
-        learner = imported(self.learner) if isinstance(self.learner, str) else self.learner
-        if not hasattr(learner, "fit") or isinstance(learner, type):
-            return learner(**self.params)
-        estimator = clone(learner, safe=False)
-        return estimator.set_params(**self.params) if self.params else estimator
+    @property
+    def holds_users_code(self) -> bool:
+        """Whether a fit could depend on something that `key` does not show, such as a file."""
+        by_path = isinstance(self.learner, str) and not self.builtin
+        return (by_path and not _is_known(self.learner)) or not all(
+            map(_is_known, self._contents[1])
+        )
 
     @cached_property
     def stored(self) -> tuple[dict[str, Any], bytes | None]:
         """The description for a record, and a pickle if JSON cannot say it all."""
         try:
-            return describe({k: getattr(self, k) for k in self.__dataclass_fields__}), None
+            given = {key: getattr(self, key) for key in _KEYS if key != "drop" or self.drop}
+            return describe(given), None
         except Undescribable:
-            data = cloudpickle.dumps(self._without_secrets())
+            try:
+                data = cloudpickle.dumps(_without_credentials(self))
+            except Exception as error:
+                raise InputError(
+                    f"The model {self.default_name} cannot be pickled: {error}"
+                ) from None
             return {"learner": self.default_name, "pickle": f"models/{sha256(data)[:16]}.pkl"}, data
 
-    @classmethod
-    def restore(cls, description: Mapping[str, Any], read: Callable[[str], bytes]) -> "Model":
-        """The reverse of `stored`. This runs the record's code, so only a re-run may call it."""
-        if "pickle" in description:
-            return pickle.loads(read(description["pickle"]))
-        return cls.of(rebuild(dict(description)))
+    @cached_property
+    def _contents(self) -> tuple[str, set[str]]:
+        """A digest, and the module of every class and function within."""
+        modules: set[str] = set()
 
-    def code_sha256(self) -> str:
-        """Changes with the parameters, the user's own code, and the learner's package version."""
-        return digest([self.stored[0], *self.code_versions()])
+        def note(part: Any) -> None:
+            if isinstance(part, type | types.FunctionType):
+                modules.add("__main__" if is_user_defined(part) else part.__module__)
+            elif isinstance(part, types.BuiltinFunctionType):
+                modules.add(part.__module__ or "builtins")
 
-    def code_versions(self) -> list[str]:
-        return code_versions(self._modules_named(*self.stored))
-
-    def _modules_named(self, description: Any, data: bytes | None) -> set[str]:
-        if self.builtin:
-            return set()
-        if data is not None:
-            import pickletools
-
-            words = (argument for _, argument, _ in pickletools.genops(data))
-            return {word for word in words if isinstance(word, str) and word in sys.modules}
-        paths = [self.learner] if isinstance(self.learner, str) else []
-        return {imported(path).__module__ for path in [*paths, *_import_paths(description)]}
-
-    def _without_secrets(self) -> "Model":
-        params = {key: value for key, value in self.params.items() if not is_secret(key)}
         learner = self.learner
-        if hasattr(learner, "get_params") and not isinstance(learner, type):
-            from sklearn.base import clone
+        if hasattr(learner, "fit") and not isinstance(learner, type):
+            learner = _cloned(learner)
+        return object_digest(
+            [learner, self.params, self.tune, self.space, self.drop], note
+        ), modules
 
-            learner = clone(learner)
-            learner.set_params(**{key: None for key in learner.get_params() if is_secret(key)})
-        return Model(learner, params, self.tune, self.space)
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in _KEYS}
 
-    def _check(self) -> None:
-        require_integer("tune", self.tune)
-        if self.builtin:
-            package = self.builtin.module.partition(".")[0]
-            if find_spec(package) is None:
-                raise LabError(
-                    f"The model {self.learner!r} is an extra. "
-                    f'In your clone of the lab, run: pip install ".[{self.learner}]"'
-                )
-            if self.params:
-                self.builtin.check_params(self.learner, self.params)
-        elif isinstance(self.learner, str) and not {".", ":"} & set(self.learner):
-            raise InputError(
-                f"Unknown model {self.learner!r}. {suggestion(self.learner, CATALOGUE)}"
+
+def checked_model(value: Any) -> Model:
+    """A model as a user gave it, checked before any fit."""
+    if isinstance(value, Mapping):
+        if unknown := set(value) - set(_KEYS):
+            key = sorted(map(str, unknown))[0]
+            raise InputError(f"A model has the keys {', '.join(_KEYS)}; got {key!r}.")
+        value = replace(Model(None), **value)
+    model = value if isinstance(value, Model) else Model(value)
+    if not isinstance(model.params, Mapping | None):
+        raise InputError(f"A model's params must be a mapping; got {model.params!r}.")
+    learner = model.learner
+    if isinstance(learner, str):
+        name = ALIASES.get(learner.lower(), learner.lower())
+        learner = name if name in CATALOGUE else learner
+    drop = [model.drop] if isinstance(model.drop, str | int) else model.drop
+    model = Model(
+        learner,
+        dict(model.params or {}),
+        model.tune,
+        model.space,
+        [*map(str, () if drop is None else drop)] or (),
+    )
+    require_integer("tune", model.tune)
+    _require_learner(model)
+    if model.tune and not model.search_space:
+        raise InputError(f"Tuning {model.default_name!r} needs a space= of parameters to try.")
+    return model
+
+
+def with_params(model: Model, params: Mapping[str, Any]) -> Model:
+    """The model with more parameters set, and no search left to do."""
+    return replace(model, params=model.params | dict(params), tune=0)
+
+
+def new_estimator(model: Model) -> Any:
+    """An unfitted copy of a learner that is not built in."""
+    learner = imported(model.learner) if isinstance(model.learner, str) else model.learner
+    if not hasattr(learner, "fit") or isinstance(learner, type):
+        return learner(**deepcopy(model.params))
+    estimator = _cloned(learner)
+    if model.params:
+        estimator.set_params(**deepcopy(model.params))
+    return estimator
+
+
+def restored_model(description: Mapping[str, Any], read: Callable[[str], bytes]) -> Model:
+    """The reverse of `Model.stored`. This runs the record's code."""
+    if "pickle" not in description:
+        return checked_model(rebuild(dict(description)))
+    try:
+        return pickle.loads(read(description["pickle"]))
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"Cannot load the model {description.get('learner')}: {error}.") from None
+
+
+def _is_known(module: str) -> bool:
+    return module.partition(".")[0] in _KNOWN_PACKAGES
+
+
+def _cloned(estimator: Any) -> Any:
+    from sklearn.base import clone
+
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:
+        # CatBoost copies its list of categories, which `clone` takes for a changed parameter.
+        return deepcopy(estimator)
+
+
+def _without_credentials(model: Model) -> Model:
+    params = {key: value for key, value in model.params.items() if not is_credential(key, value)}
+    learner = model.learner
+    if hasattr(learner, "get_params") and not isinstance(learner, type):
+        learner = _cloned(learner)
+        if secrets := [k for k, value in learner.get_params().items() if is_credential(k, value)]:
+            learner.set_params(**dict.fromkeys(secrets))
+    return replace(model, learner=learner, params=params)
+
+
+def _require_learner(model: Model) -> None:
+    if model.builtin:
+        if find_spec(model.builtin.module.partition(".")[0]) is None:
+            raise LabError(
+                f"The model {model.learner!r} is an extra. "
+                f'In your clone of the lab, run: pip install ".[{model.learner}]"'
             )
-        else:
-            try:
-                estimator = self.instance()
-            except InputError:
-                raise
-            except (TypeError, ValueError) as error:
-                raise InputError(f"Cannot make the model {self.learner!r}: {error}") from None
-            if not hasattr(estimator, "fit"):
-                raise InputError(f"The model {self.learner!r} has no fit method.")
-        if self.tune and not self.search_space:
-            raise InputError(f"Tuning {self.default_name!r} needs a space= of parameters to try.")
+        if model.params:
+            model.builtin.check_params(model.learner, model.params)
+        return
+    if isinstance(model.learner, str) and not {".", ":"} & set(model.learner):
+        raise InputError(f"Unknown model {model.learner!r}. {suggestion(model.learner, CATALOGUE)}")
+    try:
+        estimator = new_estimator(model)
+    except InputError:
+        raise
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"Cannot make the model {model.learner!r}: {error}") from None
+    if not hasattr(estimator, "fit"):
+        raise InputError(f"The model {model.learner!r} has no fit method.")
 
 
 # What the controls of a run seek a planted signal with: one tree finds it at once.
@@ -168,52 +250,14 @@ def resolve_models(models: Any) -> dict[str, Model]:
     if isinstance(models, str):
         models = [name.strip() for name in models.split(",")]
     if isinstance(models, Mapping):
-        named = [(str(name), Model.of(model)) for name, model in models.items()]
+        named = [(str(name), checked_model(model)) for name, model in models.items()]
     else:
-        checked = map(Model.of, models if isinstance(models, list | tuple) else [models])
+        checked = map(checked_model, models if isinstance(models, list | tuple) else [models])
         named = [(model.default_name, model) for model in checked]
-    names = [name for name, _ in named]
+    # Names become file names, which many systems tell apart only by more than their case.
+    names = [name.casefold() for name, _ in named]
     if not names:
         raise InputError("Name at least one model.")
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two models are named {repeated[0]!r}. Use {{name: model}} to name them.")
     return dict(named)
-
-
-def code_of(models: Iterable[Model]) -> list[str]:
-    return sorted({version for model in models for version in model.code_versions()})
-
-
-def code_versions(modules: set[str]) -> list[str]:
-    """Hashes of the user's modules and of those they use, and versions of installed packages."""
-    found, pending = {}, sorted(modules - {"__main__"})
-    while pending:
-        name = pending.pop()
-        if name in found or name not in sys.modules:
-            continue
-        if file := user_file(module := sys.modules[name]):
-            found[name] = sha256(file.read_bytes()) if file.is_file() else ""
-            homes = map(inspect.getmodule, list(vars(module).values()))
-            pending += [home.__name__ for home in homes if home and home.__name__ != "__main__"]
-        else:
-            found[name] = _installed_version(name.partition(".")[0])
-    return [f"{name} {version}" for name, version in sorted(found.items())]
-
-
-def _installed_version(package: str) -> str:
-    if package in sys.stdlib_module_names:
-        return ""
-    version = getattr(sys.modules.get(package), "__version__", None)
-    return str(version or [package_version(name) for name in _distributions().get(package, [])])
-
-
-_distributions = cache(metadata.packages_distributions)
-
-
-def _import_paths(description: Any) -> Iterator[str]:
-    if isinstance(description, dict):
-        yield from (description[key] for key in ("$class", "$import") if key in description)
-        description = list(description.values())
-    if isinstance(description, list):
-        for item in description:
-            yield from _import_paths(item)

@@ -56,6 +56,8 @@ def search(
 
 def _suggest(trial: Any, name: str, values: Any) -> Any:
     match values:
+        case {"low": low, "high": high, **rest} if rest.keys() <= {"log"}:
+            return _suggest(trial, name, (low, high, "log") if rest.get("log") else (low, high))
         case [int() as low, int() as high, "log"]:
             return trial.suggest_int(name, low, high, log=True)
         case [low, high, "log"]:
@@ -66,4 +68,7 @@ def _suggest(trial: Any, name: str, values: Any) -> Any:
             return trial.suggest_int(name, low, high)
         case (low, high):
             return trial.suggest_float(name, low, high)
-    raise InputError(f"The space of {name!r} must be a list or (low, high); got {values!r}.")
+    raise InputError(
+        f"The space of {name!r} must be a list of choices, (low, high) or {{low: 1, high: 9}}; "
+        f"got {values!r}."
+    )

@@ -24,22 +24,6 @@ def find_column(columns: Iterable[Any], name: Any, role: str = "column") -> str:
     return matches[0]
 
 
-def tidy_frame(table: pd.DataFrame) -> pd.DataFrame:
-    """A private copy that Parquet can hold: text names, a plain index, one type a column."""
-    table = table.reset_index(drop=True).rename(columns=str)
-    if table.columns.has_duplicates:
-        raise InputError(f"Two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
-    table = table.infer_objects()
-    for name, dtype in table.dtypes.items():
-        # pandas.cut gives intervals, which Parquet cannot hold as categories.
-        if isinstance(getattr(dtype, "categories", None), pd.IntervalIndex):
-            table[name] = table[name].cat.rename_categories(str)
-    for name in table.columns[table.dtypes == np.dtype(object)]:
-        if pd.api.types.infer_dtype(table[name]) in ("mixed", "mixed-integer"):
-            table[name] = table[name].map(str, na_action="ignore")
-    return table
-
-
 def label_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
     """Number the labels in sorted order, -1 where missing, and give each label's first spelling.
 

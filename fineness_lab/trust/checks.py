@@ -1,10 +1,9 @@
 """A run's own ledger: the ordinary checks, mutations and level rules, on the run's own data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,44 +12,55 @@ import pandas as pd
 from fineness_lab.certification.components import Component
 from fineness_lab.certification.ledger import Ledger
 from fineness_lab.certification.levels import VerifiedLedger
-from fineness_lab.certification.registry import Registry, check, invariant, mutation
-from fineness_lab.engine.data import recorded_table
-from fineness_lab.engine.environment import capture_environment
+from fineness_lab.certification.registry import Registry, check, mutation
+from fineness_lab.engine.data import recorded_data
+from fineness_lab.engine.experiment import Trust
 from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.fingerprint import fingerprint_panel
 from fineness_lab.engine.record import ReproducibilityRecord
-from fineness_lab.engine.reproduction import DEFAULT_ATOL, DEFAULT_RTOL, compare_metrics
-from fineness_lab.engine.store import add_evidence, read_evidence
+from fineness_lab.engine.reproduction import compare_metrics
 from fineness_lab.errors import InputError, LabError
 from fineness_lab.estimates import Estimate, Verdict
+from fineness_lab.trust.levels import Level, level_of, store_checked
 
 CHAIN = ("data", "splits", "predictions", "metrics", "decision")
-CONTROL_BAND = "4se"
-_REPRODUCES = "the run reproduces"
-MEANING = {
-    "L0": "Do not rely on this result.",
-    "L1": "The numbers were checked, but not how the predictions were made.",
-    "L2": "Every step passed checks that were seen to catch a planted fault.",
-    "L3": "Every step passed checks that were seen to catch a planted fault, and it reproduces.",
-}
+CONTROL_ERRORS = 4
+# A model that learnt from noise leans toward the truth at most half of the time.
+_SHUFFLES = 8
 
 
 @dataclass(frozen=True, repr=False)
 class RunLedger(VerifiedLedger):
-    """`level` says whether the number is sound, not whether it is good."""
+    """A run's checks and its level, which says whether the number is sound, not whether it is good.
 
-    _view = "trust.ledger"
+    Attributes
+    ----------
+    components, standings, checks
+        As in any verified ledger, with a component for each step of the run.
+    scope : str
+        The data and the design that the level is about.
+    present : Level
+        The level, with the reproductions and the state of the code allowed for.
+    """
 
     scope: str = ""
+    present: Level = Level("L0")  # noqa: RUF009
 
     @property
     def headline(self) -> str:
-        return f"{MEANING[self.level]} {self.reason if self.level < 'L2' else ''}".strip()
+        return self.present.headline
 
     @property
     def brief(self) -> str:
-        remedy = f" To raise it: {self.remedy}" if self.remedy else ""
-        return f"Trust {self.level}. {self.headline}{remedy}"
+        return self.present.brief
+
+    @property
+    def outdated(self) -> bool:
+        return self.present.outdated
+
+    @property
+    def found(self) -> Trust:
+        return self.present.found
 
     def __bool__(self) -> bool:
         return self.level >= "L2"
@@ -60,11 +70,50 @@ class RunLedger(VerifiedLedger):
         for name in CHAIN:
             lines.append(f"  {self[name].effective} {name}")
             for result in self.checks:
-                if result.name in self.components[name].evidence and result.kind == "check":
+                if result.name in self.components[name].evidence:
                     caught = sum(m.detected for m in result.mutations)
                     seen = f" (caught {caught} of {len(result.mutations)} planted faults)"
                     lines.append(f"       {result.outcome} {result.name}{seen * result.passed}")
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a run's own checks gave. Its level also follows the evidence that comes later."""
+
+    record: ReproducibilityRecord | None
+    verified: VerifiedLedger
+    steps: dict[str, Level]
+    scope: str
+
+    @property
+    def level(self) -> Level:
+        """Where several steps are equally weak, the earliest is the one to mend."""
+        return min(self.steps.values(), key=lambda step: step.level)
+
+    def ledger(self) -> RunLedger:
+        present = level_of(self.record, self.level)
+        present = self.level if present is None else present
+        standings, binding = {}, None
+        for before, name in zip((None, *CHAIN), CHAIN, strict=False):
+            own = (
+                replace(present, step=name) if present or name == present.step else self.steps[name]
+            )
+            binding = own if binding is None or own.level < binding.level else binding
+            inherited = binding.step != name
+            standings[name] = replace(
+                self.verified[name],
+                declared=max(present.level, "L2"),
+                effective=binding.level,
+                bound_by="input" if inherited else "evidence",
+                reason=binding.reason or self.verified[name].reason,
+                remedy=binding.remedy,
+                origin=binding.step,
+                through=before if inherited else None,
+            )
+        return RunLedger(
+            self.verified.components, standings, self.verified.checks, self.scope, present
+        )
 
 
 class RunChecks:
@@ -74,21 +123,26 @@ class RunChecks:
         self.record, self._registry = record, Registry()
         self._evidence: dict[str, list[str]] = {name: [] for name in CHAIN}
         self._remedies: dict[str, str] = {}
-        self._caps: dict[str, tuple[str, str]] = {}
+        self._caps: dict[str, Level] = {}
+        self._questions: set[str] = set()
 
     def add(
         self,
         component: str,
         name: str,
         examine: Callable[[Any], Any],
-        subject: Callable[[], Any],
+        given: Callable[[], Any],
         faults: Mapping[str, Callable[[], Any]],
         remedy: str,
         exact: bool = True,
+        asks: bool = False,
     ) -> None:
-        """`examine` must pass on `subject()`, and fail on what each of the `faults` gives."""
+        """`examine` must pass on `given()`, and fail on what each of the `faults` gives.
+
+        A check that `asks` leaves a question for the user when it fails, which is L1 and not L0.
+        """
         # The engine runs a check more than once, and its inputs may have cost a fit.
-        under_test = SimpleNamespace(make=cache(subject))
+        under_test = SimpleNamespace(make=cache(given))
 
         def run() -> Any:
             try:
@@ -102,9 +156,10 @@ class RunChecks:
             mutation(name, describe, describe, self._registry)(plant)
         self._evidence[component].append(name)
         self._remedies[name] = remedy
+        self._questions |= {name} if asks else set()
 
     def cap_at_l1(self, component: str, reason: str, remedy: str) -> None:
-        self._caps[component] = reason, remedy
+        self._caps.setdefault(component, Level("L1", reason, remedy, component))
 
     def add_stored_data(self, used: Callable[[], pd.DataFrame]) -> None:
         """`used` gives the table in memory, for a run whose data was not kept or is gone."""
@@ -114,7 +169,7 @@ class RunChecks:
         @cache
         def today() -> pd.DataFrame:
             with suppress(LabError):
-                return recorded_table(record)
+                return recorded_data(record).table
             return used()
 
         def examine(table: pd.DataFrame) -> None:
@@ -151,7 +206,7 @@ class RunChecks:
         """Each gives skill with its error under chance. `planted(False)` is misaligned."""
 
         def no_skill(skill: Estimate) -> Verdict:
-            return skill.agrees_with(0, CONTROL_BAND)
+            return skill.agrees_with(0, f"{CONTROL_ERRORS}se")
 
         def some_skill(skill: Estimate) -> None:
             found = skill.value > 0 and not no_skill(skill)
@@ -165,6 +220,45 @@ class RunChecks:
         lost = {"misalign the predictions": partial(planted, False)}
         name, remedy = "a planted signal is found", "Test on more rows."
         self.add("predictions", name, some_skill, partial(planted, True), lost, remedy)
+
+    def add_memory(
+        self,
+        skills: Callable[[Iterable[str], int], Mapping[str, Estimate]],
+        real: Mapping[str, float],
+        perfect: Callable[[], Estimate],
+    ) -> None:
+        """A model that was fitted on noise must not predict the true outcomes.
+
+        `skills(models, n)` fits on the n-th noise, and scores on the truth. `real` is each model's
+        skill in the run itself, and `perfect` that of a model which knows every outcome.
+        """
+
+        def remembering(
+            skills: Callable[..., Mapping[str, Estimate]], real: Mapping[str, float]
+        ) -> list[str]:
+            suspects = list(real)
+            for number in range(_SHUFFLES):
+                found = skills(suspects, number) if suspects else {}
+                suspects = [
+                    m for m, s in found.items() if s.value > max(CONTROL_ERRORS * s.se, real[m] / 3)
+                ]
+            return suspects
+
+        def examine(suspects: list[str]) -> None:
+            names = ", ".join(map(repr, suspects))
+            require(not suspects, f"fitted on noise, {names} still predicts the true outcomes")
+
+        faults = {
+            "fit a model on every row beforehand": lambda: remembering(
+                lambda *_: {"": perfect()}, {"": 0}
+            )
+        }
+        remedy = (
+            "Let every part be fitted inside each split. If it is a fixed rule, or was trained on "
+            "other rows, name the model in vouch=."
+        )
+        name = "no model has seen the test rows"
+        self.add("predictions", name, examine, partial(remembering, skills, real), faults, remedy)
 
     def add_recomputation(
         self, recorded: Mapping[str, Any], recompute: Callable[[bool], Mapping[str, Any]]
@@ -182,82 +276,41 @@ class RunChecks:
         )
         self.add("metrics", name, examine, lambda: recompute(False), faults, "Run it again.")
 
-    def verify(self, scope: str, code: list[str]) -> RunLedger:
-        """`code` is the models' code as it is now. A reproduction under other code is void."""
-        outcome, to_reproduce = self._reproduction(code)
-        if outcome is not None:
-            holds = partial(require, outcome == "reproduced", "its metrics did not come back")
-            invariant(_REPRODUCES, self._registry)(holds)
-            self._remedies[_REPRODUCES] = "Restore the code and versions of the run, or run again."
-        components = []
-        for name, source in zip(CHAIN, (None, *CHAIN), strict=False):
-            own = self._evidence[name] and self._evidence[name] + [_REPRODUCES] * bool(outcome)
-            level = "L1" if name in self._caps else "L3" if outcome else "L2"
-            inputs = (source,) if source else ()
-            components.append(Component(name, level, inputs, tuple(own), scope))
-        verified = Ledger(components, self._registry).certify()
-        failed = [r.name for r in verified.checks if not r.passed]
-        if blind := [r.name for r in verified.checks if r.passed and not r.certifying]:
-            # Each check covers another fault, so a good one cannot stand in for a blind one.
-            self._remedies |= dict.fromkeys(blind, "Run it on more rows.")
-            for place, c in enumerate(components):
-                if weak := [name for name in c.evidence if name in (*failed, *blind)]:
-                    components[place] = replace(c, evidence=tuple(weak))
-            verified = Ledger(components, self._registry).certify()
-        standings = dict(verified.standings)
-        for name, standing in standings.items():
-            evidence = verified.components[name].evidence
-            if causes := [c for c in (*failed, *blind) if c in evidence]:
-                standings[name] = replace(standing, remedy=self._remedies[causes[0]])
-            elif standing.bound_by == "declared" and name in self._caps:
-                reason, remedy = self._caps[name]
-                standings[name] = replace(standing, reason=reason, remedy=remedy)
-            elif standing.effective == "L2":
-                standings[name] = replace(standing, remedy=to_reproduce)
-        for before, name in pairwise(CHAIN):
-            # Where several steps are equally weak, the earliest is the one to mend.
-            if standings[before].effective == standings[name].effective:
-                origin = standings[before].origin
-                standings[name] = replace(standings[name], through=before, origin=origin)
-        ledger = RunLedger(verified.components, standings, verified.checks, scope)
-        if self.record is not None:
-            add_evidence(self.record, "trust", {"level": ledger.level, "reason": ledger.headline})
-        return ledger
-
-    def _reproduction(self, code: list[str]) -> tuple[str | None, str]:
-        """The last outcome on the same data and today's code, and what to do if there is none."""
-        record = self.record
-        if record is None or record.folder is None:
-            return None, "Record the run with out=, and reproduce it."
-        counted = [
-            facts
-            for facts in read_evidence(record, "reproduction")
-            if facts.get("data_match")
-            and (facts.get("rtol"), facts.get("atol")) == (DEFAULT_RTOL, DEFAULT_ATOL)
+    def verify(self, scope: str) -> Checked:
+        components = [
+            Component(name, "L2", (source,) if source else (), tuple(self._evidence[name]), scope)
+            for name, source in zip(CHAIN, (None, *CHAIN), strict=False)
         ]
-        command = f"`fineness-lab reproduce {record.run_id}`"
-        if not counted:
-            return None, f"Reproduce it: {command}."
-        last = counted[-1]
-        unchanged = (last.get("environment"), last.get("code")) == (capture_environment(), code)
-        if unchanged or last.get("status") != "reproduced":
-            return str(last.get("status")), ""
-        return None, f"Code has changed since it was reproduced. Do that again: {command}."
+        verified = Ledger(components, self._registry).certify()
+        steps = {name: self._caps.get(name, Level("L2", step=name)) for name in CHAIN}
+        for result in sorted(verified.checks, key=lambda result: result.passed):
+            step = next(name for name in CHAIN if result.name in self._evidence[name])
+            if result.certifying:
+                continue
+            if result.passed:
+                reason = (
+                    f"The check {result.name!r} certifies nothing: {result.uncertifying_reason}."
+                )
+                found = Level("L0", reason, "Run it on more rows.", step)
+            else:
+                level = "L1" if result.name in self._questions else "L0"
+                found = Level(
+                    level,
+                    f"The check {result.name!r} {result.failure}.",
+                    self._remedies[result.name],
+                    step,
+                )
+            steps[step] = min(steps[step], found, key=lambda each: each.level)
+        checked = Checked(self.record, verified, steps, scope)
+        if self.record is not None:
+            store_checked(self.record, checked.level)
+        return checked
 
 
 def require(condition: object, failure: str) -> None:
     """An assertion that `python -O` does not remove."""
     if not condition:
         raise AssertionError(failure)
-
-
-def trust_of(certify: Callable[[], RunLedger]) -> tuple[str, str]:
-    """The level of a stored run and its reason. One that cannot be opened is L0."""
-    try:
-        ledger = certify()
-    except LabError as error:
-        return "L0", str(error)
-    return ledger.level, f"{ledger.headline} {ledger.remedy}".strip()
 
 
 def _plant(under_test: Any, broken: Callable[[], Any], patch: Any) -> None:

@@ -53,7 +53,7 @@ def find_suspects(
     A rule is made on one half and scored on the other, both ways. The halves share no group.
     """
     random = np.random.RandomState(0)
-    rows = _sample(rows, y, n_classes, random)
+    rows = rows if len(rows) < 2 * _MAX_ROWS else sample_rows(rows, y, n_classes)
     values, y = values[rows], y[rows]
     unit = codes_of(rows if groups is None else groups[rows])
     half = _halves(unit, y if n_classes else None, None if times is None else times[rows], random)
@@ -74,14 +74,14 @@ def find_suspects(
     return found
 
 
-def _sample(rows: Array, y: Array, n_classes: int, random: np.random.RandomState) -> Array:
+def sample_rows(rows: Array, y: Array, n_classes: int) -> Array:
     """Rare classes are kept whole, since a leak may show only in them."""
     if len(rows) <= _MAX_ROWS:
         return rows
     share: Array | float = _MAX_ROWS / len(rows)
     if n_classes:
         share = _MAX_ROWS / n_classes / np.bincount(y[rows])[y[rows]]
-    return rows[random.random_sample(len(rows)) < share]
+    return rows[np.random.RandomState(0).random_sample(len(rows)) < share]
 
 
 def _halves(

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from fineness_lab.certification.components import LEVELS
+from fineness_lab.engine.experiment import known_kinds
 from fineness_lab.engine.history import read_history
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT, output_root, read_evidence
 from fineness_lab.errors import InputError, require_choice, require_integer
 from fineness_lab.tables.named_rows import NamedRows
+from fineness_lab.trust.levels import level_of
 
-KINDS = ("comparison", "backtest", "certification", "notebook")
 _COLUMNS = "run_id created_at kind name metric value se reproduced level data"
 
 
@@ -29,13 +30,40 @@ def runs(
     config: Mapping[str, Any] | None = None,
     limit: int | None = None,
 ) -> pd.DataFrame:
-    """One row a run, newest first. `reproduced` and `level` are as they were last found.
+    """List the runs of an output folder, newest first. A damaged record is named in a warning.
 
-    `name` matches any part of a name, `data` the start of a fingerprint, `level` that or higher,
-    and `config` the settings that it lists. A damaged record is named in a warning.
+    Parameters
+    ----------
+    out : str or Path
+        The output folder.
+    kind : str, optional
+        ``comparison``, ``backtest``, ``certification`` or ``notebook``.
+    name : str, optional
+        Any part of the run's name.
+    data : str, optional
+        The start of the data's fingerprint.
+    since : str or date, optional
+        The earliest time at which it was made.
+    level : str, optional
+        This level or a higher one.
+    config : dict, optional
+        Settings that the run must have.
+    limit : int, optional
+        The most rows to give.
+
+    Returns
+    -------
+    DataFrame
+        A row a run, with its headline number. ``level`` is what its evidence supports now.
+
+    Examples
+    --------
+    >>> c = fl.compare("wine", models="weak", cv="2x1")
+    >>> fl.runs(kind="comparison").run_id[0] == c.record.run_id
+    True
     """
     if kind is not None:
-        require_choice("kind of run", kind, KINDS)
+        require_choice("kind of run", kind, known_kinds())
     if level is not None:
         require_choice("level", level := level.upper(), LEVELS)
     records, damaged = read_history(output_root(out))
@@ -68,13 +96,13 @@ def _row(record: ReproducibilityRecord) -> tuple[Any, ...]:
     outcomes = [
         e.get("status") for e in read_evidence(record, "reproduction") if e.get("data_match")
     ]
-    levels = [str(facts.get("level", "")) for facts in read_evidence(record, "trust")]
+    level = level_of(record) if record.folder and (record.folder / "evidence").is_dir() else None
     return (
         *(record.run_id, record.created_at, record.kind, record.name, metric),
         record.metrics[metric] if metric in numbers else None,
         record.errors.get(metric),
         outcomes[-1] == "reproduced" if outcomes else None,
-        levels[-1] if levels else "",
+        "" if level is None else level.level,
         record.data.content_sha256[:12] if record.data.columns else "",
     )
 

@@ -5,43 +5,83 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
-
 from fineness_lab.certification.components import LEVELS
 from fineness_lab.displayable import Displayable
-from fineness_lab.engine.files import json_bytes, storage_errors, write_atomic
+from fineness_lab.engine.experiment import experiment_type, trust_in
+from fineness_lab.engine.files import json_bytes, write_atomic
 from fineness_lab.engine.lookup import CHAMPION_FILE, load_record
-from fineness_lab.engine.recipes import trust_in
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import reproduce
-from fineness_lab.engine.store import DEFAULT_OUT, output_root
+from fineness_lab.engine.store import DEFAULT_OUT, locked, output_root
 from fineness_lab.errors import LabError, require_choice
 
 
 class NotPromoted(LabError):
-    """The run was examined and fell short. Nothing was written to the registry."""
+    """The run was examined and fell short. Nothing was written to the registry.
+
+    Examples
+    --------
+    >>> c = fl.compare_predictions([0, 1] * 30, {"m": [0.4, 0.6] * 30})
+    >>> try:
+    ...     fl.promote(c.record)
+    ... except fl.NotPromoted as refusal:
+    ...     print(str(refusal)[:27])
+    Not promoted: the run is L1
+    """
 
 
 @dataclass(frozen=True, repr=False)
 class Promotion(Displayable):
-    _view = "history.promotion"
+    """A run that was made the champion.
+
+    Attributes
+    ----------
+    record : ReproducibilityRecord
+        The run.
+    version : str
+        Its place in the registry, such as ``"v1"``.
+    level : str
+        Its level when it was promoted.
+    verdict : str
+        What it shows once every attempt is allowed for. A level does not say that it is good.
+    """
 
     record: ReproducibilityRecord
     version: str
     level: str
+    verdict: str = ""
 
     def __repr__(self) -> str:
-        return (
+        run = (
             f"Run {self.record.run_id} is the champion, as version {self.version}, at {self.level}."
         )
+        return f"{run} {self.verdict}".strip()
 
 
 def promote(
     ref: str | Path | ReproducibilityRecord, level: str = "L2", *, out: str | Path | None = None
 ) -> Promotion:
-    """Reproduce and certify the run now, which runs its code. Earlier versions are kept.
+    """Reproduce and certify a run, and make it the champion if it holds. This runs its code.
 
-    The registry is in `out`, by default the run's own output folder.
+    Parameters
+    ----------
+    ref : str, Path or ReproducibilityRecord
+        The run, or anything that `load_record` takes.
+    level : str
+        The least level that it must have.
+    out : str or Path, optional
+        The output folder, which holds the registry. By default the run's own.
+
+    Returns
+    -------
+    Promotion
+        Earlier versions are kept. If the run falls short, `NotPromoted` is raised.
+
+    Examples
+    --------
+    >>> c = fl.compare("wine", models="weak", cv="2x1")
+    >>> fl.promote(c.record).level
+    'L3'
     """
     require_choice("level", level := str(level).upper(), LEVELS)
     given = isinstance(ref, ReproducibilityRecord)
@@ -51,23 +91,30 @@ def promote(
     record = load_record(record.folder) if given and record.folder else record
     if not (report := reproduce(record)):
         raise NotPromoted(f"Not promoted: the run does not reproduce. {report.headline}")
-    found, reason = trust_in(record)
-    if found < level:
-        raise NotPromoted(f"Not promoted: the run is {found}, and {level} is needed. {reason}")
+    found = trust_in(record)
+    if found.level < level or found.outdated:
+        raise NotPromoted(
+            f"Not promoted: the run is {found.level}, and {level} is needed. {found.reason}"
+        )
+    verdict = getattr(experiment_type(record.kind).load(record), "headline", "")
     root = output_root(out or record.root or DEFAULT_OUT)
     registry = root / "registry"
-    with storage_errors(registry):
-        registry.mkdir(parents=True, exist_ok=True)
-        with FileLock(registry / ".lock"):
-            taken = [path.name[1:] for path in registry.glob("v*")]
-            version = f"v{1 + max(map(int, filter(str.isdecimal, taken)), default=0)}"
-            for folder in (registry / version, root):
+    with locked(root, "registry"):
+        taken = [path.parent.name[1:] for path in registry.glob(f"v*/{CHAMPION_FILE}")]
+        version = f"v{1 + max(map(int, filter(str.isdecimal, taken)), default=0)}"
+        written = registry / version / CHAMPION_FILE
+        try:
+            for folder in (written.parent, root):
                 champion = {
                     "version": version,
                     "promoted_at": datetime.now(UTC).isoformat(),
-                    "level": found,
+                    "level": found.level,
+                    "verdict": verdict,
                     "run_folder": record.folder and Path(os.path.relpath(record.folder, folder)),
                     "reproducibility": record.to_dict(),
                 }
                 write_atomic(folder / CHAMPION_FILE, json_bytes(champion), durable=True)
-    return Promotion(record, version, found)
+        except BaseException:
+            written.unlink(missing_ok=True)
+            raise
+    return Promotion(record, version, found.level, verdict)

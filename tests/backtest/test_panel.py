@@ -18,7 +18,7 @@ def edited(row, **cells):
 @pytest.fixture
 def no_fits(monkeypatch):
     monkeypatch.setattr(
-        "fineness_lab.experiments.backtest.walk.run_tasks", lambda *_, **__: pytest.fail()
+        "fineness_lab.experiments.backtest.walk.Walk.worker", lambda *_, **__: pytest.fail()
     )
 
 

@@ -9,7 +9,9 @@ import fineness_lab as fl
 
 def test_refit_dates_give_the_trades_and_totals_of_pmlab(shared_data):
     path = shared_data / "panels" / "premier-league.csv"
-    top = fl.backtest(path, policy="top-bin-yes", trade_on="refit_dates", out=None)
+    top = fl.backtest(
+        path, policy="top-bin-yes", trade_on="refit_dates", resolution_lag=0, out=None
+    )
     assert len(top.steps) == 51
     assert (top.steps[0]["eval_date"], top.steps[0]["train_rows"]) == ("2005-11-19", 348)
     live = top.reprice(policy="live", directions=["yes"], min_edge=0.05)
@@ -39,6 +41,7 @@ def test_the_template_runs_and_reproduces_on_one_worker_and_two(
     shared_data, project, name, stride, jobs
 ):
     values = {"panel": shared_data / "panels" / f"{name}.csv", "stride": stride, "jobs": jobs}
+    values |= {"resolution_lag": 0} if name == "premier-league" else {}
     arguments = [str(word) for pair in values.items() for word in ("-p", *pair)]
     command = [sys.executable, "-m", "fineness_lab", "run", "backtest", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -46,7 +46,7 @@ def test_repricing_equals_a_new_run_and_is_a_recorded_run_without_a_fit(
     settings = {"min_edge": 0.1, "costs": fl.CostModel(slippage_bps=50)}
     anew = quick(panel, **settings)
     with monkeypatch.context() as patch:
-        patch.setattr("fineness_lab.experiments.backtest.walk.fit_model", None)
+        patch.setattr("fineness_lab.experiments.backtest.walk.fit_and_predict", None)
         repriced = fl.load_backtest(stored.record.run_id).reprice(**settings)
     same_bets(repriced, anew)
     assert repriced.record.config == anew.record.config
@@ -88,7 +88,7 @@ def test_stored_steps_serve_only_the_same_rows_model_and_seed(quick, stored, pan
 
 
 def test_a_damaged_step_is_fitted_again(quick, same_bets, stored, panel, project):
-    step = next((project / "results" / ".steps").iterdir())
+    step = next((project / "results" / ".cache").iterdir())
     step.write_bytes(step.read_bytes()[:-8] + bytes(8))
     again = quick(panel, out="results")
     assert again.fits == 1
@@ -98,9 +98,9 @@ def test_a_damaged_step_is_fitted_again(quick, same_bets, stored, panel, project
 def test_a_reproduction_fits_every_step_and_does_not_search(quick, panel, project, monkeypatch):
     from fineness_lab.experiments.backtest import walk
 
-    b, fits, fit_model = quick(panel, tune=3, out="results"), [], walk.fit_model
+    b, fits, fit_model = quick(panel, tune=3, out="results"), [], walk.fit_and_predict
     monkeypatch.setattr("fineness_lab.experiments.backtest.tuning.search", None)
-    monkeypatch.setattr(walk, "fit_model", lambda *a: fits.append(1) or fit_model(*a))
+    monkeypatch.setattr(walk, "fit_and_predict", lambda *a: fits.append(1) or fit_model(*a))
     assert fl.reproduce(fl.load_record("latest")).status == "reproduced"
     assert len(fits) == len(b.steps) == 3
     assert b.record.seeds["optuna"] == 0

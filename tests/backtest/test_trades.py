@@ -28,7 +28,7 @@ def bookmaker():
 
 def test_trades_equal_a_plain_loop_over_the_rules(quick, bookmaker):
     costs = fl.CostModel(40, 25, 0.004, 10, depth_reference_stake=2)
-    b = quick(bookmaker, costs=costs, flat_stake=6, min_edge=0.02)
+    b = quick(bookmaker, costs=costs, flat_stake=6, min_edge=0.02, resolution_lag=0)
     quotes = bookmaker.iloc[b.predictions["row"]].assign(p=b.predictions["predicted_prob"].values)
     expected = {}
     for match, rows in quotes.groupby("market_id"):

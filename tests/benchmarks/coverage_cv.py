@@ -14,7 +14,6 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from fineness_lab.experiments.comparison.problem import Problem, Target
 from fineness_lab.experiments.comparison.splits import make_splits, parse_cv
-from fineness_lab.experiments.comparison.testbed import Testbed
 from fineness_lab.metrics.auc import placements
 from fineness_lab.metrics.builtin import score
 

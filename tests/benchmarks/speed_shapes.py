@@ -29,6 +29,6 @@ def rows():
     }
     table, kept = synthetic(10_000), []
     ours = timed(lambda: kept.append(fresh(table, models=models)), 1)
-    fitting = Timing(sum(cell.record["fit_s"] for cell in kept[0].cells.values()) / 2)
+    fitting = Timing(sum(cell.record["fit_s"] for cell in kept[0].results.fits.values()) / 2)
     yield Row("Eighty fits of eight models", ours, "its fits alone", fitting)
     yield Row("Report on eight models", timed(kept[0].report, 1), "the run", ours)

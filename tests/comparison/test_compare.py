@@ -13,7 +13,7 @@ QUICK = {"models": ["linear", "weak"], "cv": "3x1"}
 
 
 def splits_of(c):
-    return list(c.source.plan.splits.values())
+    return list(c.results.source.plan.splits.values())
 
 
 def test_metrics_equal_scikit_learns_on_the_same_folds(table):
@@ -36,7 +36,7 @@ def test_a_regression_holdout_equals_scikit_learn_and_reproduces():
         np.load(c.folder / "linear_ss0_ms0.pred.npy"),
     )
     assert c.metric("linear", "r2").value == pytest.approx(sk.r2_score(y, predicted))
-    assert "these fitted models" in c.testbed.covers
+    assert "these fitted models" in c.results.test_sets.covers
     assert c.headline.startswith("linear is best on rmse")
     assert fl.reproduce(c.record).status == "reproduced"
 
@@ -69,7 +69,7 @@ def test_natural_repeats_are_split_by_row():
     table = pd.DataFrame(
         np.random.default_rng(0).choice(["yes", "no"], (300, 4)), columns=[*"abcy"]
     )
-    assert fl.compare(table, "y", "dummy", cv="10x1").testbed.groups is None
+    assert fl.compare(table, "y", "dummy", cv="10x1").results.test_sets.groups is None
 
 
 def test_groups_never_straddle_a_split(table):
@@ -77,7 +77,7 @@ def test_groups_never_straddle_a_split(table):
     c = fl.compare(table, "y", "dummy", cv="4x2", group="PATIENT")
     assert all(not set(s.train % 13) & set(s.test % 13) for s in splits_of(c))
     assert "13 groups" in c.metric("dummy").method
-    assert "patient" not in c.features.encoder.names
+    assert "patient" not in c.results.features.encoder.names
 
 
 def test_a_holdout_of_one_group_has_no_interval_and_says_so(table):
@@ -178,16 +178,16 @@ def test_tuning_sees_only_the_training_rows(table, tmp_path):
 
     model = fl.Model(Spy(), tune=6, space={"p": [0.02, 0.5]})
     c = fl.compare(table.assign(row=range(400)), "y", {"spy": model}, cv="holdout")
-    assert not set(map(int, log.read_text().split())) & set(c.testbed.tests[0])
-    assert next(iter(c.cells.values())).record["tuned_params"] == {"p": 0.5}
+    assert not set(map(int, log.read_text().split())) & set(c.results.test_sets.tests[0])
+    assert next(iter(c.results.fits.values())).record["tuned_params"] == {"p": 0.5}
     assert fl.reproduce("latest").status == "reproduced"
 
 
 def test_a_retained_model_predicts_by_column_name(table):
     c = fl.compare(table, "y", "lightgbm", cv="holdout", retain=True)
-    test = table.iloc[c.testbed.tests[0], ::-1]
+    test = table.iloc[c.results.test_sets.tests[0], ::-1]
     fitted = fl.load_comparison(c.folder).fitted("lightgbm")
-    assert (fitted.predict(test) == c.scored("lightgbm").predicted[0]).all()
+    assert (fitted.predict(test) == c.results.scored("lightgbm").predicted[0]).all()
     assert not list(c.record.folder.rglob("model.pkl"))
 
 

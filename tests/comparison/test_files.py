@@ -46,15 +46,15 @@ def test_snapshots_share_storage_and_never_change(table):
     first = fl.compare(table, "y", "weak", cv="2x1")
     before = contents(first.record.folder)
     second = fl.compare(table, "y", "weak", cv="2x1")
-    name = "table/weak_ss0_ms0.pred.npy"
+    name = "predictions.npz"
     assert (first.record.folder / name).samefile(second.record.folder / name)
-    with (first.folder.parent / name).open("r+b") as file:
+    with (first.folder / "weak_ss0_ms0.pred.npy").open("r+b") as file:
         file.write(b"edited in place")
     fl.compare(table, "y", "weak", cv="3x1")
     assert contents(first.record.folder) == before
     assert any(b"edited in place" in data for data in contents(first.record.root / "runs").values())
     assert repr(fl.load_comparison(first.record.run_id)) == repr(first)
-    assert len(fl.load_comparison(first.folder).testbed.tests) == 3
+    assert len(fl.load_comparison(first.folder).results.test_sets.tests) == 3
 
 
 def test_a_verdict_on_replaced_fits_is_not_written_over_the_new_ones(table):
@@ -67,7 +67,7 @@ def test_a_verdict_on_replaced_fits_is_not_written_over_the_new_ones(table):
 
 def test_a_smoke_run_is_small_and_apart(project):
     c = fl.compare("digits", models=["weak"], smoke=True)
-    (cell,) = c.cells.values()
+    (cell,) = c.results.fits.values()
     assert (cell.record["n_train"], cell.record["run_type"]) == (500, "smoke")
     assert cell.record["n_train_available"] > 1400
     assert [path.name for path in (project / "results").iterdir()] == ["smoke"]

@@ -6,14 +6,13 @@ import time
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import fineness_lab as fl
 
 
 def predictions(c):
-    return {cell_id: cell.predicted.tobytes() for cell_id, cell in c.cells.items()}
+    return {cell_id: cell.predicted.tobytes() for cell_id, cell in c.results.fits.items()}
 
 
 def reused(table, model, **options):
@@ -31,7 +30,7 @@ def test_fits_that_raise_refuse_crash_or_hang_become_records(table):
             raise RuntimeError(f"no {os.path.expanduser('~/luck')}")
 
     models = {"ok": "linear", "raises": Faulty(), "dies": Faulty(C=2), "hangs": Faulty(C=3)}
-    c = fl.compare(table, "y", models | {"refuses": LinearSVC()}, cv="holdout", timeout=4)
+    c = fl.compare(table, "y", models | {"refuses": LinearRegression()}, cv="holdout", timeout=4)
     records = {
         m: json.loads((c.folder / f"{m}_ss0_ms0.json").read_text()) for m in [*models, "refuses"]
     }
@@ -39,7 +38,7 @@ def test_fits_that_raise_refuse_crash_or_hang_become_records(table):
     assert records["raises"]["error"] == "RuntimeError: no ~/luck"
     assert (records["dies"]["error_kind"], records["dies"]["worker_exit_code"]) == ("crash", 9)
     assert records["hangs"]["error"] == "timeout after 4s"
-    assert "predict_proba" in records["refuses"]["refused"]
+    assert "is a regressor" in records["refuses"]["refused"]
     assert c.swap("ok", "hangs").overall == "FAIL"
     assert "1 of 1 fits of dies failed" in repr(fl.load_comparison(c.folder))
 
@@ -66,19 +65,19 @@ def test_a_fit_is_not_reused_once_the_users_code_changed(table, project, monkeyp
         "    def predict_proba(self, x):\n"
         "        return super().predict_proba(x)[:, ::{}]\n"
     )
-    accuracy = []
+    auc = []
     for step in (1, -1):
         (project / "my_model.py").write_text(source.format(step))
-        accuracy.append(fl.compare(table, "y", "my_model.Mine", cv="2x1").metric("Mine").value)
+        auc.append(fl.compare(table, "y", "my_model.Mine", cv="2x1").metric("Mine", "auc").value)
     del sys.modules["my_model"]
-    assert accuracy[1] == pytest.approx(1 - accuracy[0])
+    assert auc[1] == pytest.approx(1 - auc[0])
 
 
 def test_a_folder_gathers_other_models_but_never_two_settings_of_one(table):
     fl.compare(table, "y", {"m": "weak", "other": "dummy"}, cv="2x1", seeds=[0, 1])
     c = fl.compare(table, "y", {"m": "linear"}, cv="2x1", seeds=[1])
     opened = fl.load_comparison(c.folder)
-    assert {(cell.model, cell.seed) for cell in opened.cells} == {
+    assert {(cell.model, cell.seed) for cell in opened.results.fits} == {
         ("m", 1),
         ("other", 0),
         ("other", 1),
@@ -97,7 +96,7 @@ def test_a_killed_sweep_resumes_to_the_same_predictions(project):
     call = {"data": "wine", "models": ["random_forest"], "cv": "5x3"}
     script = f"import fineness_lab as fl; fl.compare(**{call!r})"
     with subprocess.Popen([sys.executable, "-c", script]) as sweep:
-        while len(list(project.glob("results/wine/*_ms0.json"))) < 3 and sweep.poll() is None:
+        while len(list(project.glob("results/.cache/[!.]*"))) < 3 and sweep.poll() is None:
             time.sleep(0.005)
         sweep.kill()
     resumed = fl.compare(**call)

@@ -1,18 +1,36 @@
-import sys
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fineness_lab as fl
-from fineness_lab.engine import recipes, store
+from fineness_lab.engine import store
+from fineness_lab.engine.config import Config
 from fineness_lab.engine.data import load_data
+from fineness_lab.engine.execution import record_of
+from fineness_lab.engine.experiment import Assembly, Experiment
 
 
-def measure(record, table, jobs):
-    noisy = table["x"] + np.random.normal(size=len(table))
-    return {"mean": fl.Estimate.from_samples(noisy), "rows": len(table), "first": table["x"][0]}
+class Mean(Experiment):
+    """It has no tasks, and draws from numpy's global generator."""
+
+    kind, config_type = "mean", Config
+
+    @classmethod
+    def restore(cls, record, data):
+        return cls(Config(), data, record.seeds)
+
+    def tasks(self):
+        return []
+
+    def worker(self):
+        raise NotImplementedError
+
+    def assemble(self, outputs):
+        x = self.data.table["x"]
+        mean = fl.Estimate.from_samples(x + np.random.normal(size=len(x)))
+        return Assembly(None, {"mean": mean, "rows": len(x), "first": x[0]})
 
 
 @pytest.fixture
@@ -21,18 +39,17 @@ def table():
 
 
 @pytest.fixture
-def save(project, table, monkeypatch):
-    """Commits a small run, of a kind whose recipe draws from numpy's global generator."""
-    monkeypatch.setitem(sys.modules, "mean_recipe", SimpleNamespace(rerun=measure))
-    monkeypatch.setitem(recipes._RECIPES, "mean", "mean_recipe")
+def save(project, table):
+    """Commits a small run."""
 
-    def commit(data=table, out="results", run_id=None, keep_data=True):
-        root, loaded, seeds = store.output_root(out), load_data(data), fl.resolve_seeds(3)
-        with fl.seeded(seeds):
-            metrics = measure(None, loaded.table, None)
-        located = loaded.located(root, keep_data)
-        with store.new_run(root, run_id) as run:
-            run.put("values.txt", b"1 2 3")
-            return run.commit(fl.ReproducibilityRecord.capture("mean", seeds, {}, located, metrics))
+    def commit(data=table, out="results", run_id="", keep_data=True):
+        root, experiment = (
+            store.output_root(out),
+            Mean(Config(), load_data(data), fl.resolve_seeds(3)),
+        )
+        with fl.seeded(experiment.seeds):
+            assembly = experiment.assemble({})
+        record = record_of(experiment, assembly, experiment.data.located(root, keep_data))
+        return store.commit(root, replace(record, run_id=run_id, name=""), {"values.txt": b"1 2 3"})
 
     return commit

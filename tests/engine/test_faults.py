@@ -31,12 +31,12 @@ def whole_history(earlier=()):
         for name, expected in record.files.items():
             assert sha256((record.folder / name).read_bytes()) == expected
     for record in records[len(earlier) :]:
-        loaded = fl.load_comparison(record.folder).recorded_metrics()
+        loaded = fl.load_comparison(record.folder).results.recorded_metrics()
         assert all(found.ok for found in fl.compare_metrics(record.metrics, loaded))
     # A current folder gathers the fits of many runs. It gives whole ones, or a clear error.
     for current in RESULTS.glob("*/comparison.json"):
         with suppress(fl.LabError):
-            assert fl.load_comparison(current.parent).recorded_metrics()
+            assert fl.load_comparison(current.parent).results.recorded_metrics()
     return records
 
 

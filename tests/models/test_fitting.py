@@ -9,17 +9,30 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
 
 import fineness_lab as fl
-from fineness_lab.models import Features, Model, Refused, fit_model, resolve_models
-from fineness_lab.models.devices import gpu, resolve_device
+from fineness_lab.engine.devices import gpu, resolve_device
+from fineness_lab.models import fitting
+from fineness_lab.models.features import Features
+from fineness_lab.models.fitted import Refused
+from fineness_lab.models.spec import (
+    Model,
+    checked_model,
+    resolve_models,
+    restored_model,
+    with_params,
+)
+from fineness_lab.models.training import Training
 
 EXTRAS = {
     "xgboost": {},
     "catboost": {"iterations": 60},
     "autogluon": {"hyperparameters": {"GBM": {}}},
 }
+
+
+def fit_model(model, features, y, n_classes, preprocess="ordinal"):
+    return fitting.fit_model(model, Training(features, y, n_classes, preprocess=preprocess))
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +53,7 @@ def test_awkward_names_text_and_unseen_categories_work_in_any_column_order(
     if name in EXTRAS and not find_spec(name):
         pytest.skip(f"the extra {name} is not installed")
     table, y = awkward
-    model = Model.of(Model(name, EXTRAS.get(name, {})))
+    model = checked_model(Model(name, EXTRAS.get(name, {})))
     fitted = fit_model(model, Features.of(table), y, 2, preprocess=preprocess)
     predicted = fitted.predict(table.assign(text="unseen").iloc[:, ::-1])
     assert (predicted.argmax(axis=1) == y).mean() > 0.95
@@ -51,12 +64,12 @@ def test_awkward_names_text_and_unseen_categories_work_in_any_column_order(
 
 def test_lightgbm_is_lightgbm_with_its_own_defaults():
     x = np.random.default_rng(0).normal(size=(300, 3))
-    features, model = Features.of(pd.DataFrame(x).rename(columns=str)), Model.of("lightgbm")
+    features, model = Features.of(pd.DataFrame(x).rename(columns=str)), checked_model("lightgbm")
     y = np.digitize(x[:, 0], [-0.5, 0.5])
     theirs = LGBMClassifier(verbose=-1, n_jobs=1).fit(x, y).predict_proba(x)
     assert fit_model(model, features, y, 3).predict(features) == pytest.approx(theirs)
     theirs = LGBMRegressor(verbose=-1, n_jobs=1, n_estimators=7).fit(x, x[:, 0]).predict(x)
-    ours = fit_model(model.with_params({"n_estimators": 7}), features, x[:, 0], 0)
+    ours = fit_model(with_params(model, {"n_estimators": 7}), features, x[:, 0], 0)
     assert ours.predict(features) == pytest.approx(theirs)
 
 
@@ -74,10 +87,11 @@ def test_lightgbm_is_lightgbm_with_its_own_defaults():
 )
 def test_any_estimator_fits_and_comes_back_from_its_description(awkward, estimator):
     table, y = awkward
-    model = Model.of(estimator)
+    table = table.assign(text=table["text"].fillna("none"))  # scikit-learn's encoders refuse pd.NA
+    model = checked_model(estimator)
     description, pickled = model.stored
     assert pickled is None
-    again = Model.restore(json.loads(json.dumps(description)), None)
+    again = restored_model(json.loads(json.dumps(description)), None)
     first, second = (fit_model(m, Features.of(table), y, 2).predict(table) for m in (model, again))
     assert (first == second).all()
     assert (first.argmax(axis=1) == y).mean() > 0.9
@@ -87,16 +101,18 @@ def test_categories_outside_the_training_rows_change_nothing():
     table = pd.DataFrame({"text": ["b", "d", "f"] * 30 + ["a", "c", "e"]})
     y, train = np.arange(90) % 3.0, np.arange(90)
     predictions = [
-        fit_model(Model.of(LinearRegression()), features, y, 0).predict(features)
+        fit_model(checked_model(LinearRegression()), features, y, 0).predict(features)
         for features in (Features.of(table).take(train), Features.of(table[:90]))
     ]
     assert (predictions[0] == predictions[1]).all()
 
 
-@pytest.mark.parametrize(("estimator", "n_classes"), [(LinearSVC(), 2), (LogisticRegression(), 0)])
+@pytest.mark.parametrize(
+    ("estimator", "n_classes"), [(LinearRegression(), 2), (LogisticRegression(), 0)]
+)
 def test_a_model_for_another_task_refuses(awkward, estimator, n_classes):
     with pytest.raises(Refused):
-        fit_model(Model.of(estimator), Features.of(awkward[0]), awkward[1], n_classes)
+        fit_model(checked_model(estimator), Features.of(awkward[0]), awkward[1], n_classes)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +135,7 @@ def test_a_bad_model_is_refused_by_name(models, message):
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("fineness_lab.models.spec.find_spec", lambda name: None)
     with pytest.raises(fl.LabError, match=r'pip install "\.\[catboost\]"'):
-        Model.of("catboost")
+        checked_model("catboost")
 
 
 def test_credentials_are_never_stored():

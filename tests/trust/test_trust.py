@@ -90,7 +90,7 @@ def test_a_panel_feature_that_is_the_outcome_caps_the_run(capsys):
 @pytest.mark.parametrize(
     ("run", "pattern"),
     [
-        (lambda: fl.compare(table(), "y", **QUICK), "*/weak_ss0_ms0.pred.npy"),
+        (lambda: fl.compare(table(), "y", **QUICK), "predictions.npz"),
         (lambda: fl.backtest(panel(), **FEW_TREES), "predictions.parquet"),
     ],
 )
@@ -119,7 +119,7 @@ def test_a_model_that_sees_the_test_labels_is_caught():
 
         def predict_proba(self, x):
             frame = sys._getframe()
-            while "plan" not in frame.f_locals:
+            while not {"plan", "split"} <= frame.f_locals.keys():
                 frame = frame.f_back
             labels = frame.f_locals["plan"].problem.target.y[frame.f_locals["split"].test]
             return np.eye(2)[labels[: len(x)]]
@@ -148,7 +148,7 @@ def test_changed_code_takes_the_level_away(project, monkeypatch):
     fl.reproduce(c.record)
     assert c.certify().level == "L3"
     source.write_text(source.read_text() + "Own.predict_proba = lambda s, x: [[.5, .5]] * len(x)")
-    assert (c.certify().level, "Code has changed" in c.trust.remedy) == ("L2", True)
+    assert (c.certify().level, "Code has changed" in c.trust.remedy) == ("L1", True)
     fl.reproduce(c.record)
     assert c.certify().level == "L0"
     del sys.modules["own_model"]

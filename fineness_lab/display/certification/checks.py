@@ -10,7 +10,7 @@ from fineness_lab.display import html
 from fineness_lab.display.html import Html
 from fineness_lab.displayable import card_of
 from fineness_lab.estimates.digits import interval_text
-from fineness_lab.experiments.certification.recorded import Certification
+from fineness_lab.experiments.certification.experiment import Certification
 
 _OPEN_CHECKS = 6
 _MOST_CHECKS = 60

@@ -158,7 +158,7 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
 
 @card_of.register(Disagreements)
 def disagreements_html(d: Disagreements) -> str:
-    right = "had right" if d.comparison.classes else "was closer on"
+    right = "had right" if d.results.classes else "was closer on"
     rates = {
         "Disputed": d.rate,
         "Disputed, and both at least 90% sure": d.confident_rate,
@@ -197,7 +197,7 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
     for points, label, style in disagreement_layers(d, names):
         (drawn,) = ax.plot(*points, linestyle="", markersize=3.5, markeredgewidth=0.8, **style)
         entries.append((drawn, label))
-    what = "probability of the true class" if d.comparison.classes else "prediction"
+    what = "probability of the true class" if d.results.classes else "prediction"
     ax.set(
         xlabel=f"{figures.literal(d.a, 24)}: {what}", ylabel=f"{figures.literal(d.b, 24)}: {what}"
     )
@@ -210,7 +210,7 @@ def disagreement_layers(
 ) -> list[tuple[np.ndarray, str, dict[str, Any]]]:
     """(points, label, style). Each layer is thinned evenly; its label keeps the full count."""
     x, y = ((s.chance_of_truth if s.is_classification else s.predicted).ravel() for s in d.sides)
-    verb, (a_wins, b_wins) = "right" if d.comparison.classes else "closer", d.wins
+    verb, (a_wins, b_wins) = "right" if d.results.classes else "closer", d.wins
     step = max(1, int(d.disputed.sum()) // _MAX_POINTS)
     layers = [
         (~d.disputed, "they agree", {"color": GREY, "marker": ".", "alpha": 0.3}),

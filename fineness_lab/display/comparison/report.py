@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.displayable import report_of
-from fineness_lab.engine.files import read_json, storage_errors
+from fineness_lab.engine.files import read_json, write_atomic
+from fineness_lab.engine.history import read_history
+from fineness_lab.engine.store import locked
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text, with_error, with_interval
-from fineness_lab.experiments.comparison import layout, ranking
+from fineness_lab.experiments.comparison import frames, ranking
 from fineness_lab.experiments.comparison.analysis import pair_name, saved_swaps, write_current
 from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.comparison.folder import analysis_files, snapshot
 
 CHECK_HEADERS = ("Check", "Verdict", "Observed", "Limit", "Note")
 _SECTION = "report-section.md"
@@ -37,19 +40,21 @@ def write_report(comparisons: Sequence[Comparison]) -> Path:
     folders = []
     for c in comparisons:
         folders.append(folder := c.analyze().parent)
-        write_current(c, {_SECTION: _section(c, folder.name, figures).encode()})
+        write_current(c.origin, {_SECTION: _section(c, folder.name, figures).encode()})
     root = folders[0].parent
-    with layout.locked(root, ".report"), storage_errors(root):
+    with locked(root, ".report"):
         others = sorted(
             {path.parents[1] for path in root.glob(f"*/analysis/{_SECTION}")} - {*folders}
         )
-        sections = [(folder / "analysis" / _SECTION).read_bytes() for folder in (*folders, *others)]
+        sections = [(place / "analysis" / _SECTION).read_bytes() for place in (*folders, *others)]
         report = b"\n".join(sections)
-        layout.write_files(root / "report", figures | {"report.md": report})
+        for name, content in (figures | {"report.md": report}).items():
+            write_atomic(root / "report" / name, content)
         shown = [p for p in root.glob("report/fig_*.png") if f"({p.name})".encode() in report]
-        kept = [path for folder in (*folders, *others) for path in layout.result_files(folder)]
-        layout.snapshot(root, [*kept, *shown, root / "report" / "report.md"], "report")
-        layout.write_files(root / "report", {"history.md": _history(root).encode()})
+        kept = [path for place in (*folders, *others) for path in analysis_files(place)]
+        run_ids = [record.run_id for c in comparisons for record in c.origin.runs]
+        snapshot(root, [*kept, *shown, root / "report" / "report.md"], "report", run_ids)
+        write_atomic(root / "report" / "history.md", _history(root).encode())
     return root / "report" / "report.md"
 
 
@@ -58,28 +63,29 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
         figures[file := f"fig_{folder}_{name}.png"] = result.plot().png()
         return f"![{name}]({file})"
 
-    swaps = [
-        s for s in saved_swaps(c) if {s["incumbent"], s["candidate"]} <= {i.model for i in c.cells}
-    ]
-    parts = [f"# {text(c.name)}"]
+    swaps = saved_swaps(c.results, c.origin)
+    parts = [f"# {text(c.results.name)}"]
     parts += [f"**{text(swap['overall'])}. {text(swap['sentence'])}**" for swap in swaps]
     parts += [text(c.headline) if swaps else f"**{text(c.headline)}**"]
     parts += [] if c.trust is None else [text(c.trust.brief)]
     parts += [f"> {text(note)}" for note in (*(f.text for f in c.flags), *c.attempts().notes)]
-    parts += [f"Design: {text(ranking.design(c))}. Intervals are 95% and cover {c.testbed.covers}."]
+    parts += [
+        f"Design: {text(ranking.design(c.results))}. Intervals are 95% and cover {c.results.test_sets.covers}."
+    ]
     for swap in swaps:
         parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}"]
         parts += [table(CHECK_HEADERS, check_rows(swap))]
-    scores = [
-        (m, *(with_interval(c.metric(m, n)) for n in c.metric_names)) for m in ranking.ranked(c)
-    ]
-    parts += ["## Metrics", table(["Model", *c.metric_names], scores), figure("metrics", c)]
+    (_, *names), *scores = frames.metrics_text(
+        c.results, dict.fromkeys([*ranking.ranked(c.results), *c.models]), with_interval
+    )
+    parts += ["## Metrics", table(["Model", *names], scores), figure("metrics", c)]
     calibration = c.calibration()
     lines = [(line.model, line.text) for line in calibration.lines]
-    parts += ["## Calibration", table(["Model", ""], lines), figure("calibration", calibration)]
+    if lines:
+        parts += ["## Calibration", table(["Model", ""], lines), figure("calibration", calibration)]
     named = [swaps[0]["incumbent"], swaps[0]["candidate"]] if swaps else []
-    a, b = c.pair(*(named if named and set(named) <= set(c.models) else (None, None)))
-    paired = a != b and bool(c.completed(a, b))
+    a, b = c.results.pair(*(named if named and set(named) <= set(c.models) else (None, None)))
+    paired = a != b and bool(c.results.completed(a, b))
     if paired:
         disputes = c.disagreements(a, b)
         file = f"disagreements_{pair_name(*sorted((a, b), key=c.models.index))}.csv"
@@ -111,16 +117,21 @@ def check_rows(swap: dict[str, Any]) -> list[tuple[Any, ...]]:
 
 
 def _history(root: Path) -> str:
-    lines = ["# History", "", "Snapshots, newest first. Times are UTC.", ""]
-    for path in sorted(root.glob("runs/*/*/snapshot.json"), reverse=True):
+    entries = {
+        record.folder: ("record.json", f"run: {record.name}")
+        for record in read_history(root)[0]
+        if record.kind == "comparison" and record.folder
+    }
+    for path in root.glob("runs/*/*/snapshot.json"):
         with suppress(InputError):
-            facts, folder = read_json(path), path.parent.relative_to(root).as_posix()
-            page = "report/report.md" if (path.parent / "report").is_dir() else "snapshot.json"
+            facts = read_json(path)
+            page = "report/report.md" if (path.parent / "report").is_dir() else path.name
             datasets = ", ".join(map(str, facts.get("datasets", ())))
-            what = f"{facts.get('reason', 'snapshot')}: {datasets}"
-            lines.append(
-                f"- [{text(folder.removeprefix('runs/'))}](../{folder}/{page}) {text(what)}"
-            )
+            entries[path.parent] = page, f"{facts.get('reason', 'snapshot')}: {datasets}"
+    lines = ["# History", "", "Runs and snapshots, newest first. Times are UTC.", ""]
+    for place, (page, what) in sorted(entries.items(), reverse=True):
+        name = place.relative_to(root / "runs").as_posix()
+        lines.append(f"- [{text(name)}](../runs/{name}/{page}) {text(what)}")
     return "\n".join(lines) + "\n"
 
 

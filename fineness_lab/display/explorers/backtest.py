@@ -64,7 +64,7 @@ class BacktestExplorer(Explorer):
     def _render(self) -> View:
         shown = replace(self._backtest, book=self._backtest.preview(**self._arguments()))
         self._seen.add(tuple(self.setting.values()))
-        gate, book = shown.gate(), shown.book
+        gate, book = shown.book.gate(), shown.book
         title, sentence, facts = "No trades", shown.why_no_trades, None
         if book.num_trades:
             title = f"{book.pnl_per_trade} per trade of {book.config.flat_stake:g}"
@@ -82,7 +82,7 @@ class BacktestExplorer(Explorer):
     def _tries(self, shown: Backtest) -> html.Html:
         if (tries := self.looked_at + self._earlier) == 1:
             return html.line(html.muted("1 setting looked at."))
-        gate = shown.book.gate(simultaneous=tries)
+        gate = replace(shown.book, tries=tries).gate()
         interval = interval_text(gate.low, gate.high, gate.estimate.se)
         allowing = f"If this one is picked as the best of them, its interval is {interval}: "
         count = f"{self.looked_at} setting{'s' * (self.looked_at > 1)} looked at"

@@ -13,7 +13,7 @@ from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.comparison.comparison import Comparison
-from fineness_lab.experiments.comparison.focus import Focus
+from fineness_lab.experiments.comparison.slice_view import SliceView
 from fineness_lab.experiments.comparison.slices import tested_places
 from fineness_lab.experiments.comparison.swap import Swap, SwapLimits
 
@@ -36,20 +36,22 @@ class ComparisonExplorer(Explorer):
     def __init__(self, c: Comparison, names: Names, by: Any) -> None:
         if len(c.models) < 2:
             raise InputError(f"It takes two models to explore; only {c.models[0]!r} has a fit.")
-        self._comparison, self._by = c, c.columns(by)
+        self._comparison, self._by = c, c.results.columns(by)
         self._name = names.of_run(c.record, "load_comparison", "c")
         self._measured: set[str] = set()
-        models, (a, b) = [(model, model) for model in c.models], c.pair(None, None)
-        slices = [_ALL_ROWS, *tested_places(c, c.completed(a), self._by)]
+        models, (a, b) = [(model, model) for model in c.models], c.results.pair(None, None)
+        slices = [_ALL_ROWS, *tested_places(c.results, c.results.completed(a), self._by)]
         named = {
             "incumbent": controls.choice("Incumbent", models, a),
             "candidate": controls.choice("Candidate", models, b),
-            "metric": controls.choice("Metric", [(m, m) for m in c.metric_names], c.main_metric),
+            "metric": controls.choice(
+                "Metric", [(m, m) for m in c.results.metric_names], c.results.main_metric
+            ),
             "slice": controls.choice("Slice", [(name, name) for name in slices], _ALL_ROWS),
         }
         unused = [] if c.classes else ["max_confident_disagreement", "max_ece_increase"]
         unused += [] if c.failures else ["max_failed_splits"]
-        timed = "predictions" not in c.config
+        timed = not c.results.config.predictions
         unused += [] if timed else ["max_latency_ratio", "max_memory_ratio"]
         self._limits = [name for name in _LIMITS if name not in unused]
         for name in self._limits:
@@ -63,7 +65,7 @@ class ComparisonExplorer(Explorer):
         self._slice_view = lru_cache(32)(self._draw_slice)
 
     @property
-    def focus(self) -> Focus:
+    def focus(self) -> SliceView:
         return self._focus(*self._pair, self.setting["slice"])
 
     @property
@@ -87,8 +89,10 @@ class ComparisonExplorer(Explorer):
         self._comparison.swap(*self._pair, measure=True, save=False)
         self._measured.update(self._pair)
 
-    def _focus(self, a: str, b: str, name: str) -> Focus:
-        return Focus(self._comparison, a, b, None if name == _ALL_ROWS else name, self._by)
+    def _focus(self, a: str, b: str, name: str) -> SliceView:
+        return SliceView(
+            self._comparison.results, a, b, None if name == _ALL_ROWS else name, self._by
+        )
 
     def _render(self) -> View:
         focus, metric = self.focus, self.setting["metric"]

@@ -26,8 +26,8 @@ _SEGMENT = ["segment", "trades", "open", "total_pnl", "pnl_per_trade", "se", "lo
 class Book:
     """Trades in date order, as `positions` in the forecasts. Each measure is computed on demand.
 
-    `side` is 0 for YES and 1 for NO. While there are `suspects`, features that give the outcome
-    away, the gate is INCONCLUSIVE.
+    `side` is 0 for YES and 1 for NO. While there are `doubts`, the gate is INCONCLUSIVE. It
+    allows for these trades being the best of so many `tries`.
     """
 
     forecasts: Forecasts
@@ -36,7 +36,8 @@ class Book:
     side: Array
     fill: Array
     edge: Array
-    suspects: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    tries: int = 1
 
     @cached_property
     def won(self) -> Array:
@@ -94,10 +95,10 @@ class Book:
     def gate(self, min_profit: float | None = None, simultaneous: int = 1) -> Decision:
         """Is the profit per trade at least `min_profit`, by default the config's?"""
         estimate = self.pnl_per_trade
-        if self.suspects and self.num_trades:
-            estimate = estimate.unbounded(f"{self.suspects[0]!r} gives the outcome away")
+        if self.doubts and self.num_trades:
+            estimate = estimate.unbounded(self.doubts[0].rstrip("."))
         limit = self.config.min_profit if min_profit is None else min_profit
-        return judge(estimate, at_least=limit, simultaneous=simultaneous)
+        return judge(estimate, at_least=limit, simultaneous=simultaneous * self.tries)
 
     def metrics(self) -> dict[str, Any]:
         return {
@@ -174,7 +175,7 @@ class Book:
 
 
 def price_trades(
-    forecasts: Forecasts, config: BacktestConfig, suspects: tuple[str, ...] = ()
+    forecasts: Forecasts, config: BacktestConfig, doubts: tuple[str, ...] = ()
 ) -> Book:
     """Apply the config's costs and policy. A tie goes to the earlier row, and to YES."""
     costs, policy, arrays = config.cost_model, config.trade_policy, forecasts.arrays
@@ -191,7 +192,7 @@ def price_trades(
     taken = best[edge[best] > minimum]
     side = (edges[1][taken] > edges[0][taken]).astype(np.intp)
     fill = np.where(side, fills[1][taken], fills[0][taken])
-    return Book(forecasts, config, taken, side, fill, edge[taken], suspects)
+    return Book(forecasts, config, taken, side, fill, edge[taken], doubts)
 
 
 def _first_best(values: Array, groups: Array) -> Array:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from fineness_lab.engine.config import Config
 from fineness_lab.engine.files import plain
+from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import InputError, require_choice, require_integer, require_number
 from fineness_lab.experiments.backtest.rules import (
     CostModel,
@@ -13,15 +15,36 @@ from fineness_lab.experiments.backtest.rules import (
     from_mapping,
     require_stake,
 )
-from fineness_lab.models import Model
+from fineness_lab.models.spec import Model, checked_model, restored_model, with_params
 
 
 @dataclass(frozen=True)
-class BacktestConfig:
-    """Build one with `resolve`, which applies the defaults, or read one back with `from_dict`.
+class BacktestConfig(Config):
+    """The settings of a backtest. `resolve` applies the defaults, and `from_dict` reads them back.
 
-    `tuning` is provenance only. The first `held_back_dates` distinct dates are never traded,
-    because a search has seen them. `model_spec` describes a model that a name cannot.
+    Attributes
+    ----------
+    plugin, stride, min_train_rows, flat_stake, trade_on, min_profit, resolution_lag
+        As in `backtest`.
+    columns, drop, vouch, study, model_params
+        As in `backtest`.
+    model : str
+        The model's name.
+    model_spec : dict, optional
+        Describes a model that a name cannot.
+    costs, policy : dict
+        The fields of a `CostModel` and of a `TradePolicy`.
+    tuning : dict, optional
+        What a search tried. It changes no result.
+    held_back_dates : int
+        The first dates, which a search has seen and so are never traded.
+    skill_against : {"fair", "quoted"}
+        Whether skill is measured against prices without a bookmaker's margin, or with it.
+
+    Examples
+    --------
+    >>> fl.BacktestConfig.resolve("weather", stride=60).trade_policy.min_edge
+    0.2
     """
 
     plugin: str
@@ -41,6 +64,8 @@ class BacktestConfig:
     vouch: list[str] = field(default_factory=list)
     held_back_dates: int = 0
     model_spec: dict[str, Any] | None = None
+    study: str | None = None
+    skill_against: str = "fair"
     _given_model: Model | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -82,7 +107,23 @@ class BacktestConfig:
         directions: Any = None,
         **options: Any,
     ) -> "BacktestConfig":
-        """Apply every default and validate. `options` are the fields from `trade_on` onward."""
+        """Apply every default, and validate.
+
+        Parameters
+        ----------
+        plugin, model, model_params, stride, min_train_rows, flat_stake
+            As in `backtest`.
+        costs, policy, min_edge, directions
+            As in `backtest`.
+        tuning : dict, optional
+            What a search tried, to keep in the record.
+        **options
+            The other attributes, from `trade_on` onward.
+
+        Returns
+        -------
+        BacktestConfig
+        """
         values = {
             "plugin": plugin,
             "model": model if isinstance(model, str) else "",
@@ -95,17 +136,34 @@ class BacktestConfig:
             "tuning": plain(tuning),
         }
         config = from_mapping(cls, values | options, "the config")
-        return config.with_model(Model.of(Model.of(model).with_params(config.model_params)))
+        return with_model(
+            config, checked_model(with_params(checked_model(model), config.model_params))
+        )
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> "BacktestConfig":
-        """Read a config back from a record. This imports and runs nothing that it names."""
+        """Read settings back. This imports and runs nothing that they name.
+
+        Parameters
+        ----------
+        d : mapping
+            What `to_dict` gave, such as `record.config`.
+
+        Returns
+        -------
+        BacktestConfig
+        """
         return from_mapping(cls, deepcopy(d), "the config")
 
     def to_dict(self) -> dict[str, Any]:
-        values = {f.name: getattr(self, f.name) for f in fields(self) if f.init}
-        absent = [name for name in ("tuning", "model_spec") if values[name] is None]
-        return plain({name: value for name, value in values.items() if name not in absent})
+        """Give the settings as a record holds them.
+
+        Returns
+        -------
+        dict
+        """
+        optional = ("tuning", "model_spec", "study")
+        return {k: v for k, v in super().to_dict().items() if v is not None or k not in optional}
 
     @property
     def cost_model(self) -> CostModel:
@@ -115,30 +173,44 @@ class BacktestConfig:
     def trade_policy(self) -> TradePolicy:
         return from_mapping(TradePolicy, self.policy, "policy")
 
-    def changed(self, **changes: Any) -> "BacktestConfig":
-        """Other settings for the same model."""
-        config = replace(self, **changes)
-        config.__dict__["_given_model"] = self._given_model
-        return config
 
-    def with_model(self, model: Model) -> "BacktestConfig":
-        description, pickled = model.stored
-        named = isinstance(model.learner, str) and pickled is None
-        config = replace(
-            self,
-            model=self.model or (model.learner if named else model.default_name),
-            model_params=description.get("params", {}),
-            model_spec=None if named else description,
-        )
-        config.__dict__["_given_model"] = model
-        return config
+def config_of(record: ReproducibilityRecord) -> BacktestConfig:
+    stored = record.config
+    if record.schema_version < 2:
+        # Schema 1 took a lag that was not given for 0, and left the margin in the prices.
+        stored = stored | {
+            "resolution_lag": stored.get("resolution_lag") or 0.0,
+            "skill_against": "quoted",
+        }
+    return BacktestConfig.from_dict(stored)
 
-    def restored_model(self, read: Callable[[str], bytes] | None = None) -> Model:
-        """The model, which may run the config's code. `read` gives a file of the run's folder."""
-        if self._given_model is not None:
-            return self._given_model
-        description = self.model_spec or {"learner": self.model, "params": self.model_params}
-        return Model.restore(description, read or _no_folder)
+
+def changed(config: BacktestConfig, **changes: Any) -> BacktestConfig:
+    """Other settings for the same model."""
+    other = replace(config, **changes)
+    other.__dict__["_given_model"] = config._given_model
+    return other
+
+
+def with_model(config: BacktestConfig, model: Model) -> BacktestConfig:
+    description, pickled = model.stored
+    named = isinstance(model.learner, str) and pickled is None and not model.drop
+    config = replace(
+        config,
+        model=config.model or (model.learner if named else model.default_name),
+        model_params=description.get("params", {}),
+        model_spec=None if named else description,
+    )
+    config.__dict__["_given_model"] = model
+    return config
+
+
+def model_of(config: BacktestConfig, read: Callable[[str], bytes] | None = None) -> Model:
+    """The model, which may run the config's code. `read` gives a file of the run's folder."""
+    if config._given_model is not None:
+        return config._given_model
+    description = config.model_spec or {"learner": config.model, "params": config.model_params}
+    return restored_model(description, read or _no_folder)
 
 
 def name_list(what: str, names: Any) -> list[str]:

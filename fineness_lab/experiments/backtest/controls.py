@@ -11,7 +11,7 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest.panel import Panel
 from fineness_lab.experiments.backtest.walk import Forecaster, Step, walk_forward
-from fineness_lab.models import CONTROL_LEARNER
+from fineness_lab.models.spec import CONTROL_LEARNER
 
 MAX_TEST_ROWS = 5000
 ENOUGH_TRAIN_ROWS = 200
@@ -30,11 +30,27 @@ class Controls:
         # A market's quotes share one draw, so a model that had seen the market would show skill.
         labels = pd.factorize(panel.quotes["outcome_label"])[0]
         self._bet = pd.factorize(panel.quotes["market"] * (labels.max() + 1) + labels)[0]
-        draws = np.random.RandomState(0).random_sample(self._bet.max() + 1)
-        self._panel = replace(panel, happened=(draws[self._bet] < self._price).astype(float))
+        self._true, self._made = panel, dict[int, Array]()
+        self._panel = self._drawn(0)
 
     def chance(self) -> Estimate:
-        return self._skill(walk_forward(self._panel, [self._step], self._forecaster)[0])
+        return self._skill(self._on_noise(0))
+
+    def remembered(self, draw: int) -> Estimate:
+        """The skill on the true outcomes, after a fit on drawn ones."""
+        return self._skill(self._on_noise(draw), self._true)
+
+    def perfect(self) -> Estimate:
+        return self._skill(np.nan_to_num(self._true.happened[self._rows]), self._true)
+
+    def _drawn(self, number: int) -> Panel:
+        draws = np.random.RandomState(number).random_sample(self._bet.max() + 1)
+        return replace(self._true, happened=(draws[self._bet] < self._price).astype(float))
+
+    def _on_noise(self, draw: int) -> Array:
+        if draw not in self._made:
+            (self._made[draw],) = walk_forward(self._drawn(draw), [self._step], self._forecaster)
+        return self._made[draw]
 
     def planted(self, aligned: bool) -> Estimate:
         predicted = self._planted_predictions
@@ -50,10 +66,11 @@ class Controls:
             0
         ]
 
-    def _skill(self, predicted: Array) -> Estimate:
+    def _skill(self, predicted: Array, outcomes: Panel | None = None) -> Estimate:
         """The profit of staking the model's gap to the price, over its error at fair prices."""
-        price, happened = self._price[self._rows], self._panel.happened[self._rows]
-        stake = predicted - price
+        price, happened = self._price[self._rows], (outcomes or self._panel).happened[self._rows]
+        stake = np.where(np.isnan(happened), 0, predicted - price)
+        happened = np.nan_to_num(happened)
         risks = np.bincount(self._bet[self._rows], np.abs(stake) * np.sqrt(price * (1 - price)))
         error = math.sqrt(risks @ risks) or 1.0
         return Estimate(float(stake @ (happened - price)) / len(price), error / len(price))

@@ -25,15 +25,24 @@ _DISAGREEMENT = ["gap_from", "gap_to", "rows", "model", "market", "observed", "l
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
-    """The predicted quotes, ordered by date and market. Estimates of one `source` pair."""
+    """The predicted quotes, ordered by date and market. Estimates of one `source` pair.
+
+    If `fair`, skill is measured against prices without the margin, whose removal alone is no skill.
+    """
 
     table: pd.DataFrame
     steps: list[dict[str, Any]]
     source: str
+    fair: bool = True
 
     @classmethod
     def of(
-        cls, panel: Panel, steps: Sequence[Step], predicted: Sequence[Array], source: str
+        cls,
+        panel: Panel,
+        steps: Sequence[Step],
+        predicted: Sequence[Array],
+        source: str,
+        fair: bool,
     ) -> "Forecasts":
         rows = np.concatenate([np.zeros(0, int), *(np.arange(s.start, s.stop) for s in steps)])
         table = panel.quotes.take(rows).assign(
@@ -50,11 +59,13 @@ class Forecasts:
             for step in steps
         ]
         ordered = table.take(np.argsort(offers, kind="stable")).reset_index(drop=True)
-        return cls(ordered, described, source)
+        return cls(ordered, described, source, fair)
 
     @cached_property
     def arrays(self) -> dict[str, Array]:
-        return {name: self.table[name].to_numpy() for name in (*_NUMBERS, "predicted_prob")}
+        arrays = {name: self.table[name].to_numpy() for name in (*_NUMBERS, "predicted_prob")}
+        price, both = arrays["market_price"], arrays["market_price"] + arrays["no_price"]
+        return arrays | {"market_prob": price / np.where(self.fair & (both > 0), both, 1)}
 
     @cached_property
     def offers(self) -> Array:
@@ -94,7 +105,7 @@ class Forecasts:
 
     def disagreement(self) -> pd.DataFrame:
         """Settled rows by model minus market. `right` names a side only if the data can tell."""
-        model, market = self.arrays["predicted_prob"], self.arrays["market_price"]
+        model, market = self.arrays["predicted_prob"], self.arrays["market_prob"]
         bins = np.digitize((model - market)[self.settled], _GAP_EDGES[1:-1])
         filled, rows = np.unique(bins), []
         for number in filled:
@@ -121,5 +132,5 @@ class Forecasts:
         happened, units = self.arrays["happened"][positions], self.units(positions)
         return {
             name: Scored.binary(happened, self.arrays[column][positions], units)
-            for name, column in (("model", "predicted_prob"), ("market", "market_price"))
+            for name, column in (("model", "predicted_prob"), ("market", "market_prob"))
         }

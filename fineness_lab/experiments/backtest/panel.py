@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fineness_lab.engine.data import RunData
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest import columns
 from fineness_lab.experiments.backtest.columns import cell, refuse
 from fineness_lab.experiments.backtest.config import BacktestConfig
-from fineness_lab.models import Features
+from fineness_lab.models.features import Features
 from fineness_lab.tables import label_codes, read_table
+
+STAYED_OPEN = (
+    "Some markets stayed open for longer than resolution_lag. Did any that resolved do so too? "
+    "Then the model has seen the future. Add a resolved_date column, or raise resolution_lag."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +27,8 @@ class Panel:
     """Rows in date order, and in the table's order within a date.
 
     `quotes` has what pricing needs. `happened` is NaN while a market is open, and `known_at`, on
-    the scale of `days`, is then infinite. `date` numbers the distinct `days`.
+    the scale of `days`, is then infinite. `date` numbers the distinct `days`. `open_questions`
+    holds what only the user can settle, by the step of the run that it is about.
     """
 
     quotes: pd.DataFrame
@@ -31,6 +38,7 @@ class Panel:
     date: Array
     days: Array
     notes: list[str]
+    open_questions: dict[str, str]
 
     def first_row(self, date: int) -> int:
         return int(np.searchsorted(self.date, date))
@@ -47,15 +55,31 @@ class Panel:
 
 
 def load_panel(path: str | Path) -> pd.DataFrame:
-    """Read a .parquet or .csv panel. `backtest` itself takes every format of `read_table`."""
+    """Read a panel from a file. `backtest` itself takes every format of `read_table`.
+
+    Parameters
+    ----------
+    path : str or Path
+        A ``.parquet`` or ``.csv`` file.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> fl.synthetic_panel(markets=10).to_csv("panel.csv", index=False)
+    >>> len(fl.load_panel("panel.csv"))
+    50
+    """
     if Path(path).suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"load_panel reads .parquet or .csv, not {path}. Try read_table.")
     return read_table(path)
 
 
-def prepare_panel(table: pd.DataFrame, config: BacktestConfig) -> Panel:
-    """Check a tidy table against the rules of a panel, before any fit."""
-    names = list(table.columns)
+def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
+    """Check a table against the rules of a panel, before any fit."""
+    table, names = data.table, list(data.table.columns)
     column = {role: table[name] for role, name in columns.find_roles(names, config.columns).items()}
     features = columns.find_features(names, config.columns.get("features"), config.drop)
     if table.empty:
@@ -69,7 +93,9 @@ def prepare_panel(table: pd.DataFrame, config: BacktestConfig) -> Panel:
     outcome, winner, labels = _outcomes(column, market)
     offer = pd.factorize(market * len(days) + date)[0]
     _refuse_repeats(column, offer * len(labels) + outcome)
-    known_at, notes = _known_at(column, market, dates, day, winner >= 0, config.resolution_lag)
+    known_at, notes, questions = _known_at(
+        column, market, dates, day, winner >= 0, config.resolution_lag
+    )
     happened = np.where(winner < 0, np.nan, outcome == winner)
     quotes = {
         "row": np.arange(len(table)),
@@ -84,14 +110,17 @@ def prepare_panel(table: pd.DataFrame, config: BacktestConfig) -> Panel:
         "date": date,
     }
     order = np.argsort(date, kind="stable")
+    encoded = Features.of(table[features], (), data.form)
+    encoded.require_finite()
     return Panel(
         pd.DataFrame(quotes).take(order).reset_index(drop=True),
-        Features.of(table[features]).take(order),
+        encoded.holding(True, True).take(order),
         happened[order],
         known_at[order],
         date[order],
         days,
         notes,
+        questions,
     )
 
 
@@ -163,7 +192,7 @@ def _known_at(
     day: Array,
     settled: Array,
     lag: float | None,
-) -> tuple[Array, list[str]]:
+) -> tuple[Array, list[str], dict[str, str]]:
     last_quote = _market_max(day, market)
     resolved = np.full(len(day), np.nan)
     source = column.get("resolved_date")
@@ -175,26 +204,20 @@ def _known_at(
             lambda row: "the market has a winner, but no date",
             "Fill it in, or give resolution_lag= in days for such markets.",
         )
-    assumed, notes = settled & np.isnan(resolved), []
+    assumed, notes, questions = settled & np.isnan(resolved), [], {}
     if assumed.any():
-        when = f"{lag:g} days after its last quote" if lag else "on the date of its last quote"
-        notes.append(f"A market without a resolved_date is assumed to resolve {when}.")
-        overdue = ~settled & (last_quote < last_quote[assumed].max())
-        refuse(
-            overdue & (lag is None),
-            str(column.get("outcome", column.get("winning_label", dates)).name),
-            lambda row: (
-                f"market {cell(column['market_id'], row)} is still open although markets quoted "
-                "later have resolved, so a last quote does not tell when an outcome was known"
-            ),
-            "Add a resolved_date column, or give resolution_lag= in days.",
-        )
-        if overdue.any():
-            notes.append(
-                "Some markets stayed open longer than that. If any that resolved did so too, "
-                "the model has seen the future."
+        if lag is None:
+            raise InputError(
+                "The panel does not say when its markets resolved, and a wrong guess would let the "
+                "model see the future. Add a resolved_date column, or give resolution_lag=: the "
+                "most days from a market's last quote to its result, 0 if that is the same day."
             )
-    return np.where(assumed, last_quote + (lag or 0), np.where(settled, resolved, np.inf)), notes
+        when = f"{lag:g} days after its last quote" if lag else "on the date of its last quote"
+        notes.append(f"A market without a resolved_date is taken to resolve {when}.")
+        if (~settled & (last_quote + lag < day.max())).any():
+            questions["splits"] = STAYED_OPEN
+    known_at = np.where(assumed, last_quote + (lag or 0), np.where(settled, resolved, np.inf))
+    return known_at, notes, questions
 
 
 def _resolved_days(

@@ -28,9 +28,10 @@ def recount(quotes: pd.DataFrame, config: dict[str, Any]) -> dict[str, Any]:
     settled = trades.dropna(subset="won")
     profit = stake / settled["fill"] * settled["won"] - stake - stake * fee
     known = quotes.dropna(subset="happened")
-    misses = [
-        (known[column] - known["happened"]).abs() for column in ("market_price", "predicted_prob")
-    ]
+    price = known["market_price"]
+    if config["skill_against"] == "fair":
+        price = (price / (price + known["no_price"])).fillna(0)
+    misses = [(chance - known["happened"]).abs() for chance in (price, known["predicted_prob"])]
     eps = np.finfo(float).eps
     market, model = (-np.log((1 - miss).clip(eps, 1 - eps)).mean() for miss in misses)
     return {

@@ -4,38 +4,55 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from fineness_lab.displayable import Plottable
+from fineness_lab.engine.data import RunData
 from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.record import ReproducibilityRecord
-from fineness_lab.engine.store import DEFAULT_OUT
+from fineness_lab.engine.store import DEFAULT_OUT, commit
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Decision, Estimate
 from fineness_lab.estimates.digits import with_interval
+from fineness_lab.experiments.backtest import storage
 from fineness_lab.experiments.backtest.book import Book, price_trades
-from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.experiments.backtest.config import BacktestConfig, changed, config_of
 from fineness_lab.experiments.backtest.rules import CostModel, TradePolicy
-from fineness_lab.experiments.backtest.storage import capture_run, store_run, stored_forecasts
+from fineness_lab.experiments.backtest.trust import check
 from fineness_lab.metrics.calibration import ReliabilityCurve
 from fineness_lab.trust.attempts import Attempts, attempts_of
-
-if TYPE_CHECKING:
-    from fineness_lab.trust.checks import RunLedger
+from fineness_lab.trust.checks import Checked, RunLedger
+from fineness_lab.trust.levels import Level, level_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backtest(Plottable):
-    """`plot(kind=...)` draws "profit", "drawdown", "calibration" or "disagreement"."""
+    """The trades of a walk forward, and what they earned.
 
-    _view = "backtests.backtest"
+    Attributes
+    ----------
+    book : Book
+        The trades and their measures.
+    record : ReproducibilityRecord
+        The run's record.
+    data : RunData, optional
+        The panel, while it is in memory.
+
+    Examples
+    --------
+    >>> b = fl.backtest(fl.synthetic_panel(markets=300), out=None)
+    >>> figure = b.plot(kind="drawdown")
+    """
 
     book: Book
     record: ReproducibilityRecord
-    _files: Mapping[str, bytes] = field(default_factory=dict)
-    _table: pd.DataFrame | None = None
+    data: RunData | None = None
+    _checked: list[Checked] = field(default_factory=list, init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_checked": []}
 
     @property
     def config(self) -> BacktestConfig:
@@ -96,23 +113,71 @@ class Backtest(Plottable):
 
     @property
     def suspects(self) -> tuple[str, ...]:
-        return self.book.suspects
+        """The features that give the outcome away."""
+        return tuple(self.record.details.get("suspects", ()))
+
+    @property
+    def headline(self) -> str:
+        """The gate in one line."""
+        return f"Its gate is {self.gate().outcome}: profit per trade {self.pnl_per_trade}."
 
     def gate(self, min_profit: float | None = None) -> Decision:
-        """Is the profit per trade at least `min_profit`, by default the run's own?"""
-        return self.book.gate(min_profit)
+        """Judge the profit per trade, allowing for every attempt on these dates.
+
+        Parameters
+        ----------
+        min_profit : float, optional
+            The least that it must be; by default the run's own.
+
+        Returns
+        -------
+        Decision
+        """
+        return self._judged(self.book).gate(min_profit)
 
     def segments(self) -> pd.DataFrame:
-        return self.book.segments()
+        """Give the profit and the gate of each segment, with intervals that hold together.
+
+        Returns
+        -------
+        DataFrame
+        """
+        return self._judged(self.book).segments()
 
     def profit_curve(self) -> pd.DataFrame:
+        """Give the cumulative profit by date, with its band and its fall from the peak.
+
+        Returns
+        -------
+        DataFrame
+        """
         return self.book.profit_curve()
 
     def calibration(self) -> dict[str, ReliabilityCurve]:
+        """Give the reliability curves of the model and of the market.
+
+        Returns
+        -------
+        dict
+        """
         return self.book.forecasts.calibration()
 
     def disagreement(self) -> pd.DataFrame:
+        """Group the settled quotes by model minus market, and say which was right.
+
+        Returns
+        -------
+        DataFrame
+        """
         return self.book.forecasts.disagreement()
+
+    def _judged(self, book: Book) -> Book:
+        """The book, with what the history and the evidence say against it."""
+        level = level_of(self.record)
+        sinks = level is not None and (level.outdated or level.level == "L0")
+        doubts = (*book.doubts, level.reason) if level is not None and sinks else book.doubts
+        tries = attempts_of(self.record, book.pnl_per_trade).candidates
+        return replace(book, doubts=doubts, tries=tries + (book.config != self.config))
 
     @property
     def why_no_trades(self) -> str | None:
@@ -147,7 +212,12 @@ class Backtest(Plottable):
                 f"Results start on {self.steps[0]['eval_date']}. "
                 "The earlier dates served to choose the model's parameters."
             )
-        return [*notes, *self.record.details.get("assumptions", [])]
+        details = storage.details_of(self.record)
+        return [
+            *details.get("open_questions", {}).values(),
+            *notes,
+            *details.get("assumptions", []),
+        ]
 
     def preview(
         self,
@@ -159,7 +229,18 @@ class Backtest(Plottable):
         flat_stake: float | None = None,
         min_profit: float | None = None,
     ) -> Book:
-        """The trades under other settings, with no fit and no record. The rest stays as it was."""
+        """See the trades under other settings, with no fit and no record.
+
+        Parameters
+        ----------
+        min_edge, costs, policy, directions, flat_stake, min_profit : optional
+            As in `backtest`. What is not given stays as it was.
+
+        Returns
+        -------
+        Book
+            With `pnl_per_trade`, `frame()` and `gate()`, which counts this as one more attempt.
+        """
         rule = self.config.trade_policy
         if policy is not None and (policy != "live" or rule.selection != "best_edge"):
             rule = TradePolicy.of(policy)
@@ -172,43 +253,72 @@ class Backtest(Plottable):
         if isinstance(costs, Mapping):
             costs = self.config.costs | dict(costs)
         given = {"costs": costs, "flat_stake": flat_stake, "min_profit": min_profit}
-        config = self.config.changed(
+        config = changed(
+            self.config,
             policy=TradePolicy.of(rule, min_edge, directions),
             **{name: value for name, value in given.items() if value is not None},
         )
-        return price_trades(self.book.forecasts, config, self.suspects)
+        return self._judged(price_trades(self.book.forecasts, config, self.book.doubts))
 
     def reprice(self, **settings: Any) -> "Backtest":
-        """A recorded run of its own from the same predictions. It takes what `preview` takes."""
-        book, parent = self.preview(**settings), self.record
-        details = parent.details | {
-            "repriced_from": parent.run_id,
-            "fits": 0,
-            "gate": book.gate().outcome,
-        }
-        record = capture_run(
-            book.config, parent.seeds, parent.data, book.metrics(), parent.name, details
+        """Make a recorded run of its own from the same predictions, with no fit.
+
+        Parameters
+        ----------
+        **settings
+            What `preview` takes.
+
+        Returns
+        -------
+        Backtest
+        """
+        book, parent = (
+            replace(self.preview(**settings), doubts=self.book.doubts, tries=1),
+            self.record,
+        )
+        details = storage.details_of(parent) | {"repriced_from": parent.run_id, "fits": 0}
+        record = ReproducibilityRecord.capture(
+            parent.kind,
+            parent.seeds,
+            book.config.to_dict(),
+            parent.data,
+            book.metrics(),
+            name=parent.name,
+            details=details,
         )
         # The predictions decide the result, and they were made in the parent's environment.
         record = replace(record, environment=parent.environment)
         if parent.root is not None:
-            record = store_run(parent.root, record, book, self._files)
-        return Backtest(book, record, self._files, self._table)
+            files = {name: parent.read(name) for name in parent.files}
+            record = commit(
+                parent.root, record, files | {storage.TRADES: storage.trades_file(book)}
+            )
+        return Backtest(book, record, self.data)
 
-    def certify(self) -> "RunLedger":
-        """Gather evidence on this very run, and give its level. This refits its model once."""
-        from fineness_lab.experiments.backtest.trust import certify
+    def certify(self) -> RunLedger:
+        """Gather evidence on this very run. This fits its model again, on made-up outcomes.
 
-        self.__dict__["_trust"] = ledger = certify(self, self._table)
-        return ledger
+        Returns
+        -------
+        RunLedger
+            With `level`, `reason`, `remedy` and `checks`.
+        """
+        self._checked[:] = [check(self.book, self.record, self.data)]
+        return self._checked[0].ledger()
 
     @property
-    def trust(self) -> "RunLedger | None":
-        """What `certify` last found, which the displays then show."""
-        return self.__dict__.get("_trust")
+    def trust(self) -> RunLedger | Level | None:
+        """The level that the stored evidence supports now. None until there is any."""
+        return self._checked[0].ledger() if self._checked else level_of(self.record)
 
     def attempts(self) -> Attempts:
-        """How many settings were tried on this panel, and the gate corrected for that."""
+        """Count what was tried on these dates.
+
+        Returns
+        -------
+        Attempts
+            Its `gate` is that of `gate()`.
+        """
         return attempts_of(self.record, self.gate().estimate, self.config.min_profit)
 
     def __repr__(self) -> str:
@@ -220,7 +330,7 @@ class Backtest(Plottable):
             )
         else:
             result = f"no trades. {self.why_no_trades}"
-        level = [] if self.trust is None else [self.trust.brief]
+        level = [] if (found := self.trust) is None else [found.brief]
         notes = [*level, *self.attempts().notes, *self.notes]
         return "\n  ".join([f"<Backtest {self.gate().outcome}: {result}>", *notes])
 
@@ -228,9 +338,30 @@ class Backtest(Plottable):
 def load_backtest(
     ref: str | Path | ReproducibilityRecord = "latest", *, out: str | Path = DEFAULT_OUT
 ) -> Backtest:
-    """Open a stored run by folder, id or `latest`. It needs no data, fits nothing, runs no code."""
+    """Open a stored backtest. It needs no data, fits nothing, and runs none of its code.
+
+    Parameters
+    ----------
+    ref : str, Path or ReproducibilityRecord
+        The run, as `load_record` takes it.
+    out : str or Path
+        The output folder in which run ids are looked up.
+
+    Returns
+    -------
+    Backtest
+
+    Examples
+    --------
+    >>> b = fl.backtest(fl.synthetic_panel(markets=200))
+    >>> fl.load_backtest("latest").metrics == b.metrics
+    True
+    """
     record = ref if isinstance(ref, ReproducibilityRecord) else load_record(ref, out=out)
-    forecasts, files = stored_forecasts(record)
-    config = BacktestConfig.from_dict(record.config)
-    book = price_trades(forecasts, config, tuple(record.details.get("suspects", ())))
-    return Backtest(book, record, files)
+    if record.kind != storage.KIND:
+        raise InputError(f"The run {record.run_id} is a {record.kind}, not a backtest.")
+    config = config_of(record)
+    forecasts = storage.stored_forecasts(record, config.skill_against == "fair")
+    return Backtest(
+        price_trades(forecasts, config, storage.doubts_in(storage.details_of(record))), record
+    )

@@ -35,7 +35,26 @@ def require_stake(what: str, value: object) -> float:
 
 @dataclass(frozen=True)
 class CostModel:
-    """The fee is paid on the stake. The other charges raise the price at which a trade fills."""
+    """What a trade costs. The fee is paid on the stake, and the rest raises the price of the fill.
+
+    Parameters
+    ----------
+    taker_bps : float
+        The fee, in basis points of the stake.
+    slippage_bps : float
+        Raises the price by that share.
+    slippage_fixed : float
+        Is added to the price. The fill is at most 1.
+    depth_bps_per_unit : float
+        As `slippage_bps`, for each `depth_reference_stake` above the first.
+    depth_reference_stake : float
+        The stake that the market takes at its quoted price.
+
+    Examples
+    --------
+    >>> fl.CostModel(taker_bps=100).fee_rate
+    0.01
+    """
 
     taker_bps: float = 30.0
     slippage_bps: float = 0.0
@@ -58,6 +77,19 @@ class CostModel:
         return self.taker_bps * BASIS_POINT
 
     def fill(self, price: Array, stake: float) -> Array:
+        """Give the price that is really paid.
+
+        Parameters
+        ----------
+        price : array
+            The quoted prices.
+        stake : float
+            The size of each trade.
+
+        Returns
+        -------
+        array
+        """
         depth = self.depth_bps_per_unit * max(stake / self.depth_reference_stake - 1, 0)
         raised = price * (1 + (self.slippage_bps + depth) * BASIS_POINT)
         return np.minimum(raised + self.slippage_fixed, 1.0)
@@ -65,10 +97,22 @@ class CostModel:
 
 @dataclass(frozen=True)
 class TradePolicy:
-    """One trade at most for each market and date.
+    """Which trades are taken: one at most for each market and date.
 
-    "best_edge" takes the outcome and side with the best edge after costs, if it reaches `min_edge`.
-    "top_prob" always buys YES on the most probable outcome, so it has no sides and no minimum.
+    Parameters
+    ----------
+    selection : {"best_edge", "top_prob"}
+        The outcome and side with the best edge after costs; or YES on the most probable outcome,
+        which ignores the other two parameters.
+    directions : tuple of {"yes", "no"}
+        The sides that may be bought.
+    min_edge : float or None
+        The least edge that is worth a trade.
+
+    Examples
+    --------
+    >>> print(fl.TradePolicy(directions=("yes",), min_edge=0.05))
+    the best edge on YES, if at least 0.05
     """
 
     selection: str = "best_edge"
@@ -87,7 +131,19 @@ class TradePolicy:
     def of(
         cls, policy: Any, min_edge: float | None = None, directions: Any = None
     ) -> "TradePolicy":
-        """`policy` is "live", "top-bin-yes", a policy or its fields. The rest override it."""
+        """Make a policy from what `backtest` takes.
+
+        Parameters
+        ----------
+        policy : str, TradePolicy or dict
+            ``"live"``, ``"top-bin-yes"``, a policy or its fields.
+        min_edge, directions : optional
+            These override it.
+
+        Returns
+        -------
+        TradePolicy
+        """
         if isinstance(policy, str):
             named = {"live": "best_edge", "top-bin-yes": "top_prob"}
             require_choice("policy", policy, named)

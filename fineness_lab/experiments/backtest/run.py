@@ -6,30 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.engine.data import RunData, load_data
-from fineness_lab.engine.seeds import resolve_seeds, seeded
+from fineness_lab.engine.execution import Resources, run_experiment
+from fineness_lab.engine.seeds import resolve_seeds
 from fineness_lab.engine.store import DEFAULT_OUT, output_root, require_writable
 from fineness_lab.engine.workers import resolve_jobs
 from fineness_lab.errors import require_integer
-from fineness_lab.estimates.units import Array
-from fineness_lab.experiments.backtest import storage
-from fineness_lab.experiments.backtest.book import price_trades
 from fineness_lab.experiments.backtest.config import BacktestConfig
-from fineness_lab.experiments.backtest.forecasts import Forecasts
-from fineness_lab.experiments.backtest.panel import Panel, prepare_panel
+from fineness_lab.experiments.backtest.experiment import BacktestExperiment
+from fineness_lab.experiments.backtest.panel import prepare_panel
 from fineness_lab.experiments.backtest.result import Backtest
 from fineness_lab.experiments.backtest.rules import CostModel, TradePolicy
-from fineness_lab.experiments.backtest.step_store import StepStore
-from fineness_lab.experiments.backtest.suspects import find_suspects
 from fineness_lab.experiments.backtest.synthetic import synthetic_panel
 from fineness_lab.experiments.backtest.tuning import tuned
-from fineness_lab.experiments.backtest.walk import (
-    Forecaster,
-    Step,
-    build_forecaster,
-    plan_steps,
-    walk_forward,
-)
-from fineness_lab.models import Model
+from fineness_lab.experiments.backtest.walk import build_forecaster
+from fineness_lab.models.spec import checked_model
+from fineness_lab.tables import find_column
 
 SYNTHETIC = "synthetic"
 
@@ -54,6 +45,7 @@ def backtest(
     drop: Sequence[str] = (),
     vouch: Sequence[str] = (),
     plugin: str = "generic",
+    study: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     cluster: Any = None,
@@ -63,8 +55,70 @@ def backtest(
 ) -> Backtest:
     """Walk forward through a panel of quotes, training only on markets that had resolved.
 
-    `panel` is a DataFrame, a path or "synthetic". `min_edge` and `directions` override the
-    policy's own, which for "live" are 0.20 and both sides. `out=None` stores nothing.
+    Parameters
+    ----------
+    panel : DataFrame, str or Path
+        A row for each market, date and outcome; a file of those; or ``"synthetic"``.
+    stride : int
+        Refit at every `stride`-th distinct date.
+    policy : {"live", "top-bin-yes"} or TradePolicy
+        The best edge after costs, or YES on the most probable outcome.
+    min_edge : float, optional
+        The least edge that is worth a trade; by default 0.20.
+    directions : list of {"yes", "no"}, optional
+        The sides that may be bought; by default both.
+    trade_on : {"every_date", "refit_dates"}
+        The dates on which quotes are traded.
+    model : str, estimator or Model
+        Any model of `compare` that gives probabilities.
+    model_params : dict, optional
+        Parameters to set on it.
+    tune : int
+        Optuna trials on the earlier dates, which are then not traded.
+    costs : CostModel or dict, optional
+        Fees and slippage; by default a fee of 30 basis points.
+    flat_stake : float
+        The stake of each trade.
+    min_train_rows : int
+        The resolved rows that a refit needs.
+    min_profit : float
+        The profit per trade that the gate asks for.
+    resolution_lag : float, optional
+        The most days from a market's last quote to its result. It is needed unless the panel has
+        a ``resolved_date`` column.
+    columns : dict, optional
+        The panel's own name for each role, such as ``{"market_id": "ticker"}``.
+    drop : list of str
+        Features to leave out.
+    vouch : list of str
+        Features that give the outcome away and really are known in time; or the model's name, if
+        it holds a part that was trained on other markets.
+    plugin : str
+        A name for the market family, which the record keeps.
+    study : str, optional
+        Only runs of the same study count as attempts at one question.
+    seed : int
+        The seed of the model and of the search.
+    jobs : int, optional
+        Refits at a time; by default one a core. It changes no result.
+    cluster : Dask client or address, optional
+        Run the refits there.
+    out : str, Path or None
+        The output folder. None stores nothing.
+    keep_data : bool
+        Keep a panel that has no file beside the run, so that it can be reproduced.
+    read_options : dict, optional
+        Options of `read_table`, for a file.
+
+    Returns
+    -------
+    Backtest
+
+    Examples
+    --------
+    >>> b = fl.backtest(fl.synthetic_panel(edge=0.25, markets=600), out=None)
+    >>> b.gate().outcome
+    'PASS'
     """
     config = BacktestConfig.resolve(
         plugin,
@@ -83,56 +137,24 @@ def backtest(
         columns={} if columns is None else columns,
         drop=drop,
         vouch=vouch,
+        study=None if study is None else str(study),
     )
-    trials = require_integer("tune", tune) or Model.of(model).tune
+    trials = require_integer("tune", tune) or checked_model(model).tune
     seeds = resolve_seeds(seed, optuna=seed if trials else None)
-    pool: dict[str, Any] = {"jobs": resolve_jobs(jobs), "cluster": cluster}
+    resources = Resources(resolve_jobs(jobs), cluster)
     data = _load(panel, read_options)
-    prepared = prepare_panel(data.table, config)
-    suspects = find_suspects(prepared, config.vouch)
+    prepared = prepare_panel(data, config)
+    for name in set(config.vouch) - {config.model}:
+        find_column(prepared.features.encoder.names, name, "feature")
     if root := None if out is None else output_root(out):
         require_writable(root)
-    with seeded(seeds):
-        if trials:
-            config = tuned(prepared, config, build_forecaster(config, seeds), trials, **pool)
-        steps, forecaster = plan_steps(prepared, config), build_forecaster(config, seeds)
-        predicted, fits = _predict_new_steps(prepared, steps, forecaster, root, pool)
-    forecasts = Forecasts.of(prepared, steps, predicted, data.fingerprint.content_sha256)
-    book = price_trades(forecasts, config, suspects)
-    details = {
-        "gate": book.gate().outcome,
-        "fits": fits,
-        "dates": len(prepared.days),
-        "assumptions": prepared.notes,
-        "suspects": suspects,
-        "code": forecaster.model.code_versions(),
-    }
-    fingerprint = data.located(root, keep_data) if root else data.fingerprint
-    record = storage.capture_run(config, seeds, fingerprint, book.metrics(), data.name, details)
-    if root is None:
-        return Backtest(book, record, {}, data.table)
-    files = storage.run_files(forecasts, forecaster.model)
-    return Backtest(book, storage.store_run(root, record, book, files), files, data.table)
+    if trials:
+        config = tuned(prepared, config, build_forecaster(config, seeds), trials, resources)
+    experiment = BacktestExperiment(config, data, seeds, prepared)
+    return Backtest(*run_experiment(experiment, root, resources, keep_data=keep_data), data)
 
 
 def _load(panel: Any, read_options: Mapping[str, Any] | None) -> RunData:
     if isinstance(panel, str) and panel == SYNTHETIC and not Path(panel).is_file():
         return replace(load_data(synthetic_panel()), name=SYNTHETIC)
     return load_data(panel, read_options)
-
-
-def _predict_new_steps(
-    panel: Panel, steps: list[Step], forecaster: Forecaster, root: Path | None, pool: dict[str, Any]
-) -> tuple[list[Array], int]:
-    """Each step's predictions, and how many of the steps had to be fitted."""
-    if root is None:
-        return walk_forward(panel, steps, forecaster, progress="Refits", **pool), len(steps)
-    store = StepStore(root, panel, forecaster)
-    keys = {step: store.key(step) for step in steps}
-    found = {step: stored for step in steps if (stored := store.get(keys[step])) is not None}
-    new = [step for step in steps if step not in found]
-    fitted = walk_forward(panel, new, forecaster, progress="Refits", **pool)
-    for step, probabilities in zip(new, fitted, strict=True):
-        store.put(keys[step], probabilities)
-        found[step] = probabilities
-    return [found[step] for step in steps], len(new)

@@ -11,12 +11,32 @@ MAX_EDGE = 0.3
 def synthetic_panel(
     edge: float = 0.25, *, markets: int = 1500, dates: int = 240, quotes: int = 5, seed: int = 0
 ) -> pd.DataFrame:
-    """Yes/no markets, each quoted on `quotes` days in a row and resolved on the next.
+    """Make a synthetic panel of yes/no markets whose true edge is known.
 
     YES has the probability `market_price + edge * feature_signal`, where the signal is 1 or -1.
     With `edge=0` prices are fair, and every trade loses the fee on average. The noise features are
     fixed for a market, so a model that is shown open markets can learn their outcomes by heart.
     `true_probability` is no feature: it is there to check a result against.
+
+    Parameters
+    ----------
+    edge : float
+        From 0 to 0.3.
+    markets, dates : int
+        How many there are in all.
+    quotes : int
+        Each market is quoted on so many days in a row, and resolves on the next.
+    seed : int
+        The seed of all draws.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> len(fl.synthetic_panel(markets=100, quotes=2))
+    200
     """
     edge = require_number("edge", edge, 0, MAX_EDGE)
     markets, quotes = require_integer("markets", markets, 1), require_integer("quotes", quotes, 1)

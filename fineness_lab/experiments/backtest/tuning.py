@@ -7,8 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fineness_lab.engine.execution import Resources
 from fineness_lab.errors import InputError
-from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.experiments.backtest.config import (
+    BacktestConfig,
+    changed,
+    with_model,
+)
 from fineness_lab.experiments.backtest.panel import Panel
 from fineness_lab.experiments.backtest.walk import (
     Forecaster,
@@ -18,6 +23,7 @@ from fineness_lab.experiments.backtest.walk import (
     walk_forward,
 )
 from fineness_lab.models.describe import describe
+from fineness_lab.models.spec import with_params
 from fineness_lab.models.tuning import search
 
 FOLDS = 6
@@ -26,7 +32,7 @@ FOLDS_IN_A_STAGE = 2
 
 
 def tuned(
-    panel: Panel, config: BacktestConfig, forecaster: Forecaster, trials: int, **pool: Any
+    panel: Panel, config: BacktestConfig, forecaster: Forecaster, trials: int, resources: Resources
 ) -> BacktestConfig:
     """The config with the parameters of the lowest Brier score before a refit near the middle.
 
@@ -48,10 +54,12 @@ def tuned(
         )
 
     def losses(params: dict[str, Any]) -> Iterator[float]:
-        candidate, errors = replace(forecaster, model=model.with_params(params)), []
+        candidate, errors = replace(forecaster, model=with_params(model, params)), []
         for first in range(0, len(folds), FOLDS_IN_A_STAGE):
             stage = folds[first : first + FOLDS_IN_A_STAGE]
-            for fold, p in zip(stage, walk_forward(panel, stage, candidate, **pool), strict=True):
+            for fold, p in zip(
+                stage, walk_forward(panel, stage, candidate, resources), strict=True
+            ):
                 rows = slice(fold.start, fold.stop)
                 errors.append((p - panel.happened[rows])[scored[rows]])
             yield float(np.mean(np.concatenate(errors) ** 2))
@@ -67,8 +75,8 @@ def tuned(
         "best_params": found.best_params,
         "trials": found.trials,
     }
-    config = config.changed(tuning=describe(provenance), held_back_dates=cut)
-    return config.with_model(model.with_params(found.best_params))
+    config = changed(config, tuning=describe(provenance), held_back_dates=cut)
+    return with_model(config, with_params(model, found.best_params))
 
 
 def _folds(panel: Panel, cut: int, config: BacktestConfig) -> list[Step]:

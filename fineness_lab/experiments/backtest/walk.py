@@ -1,21 +1,28 @@
 """Walk forward: fit on what was known, and predict until the next fit."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fineness_lab.engine.seeds import seeded
-from fineness_lab.engine.workers import run_tasks
+from fineness_lab.engine.execution import LOCAL, Resources, compute
+from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
 from fineness_lab.errors import LabError
 from fineness_lab.estimates.units import Array
-from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.experiments.backtest.config import (
+    BacktestConfig,
+    model_of,
+)
 from fineness_lab.experiments.backtest.panel import Panel
-from fineness_lab.models import Features, Fitted, Model, fit_model
-from fineness_lab.tables import tidy_frame
+from fineness_lab.models.features import Features
+from fineness_lab.models.fitted import Fitted, inconsistent_encodings
+from fineness_lab.models.fitting import fit_and_predict, fit_model
+from fineness_lab.models.spec import Model
+from fineness_lab.models.training import Training
+from fineness_lab.tables.frames import tidy
 
 
 class Step(NamedTuple):
@@ -35,14 +42,22 @@ class Forecaster:
     seeds: dict[str, int | None]
     fitted: Fitted | None = None
 
-    def fit(self, x: Features | pd.DataFrame, y: Any) -> "Forecaster":
-        features = x if isinstance(x, Features) else Features.of(tidy_frame(x))
-        preprocess = "native" if self.model.builtin else "ordinal"
-        seed = self.seeds.get("lightgbm") or 0
-        self.fitted = fit_model(self.model, features, np.asarray(y, np.intp), 2, seed, preprocess)
+    def fit(self, x: pd.DataFrame, y: Any) -> "Forecaster":
+        table, form = tidy(x)
+        self.fitted = fit_model(
+            self.model, self.training(Features.of(table, (), form), y), self.seed
+        )
         return self
 
-    def predict_proba(self, x: Features | pd.DataFrame) -> Array:
+    @property
+    def seed(self) -> int:
+        return self.seeds.get("lightgbm") or 0
+
+    def training(self, features: Features, y: Any) -> Training:
+        preprocess = "native" if self.model.builtin else "ordinal"
+        return Training(features, np.asarray(y, np.intp), 2, preprocess=preprocess)
+
+    def predict_proba(self, x: pd.DataFrame) -> Array:
         """One row of (does not happen, happens) for each row of `x`."""
         if self.fitted is None:
             raise LabError("Fit the forecaster before it predicts.")
@@ -50,8 +65,27 @@ class Forecaster:
 
 
 def build_forecaster(config: BacktestConfig, seeds: Mapping[str, int | None]) -> Forecaster:
-    """The unfitted forecaster of a run, seeded from `seeds["lightgbm"]`."""
-    return Forecaster(config.restored_model(), dict(seeds))
+    """Make the unfitted model of a backtest.
+
+    Parameters
+    ----------
+    config : BacktestConfig
+        Names the model and its parameters.
+    seeds : dict
+        From `resolve_seeds`. The model's seed is ``seeds["lightgbm"]``.
+
+    Returns
+    -------
+    Forecaster
+        With ``fit`` and ``predict_proba``.
+
+    Examples
+    --------
+    >>> config = fl.BacktestConfig.resolve("weather", model="linear")
+    >>> fl.build_forecaster(config, fl.resolve_seeds()).model.learner
+    'linear'
+    """
+    return Forecaster(model_of(config), dict(seeds))
 
 
 def known_counts(panel: Panel) -> Array:
@@ -69,48 +103,58 @@ def plan_steps(panel: Panel, config: BacktestConfig) -> list[Step]:
     ]
 
 
+class Walk(Experiment[BacktestConfig, Any]):
+    """Some refits, whose result is the probabilities of each one's rows."""
+
+    label: ClassVar[str | None] = None
+
+    def __init__(self, panel: Panel, steps: Sequence[Step], forecaster: Forecaster) -> None:
+        self.panel, self.steps, self.forecaster = panel, steps, forecaster
+        self.seeds = forecaster.seeds
+
+    def tasks(self) -> list[Task]:
+        return [Task(step, step) for step in sorted(self.steps, key=lambda step: -step.train_rows)]
+
+    def worker(self) -> Callable[[Step], Output]:
+        builtin = self.forecaster.model.builtin is not None
+        features = self.panel.features.holding(builtin, not builtin)
+        return partial(
+            _refit, replace(self.panel, quotes=pd.DataFrame(), features=features), self.forecaster
+        )
+
+    @property
+    def isolation(self) -> Literal["threads", "warm"]:
+        # LightGBM releases the GIL and draws from no global generator, so threads serve it.
+        model = self.forecaster.model
+        return "threads" if model.learner == "lightgbm" and not model.holds_users_code else "warm"
+
+    @property
+    def preload(self) -> Sequence[str]:
+        return self.forecaster.model.modules
+
+    def assemble(self, outputs: Mapping[Step, Output]) -> Assembly[Any]:
+        failures = {step: output.failure for step, output in outputs.items() if output.failure}
+        if self.panel.features.encoder.levels:
+            failures |= inconsistent_encodings({step: ("", o.facts) for step, o in outputs.items()})
+        for step, failure in sorted(failures.items()):
+            raise LabError(f"The fit of {self.panel.date_label(step.date)} failed: {failure}")
+        return Assembly([outputs[step].arrays["probability"] for step in self.steps], {})
+
+
 def walk_forward(
-    panel: Panel,
-    steps: Sequence[Step],
-    forecaster: Forecaster,
-    *,
-    jobs: int | None = None,
-    cluster: Any = None,
-    progress: str | None = None,
+    panel: Panel, steps: Sequence[Step], forecaster: Forecaster, resources: Resources = LOCAL
 ) -> list[Array]:
     """The probabilities of each step's rows. Nothing is read from or written to disk."""
-    order = sorted(range(len(steps)), key=lambda number: -steps[number].train_rows)
-    # LightGBM releases the GIL and draws from no global generator, so threads serve it.
-    in_threads = forecaster.model.learner == "lightgbm"
-    outcomes = run_tasks(
-        _predict if in_threads else _predict_seeded,
-        [steps[number] for number in order],
-        shared=(replace(panel, quotes=pd.DataFrame()), forecaster),
-        jobs=jobs,
-        cluster=cluster,
-        isolation="threads" if in_threads else "warm",
-        preload=forecaster.model.modules,
-        progress=progress,
-    )
-    predicted = {}
-    with closing(outcomes):
-        for outcome in outcomes:
-            number = order[outcome.index]
-            if outcome.error:
-                date = panel.date_label(steps[number].date)
-                raise LabError(f"The fit of {date} failed: {outcome.error}")
-            predicted[number] = outcome.value
-    return [predicted[number] for number in range(len(steps))]
+    walk = Walk(panel, steps, forecaster)
+    return walk.assemble(compute(walk, resources)).result
 
 
-def _predict(shared: tuple[Panel, Forecaster], step: Step) -> Array:
-    panel, forecaster = shared
+def _refit(panel: Panel, forecaster: Forecaster, step: Step) -> Output:
     known = panel.known_before(step.date)
-    fitted = replace(forecaster).fit(panel.features.take(known), panel.happened[known])
-    return fitted.predict_proba(panel.features.take(slice(step.start, step.stop)))[:, 1].copy()
-
-
-def _predict_seeded(shared: tuple[Panel, Forecaster], step: Step) -> Array:
-    """Seeded for each step, so that the number of workers changes nothing."""
-    with seeded(shared[1].seeds):
-        return _predict(shared, step)
+    training = forecaster.training(panel.features.take(known), panel.happened[known])
+    test = panel.features.take(slice(step.start, step.stop))
+    fitted, predicted = fit_and_predict(forecaster.model, training, test, forecaster.seed)
+    if predicted.kind != "probabilities":
+        raise ValueError("a trade needs a probability, and the model has no predict_proba")
+    facts = fitted.encoding_facts() if fitted.labels is not None else {}
+    return Output(facts, {"probability": predicted.scores[:, 1].copy()})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,12 @@ import pandas as pd
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
+from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.metrics import calibration
 from fineness_lab.metrics.scored import Scored, rate
 from fineness_lab.tables.named_rows import NamedRows
 
-if TYPE_CHECKING:
-    from fineness_lab.experiments.comparison.comparison import Comparison
+NO_PROBABILITIES = "No model gives probabilities."
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,41 +82,29 @@ class Line:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Plottable):
-    """The noise floor is the ECE that a perfectly calibrated model would score on these rows."""
+    """How well probabilities, or predicted values, come true.
 
-    _view = "analyses.calibration"
+    Attributes
+    ----------
+    lines : list
+        For each model that gives probabilities, and each class: its `curve`, its `ece`, and the
+        `noise_floor`, which is the ECE that a calibrated model would score on these rows.
+    """
 
     lines: list[Line]
 
-    @classmethod
-    def of(cls, c: Comparison, label: Any, per_class: bool) -> Calibration:
-        names = [str(name) for name in c.classes or ()]
-        labels: list[int | None] = [None]
-        if not names and (per_class or label is not None):
-            raise InputError("A regression has no classes to calibrate.")
-        if label is not None:
-            require_choice("class", str(label), names)
-            labels = [names.index(str(label))]
-        elif per_class:
-            labels = list(range(len(names)))
-        elif len(names) == 2:
-            labels = [0 if c.config.get("positive") == 0 else 1]
-        other = "top choice" if names else "value"
-
-        def line(model: str, number: int | None) -> Line:
-            name = other if number is None else names[number]
-            return c.cached(
-                ("line", model, number), lambda: Line(model, c.scored(model), number, name)
-            )
-
-        return cls([line(model, number) for model in c.models for number in labels])
-
     @property
     def is_classification(self) -> bool:
-        return self.lines[0].scored.is_classification
+        return not self.lines or self.lines[0].scored.is_classification
 
     def frame(self) -> pd.DataFrame:
-        """One row for each model, class and bin."""
+        """Tabulate the curves.
+
+        Returns
+        -------
+        DataFrame
+            A row for each model, class and bin.
+        """
         return NamedRows(
             {"model": line.model, "class": line.class_name, "bin": number, "rows": observed.n}
             | {"predicted": predicted, "observed": observed.value}
@@ -132,4 +120,30 @@ class Calibration(Plottable):
 
     def __repr__(self) -> str:
         lines = (f"  {line.model}, {line.class_name}: {line.text}" for line in self.lines)
-        return "\n".join(["Calibration", *lines])
+        return (
+            "\n".join(["Calibration", *lines]) if self.lines else f"Calibration: {NO_PROBABILITIES}"
+        )
+
+
+def calibration_of(results: Results, label: Any, per_class: bool) -> Calibration:
+    names = [str(name) for name in results.classes or ()]
+    labels: list[int | None] = [None]
+    if not names and (per_class or label is not None):
+        raise InputError("A regression has no classes to calibrate.")
+    if label is not None:
+        require_choice("class", str(label), names)
+        labels = [names.index(str(label))]
+    elif per_class:
+        labels = list(range(len(names)))
+    elif len(names) == 2:
+        labels = [0 if results.config.positive == 0 else 1]
+    other = "top choice" if names else "value"
+
+    def line(model: str, number: int | None) -> Line:
+        name = other if number is None else names[number]
+        return results.cached(
+            ("line", model, number), lambda: Line(model, results.scored(model), number, name)
+        )
+
+    models = [model for model in results.models if not names or results.has(model, "ece")]
+    return Calibration([line(model, number) for model in models for number in labels])

@@ -1,189 +1,222 @@
 """The result of a comparison, and the way in to each analysis of it."""
 
 import pickle
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable, report_of, show
 from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.record import ReproducibilityRecord
-from fineness_lab.errors import InputError, LabError, require_choice
+from fineness_lab.engine.store import DEFAULT_OUT
+from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
-from fineness_lab.experiments.comparison import analysis, ranking
-from fineness_lab.experiments.comparison.calibration import Calibration
-from fineness_lab.experiments.comparison.cell import Cell, CellId
-from fineness_lab.experiments.comparison.disagreement import Disagreements
-from fineness_lab.experiments.comparison.problem import columns_named
-from fineness_lab.experiments.comparison.slices import Slices
-from fineness_lab.experiments.comparison.source import Source
-from fineness_lab.experiments.comparison.suspects import Flag, flags_of
-from fineness_lab.experiments.comparison.swap import Swap, SwapLimits, decide_swap
-from fineness_lab.experiments.comparison.testbed import Testbed
-from fineness_lab.metrics.builtin import metrics_for, score
-from fineness_lab.metrics.scored import Scored
-from fineness_lab.models import Features, Fitted
-from fineness_lab.models.spec import code_of
+from fineness_lab.experiments.comparison import analysis, frames, ranking, stored, trust
+from fineness_lab.experiments.comparison.calibration import Calibration, calibration_of
+from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
+from fineness_lab.experiments.comparison.fit import FitId
+from fineness_lab.experiments.comparison.flags import Flag, flags_of
+from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.slices import Slices, slices_of
+from fineness_lab.experiments.comparison.swap import Swap, decide_swap, swap_limits
+from fineness_lab.models.fitted import Fitted
 from fineness_lab.tables import Reading
 from fineness_lab.trust.attempts import Attempts, attempts_of
-
-if TYPE_CHECKING:
-    from fineness_lab.trust.checks import RunLedger
-
-T = TypeVar("T")
-_MOST_RECENT = 48
+from fineness_lab.trust.checks import RunLedger
+from fineness_lab.trust.levels import Level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Plottable):
-    """Every fit of a comparison, scored on demand. Further seeds only measure seed noise."""
+    """Several models scored on the same rows. `compare` and `compare_predictions` make one.
 
-    _view = "comparison.comparison"
+    Parameters
+    ----------
+    results : Results
+        Every fit, with its scores and decisions.
+    origin : Origin
+        The run and the folder in which they are kept.
 
-    name: str
-    testbed: Testbed
-    cells: dict[CellId, Cell]
-    config: dict[str, Any]
-    source: Source
-    record: ReproducibilityRecord | None = None
-    folder: Path | None = None
-    _cache: dict[Any, Any] = field(default_factory=dict, init=False)
+    Examples
+    --------
+    >>> c = fl.compare("wine", models=["linear", "weak"], cv="2x1")
+    >>> (c.metric("linear", "auc") - c.metric("weak", "auc")).paired
+    True
+    """
 
-    def cached(self, key: Any, make: Callable[[], T]) -> T:
-        if key not in self._cache:
-            self._cache[key] = make()
-        return self._cache[key]
-
-    def recent(self, key: Any, make: Callable[[], T]) -> T:
-        """Like `cached`, for what there is one of for each pair of models, metric or slice."""
-        kept: dict[Any, T] = self.cached("recent", dict)
-        kept[key] = value = kept.pop(key) if key in kept else make()
-        if len(kept) > _MOST_RECENT:
-            del kept[next(iter(kept))]
-        return value
-
-    def with_record(self, record: ReproducibilityRecord) -> "Comparison":
-        comparison = replace(self, record=record)
-        comparison._cache.update(self._cache)
-        return comparison
-
-    @cached_property
-    def failures(self) -> dict[CellId, str]:
-        return {cell_id: why for cell_id, cell in self.cells.items() if (why := cell.failure)}
-
-    @cached_property
-    def models(self) -> list[str]:
-        """Those with at least one successful fit."""
-        return list(dict.fromkeys(c.model for c in self.cells if c not in self.failures))
+    results: Results
+    origin: stored.Origin
 
     @property
-    def task(self) -> str:
-        return self.testbed.target.task
+    def record(self) -> ReproducibilityRecord | None:
+        """The run's record, or None if it was not stored."""
+        return self.origin.record
+
+    @property
+    def folder(self) -> Path | None:
+        """The data set's current folder, such as ``results/wine``."""
+        return self.origin.folder
+
+    @property
+    def models(self) -> list[str]:
+        """The names of the models that have at least one successful fit."""
+        return self.results.models
 
     @property
     def classes(self) -> list[Any] | None:
-        return self.testbed.target.classes
+        """The class labels, or None for a regression."""
+        return self.results.classes
 
     @property
-    def metric_names(self) -> list[str]:
-        return list(metrics_for(self.classes is not None))
+    def failures(self) -> dict[FitId, str]:
+        """Why each fit failed, by its model, split and seed."""
+        return self.results.failures
 
     @property
-    def main_metric(self) -> str:
-        return self.config["metric"]
+    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The (train, test) row positions, which scikit-learn takes as its `cv`."""
+        return [(split.train, split.test) for split in self.results.source.plan.splits.values()]
 
     @property
-    def reading(self) -> Reading | None:
-        """What was read: rows, column types, missing values, and rows without a target."""
-        return self.source.reading
+    def headline(self) -> str:
+        """Which model leads, and whether the lead is more than noise."""
+        return ranking.headline(self.results, max(self.attempts().candidates - len(self.models), 0))
 
-    @cached_property
-    def features(self) -> Features | None:
-        """None where they were not given, or can no longer be found as they were."""
-        try:
-            if self.source.plan is not None:
-                return self.source.plan.problem.features
-            table = self.source.table
-        except LabError:
-            return None
-        table = table[self.config.get("features", list(table.columns))]
-        return Features.of(table) if table.shape[1] else None
-
-    @cached_property
+    @property
     def flags(self) -> list[Flag]:
         """Reasons for doubt: features that give the target away, ids, dates, failed fits."""
-        return flags_of(self)
+        return flags_of(self.results)
 
-    def seeds(self, model: str) -> list[int]:
-        if model not in self.models:
-            causes = [why for cell, why in self.failures.items() if cell.model == model]
-            if causes:
-                raise InputError(f"Every fit of {model!r} failed: {causes[0]}")
-            require_choice("model", model, self.models)
-        found = {c.seed for c in self.cells if c.model == model and c not in self.failures}
-        return [*(s for s in self.config.get("seeds", ()) if s in found)] or sorted(found)
+    @property
+    def reading(self) -> Reading:
+        """What was read: rows, column types, missing values, and rows without a target."""
+        return self.results.source.data.reading
 
-    def completed(self, *models: str, seed: int | None = None) -> tuple[int, ...]:
-        """The splits on which each of these models has predictions."""
-        seeds = {model: self.seeds(model)[0] if seed is None else seed for model in models}
-        return tuple(
-            split
-            for split in self.testbed.tests
-            if all(
-                (cell := CellId(model, split, s)) in self.cells and cell not in self.failures
-                for model, s in seeds.items()
-            )
-        )
+    @property
+    def trust(self) -> RunLedger | Level | None:
+        """The level that the stored evidence supports now. None until there is any."""
+        return trust.present_level(self.results, self.origin)
 
-    def scored(
-        self, model: str, splits: tuple[int, ...] | None = None, seed: int | None = None
-    ) -> Scored:
-        seed = self.seeds(model)[0] if seed is None else seed
-        splits = self.completed(model, seed=seed) if splits is None else splits
-        if not splits:
-            raise InputError(f"No split was completed by {model!r} and what it is compared with.")
-        predictions: Any = {s: self.cells[CellId(model, s, seed)].predicted for s in splits}
-        return self.cached((model, splits, seed), lambda: self.testbed.scored(predictions))
+    def metric(self, model: str, metric: str | None = None, *, seed: int | None = None) -> Estimate:
+        """Score one model. The difference of two is paired wherever they share rows and folds.
 
-    def metric(
-        self,
-        model: str,
-        metric: str | None = None,
-        *,
-        seed: int | None = None,
-        splits: tuple[int, ...] | None = None,
-    ) -> Estimate:
-        """The difference of two is paired wherever they were scored on the same rows and folds."""
-        name, scored = metric or self.main_metric, self.scored(model, splits, seed)
-        return self.cached((scored, name), lambda: score(scored, name))
+        Parameters
+        ----------
+        model : str
+            One of `models`.
+        metric : str, optional
+            ``accuracy``, ``auc``, ``log_loss``, ``brier`` or ``ece``; for a regression ``rmse``,
+            ``mae`` or ``r2``. By default the run's own.
+        seed : int, optional
+            Score the fits of this model seed alone.
+
+        Returns
+        -------
+        Estimate
+        """
+        return self.results.metric(model, metric, seed=seed)
 
     def difference(self, a: str, b: str, metric: str | None = None) -> Estimate:
-        """`a` minus `b`, paired, on the splits that both completed."""
-        splits = self.completed(a, b)
-        difference = self.metric(a, metric, splits=splits) - self.metric(b, metric, splits=splits)
-        return difference.named(f"{metric or self.main_metric}, {a} minus {b}")
+        """Give `a` minus `b`, paired, on the splits that both completed.
+
+        Parameters
+        ----------
+        a, b : str
+            Two of `models`.
+        metric : str, optional
+            As for `metric`.
+
+        Returns
+        -------
+        Estimate
+        """
+        return self.results.difference(a, b, metric)
 
     def summary(self) -> pd.DataFrame:
-        """One row a model: each metric with its error and interval, and the cost of a fit."""
-        return analysis.summary(self)
+        """Tabulate each metric with its error and interval, and the cost of a fit.
+
+        Returns
+        -------
+        DataFrame
+            A row a model. A metric that a model lacks the input for is NaN.
+        """
+        return frames.summary(self.results)
+
+    def predictions(self) -> pd.DataFrame:
+        """List every prediction.
+
+        Returns
+        -------
+        DataFrame
+            ``row`` (the position in the table), ``split``, ``seed``, ``model``, ``truth`` and
+            ``prediction``; then ``p_<label>`` for each class, or ``score_<label>`` for a model
+            that has only a decision function.
+        """
+        return frames.predictions(self.results)
 
     def calibration(self, label: Any = None, per_class: bool = False) -> Calibration:
-        """For one class, for each in turn, or by default the positive class or the top choice."""
-        return Calibration.of(self, label, per_class)
+        """See whether probabilities, or predicted values, come true as often as they say.
+
+        Parameters
+        ----------
+        label : optional
+            One class. By default the positive class or, with more than two, the top choice.
+        per_class : bool
+            Each class in turn.
+
+        Returns
+        -------
+        Calibration
+            With `.frame()` and `.plot()`.
+        """
+        return calibration_of(self.results, label, per_class)
 
     def slices(
-        self, a: str | None = None, b: str | None = None, *, metric: str | None = None, by: Any = ()
+        self,
+        a: str | None = None,
+        b: str | None = None,
+        *,
+        metric: str | None = None,
+        by: Iterable[str] | str = (),
     ) -> Slices:
-        """The metric within slices; given two models, what is lost from `a` to `b` in each."""
-        return Slices.of(self, a, b, metric or self.main_metric, self.columns(by))
+        """Score parts of the data: missing values, rare categories, and strong features' ranges.
+
+        Parameters
+        ----------
+        a, b : str, optional
+            With both, what is lost from `a` to `b` in each slice. With neither, every model.
+        metric : str, optional
+            As for `metric`.
+        by : str or list of str
+            More columns, each of whose values is a slice.
+
+        Returns
+        -------
+        Slices
+            With `.frame()` and `.plot()`. Its intervals hold together.
+        """
+        return slices_of(
+            self.results, a, b, metric or self.results.main_metric, self.results.columns(by)
+        )
 
     def disagreements(self, a: str | None = None, b: str | None = None) -> Disagreements:
-        a, b = self.pair(a, b)
-        return self.recent(("disagreements", a, b), lambda: Disagreements(self, a, b))
+        """Find the rows on which two models answer differently, and which was right.
+
+        Parameters
+        ----------
+        a, b : str, optional
+            Two of `models`; by default the first two.
+
+        Returns
+        -------
+        Disagreements
+            With `.frame()` and `.plot()`.
+        """
+        return disagreements_of(self.results, *self.results.pair(a, b))
 
     def swap(
         self,
@@ -194,96 +227,158 @@ class Comparison(Plottable):
         by: Iterable[str] | str = (),
         measure: bool | None = None,
         save: bool = True,
-        **limits: Any,
+        **limits: float | None,
     ) -> Swap:
-        """Can `candidate` replace `incumbent`? `limits` are the fields of SwapLimits.
+        """Decide whether `candidate` can replace `incumbent`.
 
-        Latency and memory are measured in a fresh process, once a model. `measure=False` skips
-        that. For a stored run it covers built-in models only, unless `measure=True`.
+        Parameters
+        ----------
+        incumbent, candidate : str, optional
+            Two of `models`; by default the first two.
+        metric : str, optional
+            What quality is judged on; by default the run's own.
+        by : str or list of str
+            More columns to slice by.
+        measure : bool, optional
+            Measure latency and memory, once a model, in a fresh process. For a stored run the
+            default covers only built-in models, since True runs the record's code.
+        save : bool
+            Keep the verdict beside the run, for its report.
+        **limits
+            ``max_failed_splits``, ``max_quality_drop``, ``max_disagreement``,
+            ``max_confident_disagreement``, ``max_ece_increase``, ``max_slice_drop``,
+            ``max_latency_ratio`` and ``max_memory_ratio``. None switches one off.
+
+        Returns
+        -------
+        Swap
+            Its `overall` is PASS, FAIL or INCONCLUSIVE.
         """
-        a, b = self.pair(incumbent, candidate, failed_too=True)
-        metric = metric or self.main_metric
-        swap = decide_swap(self, a, b, metric, self.columns(by), SwapLimits.of(limits), measure)
+        results, origin = self.results, self.origin
+        a, b = results.pair(incumbent, candidate, failed_too=True)
+        metric = metric or results.main_metric
+        doubts, tries = trust.doubts(results, origin, a, b), max(self.attempts().candidates - 1, 1)
+        swap = decide_swap(
+            results,
+            origin,
+            a,
+            b,
+            metric,
+            results.columns(by),
+            swap_limits(limits),
+            measure,
+            doubts,
+            tries,
+        )
         if save:
-            analysis.save_swap(self, swap)
+            analysis.save_swap(results, origin, swap)
         return swap
 
-    def certify(self) -> "RunLedger":
-        """Gather evidence on this very run, and give its level. This refits its models once."""
-        from fineness_lab.experiments.comparison.trust import certify
+    def certify(self) -> RunLedger:
+        """Gather evidence on this very run. This fits its models again, on shuffled labels.
 
-        self._cache["trust"] = ledger = certify(self)
-        return ledger
-
-    @property
-    def trust(self) -> "RunLedger | None":
-        """What `certify` last found, which the displays then show."""
-        return self._cache.get("trust")
+        Returns
+        -------
+        RunLedger
+            With `level`, `reason`, `remedy` and `checks`.
+        """
+        return trust.certify(self.results, self.origin)
 
     def attempts(self) -> Attempts:
-        """How much was tried on this data, and the best model's interval corrected for it."""
-        best = ranking.ranked(self)[0]
-        return attempts_of(self.record, self.metric(best).named(f"{self.main_metric} of {best}"))
+        """Count what was tried on this question.
+
+        Returns
+        -------
+        Attempts
+            Its `ci()` is the best model's interval, corrected for that.
+        """
+        best = ranking.ranked(self.results)[0]
+        return attempts_of(
+            self.record, self.metric(best).named(f"{self.results.main_metric} of {best}")
+        )
 
     def analyze(self) -> Path:
-        """Write the analysis files, and return their folder."""
-        return analysis.write_analysis(self)
+        """Write the summary, the calibration, the slices and the disputed rows as files.
+
+        Returns
+        -------
+        Path
+            Their folder.
+        """
+        return analysis.write_analysis(self.results, self.origin)
 
     def report(self) -> Path:
-        """Write the analysis, the report and a snapshot of both. Returns the report's path."""
+        """Write the analysis files, a Markdown report with its figures, and a snapshot of both.
+
+        Returns
+        -------
+        Path
+            The report.
+        """
         return show(report_of, self)
 
     def fitted(self, model: str, split: int | None = None) -> Fitted:
-        """A model kept with `retain=True`. This loads a pickle, so trust the folder first."""
-        split = self.completed(model)[0] if split is None else split
-        require_choice("split", split, self.completed(model))
-        path = self.cells[CellId(model, split, self.seeds(model)[0])].record.get("model_path")
+        """Load a model that was kept with ``retain=True``. It is a pickle, so trust the folder.
+
+        Parameters
+        ----------
+        model : str
+            One of `models`.
+        split : int, optional
+            Whose training rows it was fitted on; by default the first.
+
+        Returns
+        -------
+        Fitted
+            Its `predict` takes a table, and its `estimator` is the model itself.
+        """
+        results = self.results
+        split = results.completed(model)[0] if split is None else split
+        require_choice("split", split, results.completed(model))
+        path = results.fits[FitId(model, split, results.seeds(model)[0])].record.get("model_path")
         root = self.folder.parent if self.folder else self.record and self.record.root
         if not path or not root:
             raise InputError(f"{model!r} was not retained. Run again with retain=True.")
         return pickle.loads(read_bytes(inside(root, path)))
 
-    def pair(self, a: str | None, b: str | None, failed_too: bool = False) -> tuple[str, str]:
-        """Two model names; by default the first two."""
-        names = (
-            list(dict.fromkeys(cell.model for cell in self.cells)) if failed_too else self.models
-        )
-        a = next((name for name in names if name != b), names[0]) if a is None else a
-        b = next((name for name in names if name != a), a) if b is None else b
-        for name in (a, b):
-            if name not in names:
-                self.seeds(name)
-        return a, b
-
-    def columns(self, names: Any) -> tuple[str, ...]:
-        return tuple(columns_named(self.source.table, names, "slice column")) if names else ()
-
-    @property
-    def headline(self) -> str:
-        return ranking.headline(self)
-
-    def recorded_metrics(self) -> dict[str, Any]:
-        metrics: dict[str, Any] = {}
-        for model in self.models:
-            metrics |= {f"{model}.{name}": self.metric(model, name) for name in self.metric_names}
-            for seed in self.seeds(model)[1:]:
-                metrics[f"{model}.{self.main_metric}.seed{seed}"] = self.metric(model, seed=seed)
-        return metrics | {"fits_completed": len(self.cells) - len(self.failures)}
-
-    def details(self) -> dict[str, Any]:
-        """For the record: the headline metric, and what tells one attempt from another."""
-        details: dict[str, Any] = {"headline": f"{ranking.ranked(self)[0]}.{self.main_metric}"}
-        if plan := self.source.plan:
-            return details | {"code": code_of(plan.models.values())}
-        made = {cell.model: fit.record.get("fit_key") for cell, fit in self.cells.items()}
-        return details | {"rows_key": self.testbed.key, "candidates": made}
-
     def __repr__(self) -> str:
-        cells = [["", *self.metric_names]]
-        cells += [[m, *(str(self.metric(m, n)) for n in self.metric_names)] for m in self.models]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        title = f"Comparison on {self.name}: {ranking.design(self)}"
-        notes = [*(flag.text for flag in self.flags), *self.attempts().notes]
-        level = [] if self.trust is None else [self.trust.brief]
-        return "\n".join([title, self.headline, *level, *table, *(f"Note: {n}" for n in notes)])
+        rows = frames.metrics_text(self.results, self.models)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        title = f"Comparison on {self.results.name}: {ranking.design(self.results)}"
+        asked = [flag.text for flag in self.flags if flag.kind == "structure"]
+        notes = [
+            *(flag.text for flag in self.flags if flag.text not in asked),
+            *self.attempts().notes,
+        ]
+        level = [] if (found := self.trust) is None else [found.brief]
+        return "\n".join(
+            [title, *asked[:1], self.headline, *level, *table, *(f"Note: {n}" for n in notes)]
+        )
+
+
+def load_comparison(
+    ref: str | Path | ReproducibilityRecord, *, data: Any = None, out: str | Path = DEFAULT_OUT
+) -> Comparison:
+    """Open a stored comparison, also one that another program wrote. None of its code is run.
+
+    Parameters
+    ----------
+    ref : str, Path or ReproducibilityRecord
+        A data set's folder, such as ``"results/wine"``, or a run as `load_record` takes it.
+    data : DataFrame, str or Path, optional
+        The table, where the files do not say how to find it. Slices need it.
+    out : str or Path
+        The output folder in which run ids are looked up.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> c = fl.compare("wine", models="weak", cv="2x1")
+    >>> fl.load_comparison("results/wine").models
+    ['weak']
+    """
+    return Comparison(*stored.find(ref, data, out))

@@ -6,21 +6,45 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.errors import require_choice
-from fineness_lab.models import Features
+from fineness_lab.experiments.comparison.config import ComparisonConfig
+from fineness_lab.models.features import Features
 
 _FEW_COMBINATIONS = 64
 
 
 def is_id(features: Features, column: int) -> bool:
     """A different value in every row: text, or whole numbers that count up or are named so."""
-    values, name = features.values[:, column], features.encoder.names[column]
-    head = values[:200]
-    if len(values) < 20 or name in features.encoder.dates or (head != np.round(head)).any():
+    name, head = features.encoder.names[column], features.take(slice(200)).column(column)
+    if len(head) < 20 or name in features.encoder.dates or (head != np.round(head)).any():
         return False
-    if len(np.unique(head)) < len(head) or len(pd.unique(values)) < len(values):
+    if len(np.unique(head)) < len(head) or len(pd.unique(values := features.column(column))) < len(
+        values
+    ):
         return False
     dense = values.max() - values.min() < 2 * len(values)
     return bool(dense or (np.diff(values) > 0).all() or name.lower().endswith("id"))
+
+
+def find_copies(
+    whole: Features,
+    used: Features,
+    y: np.ndarray,
+    times: np.ndarray | None,
+    config: ComparisonConfig,
+) -> np.ndarray | None:
+    """Copies are sought in the `whole` table, so that dropping a column keeps the folds.
+
+    The exception is a dropped column, such as the time of loading, that hid many true copies.
+    """
+    if whole is used or config.copies_among == "features":
+        return copy_groups(used, times, config.copies)
+    visible, hidden = (copy_groups(each, times, config.copies) for each in (whole, used))
+    if hidden is None:
+        return visible
+    distinct = len(y) if visible is None else visible.max() + 1
+    revealed = distinct - hidden.max() - 1
+    differing = len(pd.DataFrame({"set": hidden, "y": y}).drop_duplicates()) - hidden.max() - 1
+    return hidden if revealed > 0.05 * len(y) and differing <= 0.01 * revealed else visible
 
 
 def copy_groups(features: Features, times: np.ndarray | None, rule: str) -> np.ndarray | None:
@@ -29,12 +53,12 @@ def copy_groups(features: Features, times: np.ndarray | None, rule: str) -> np.n
     An id column does not tell copies apart. Under "auto", repeats that few values explain are left.
     """
     require_choice("copies rule", rule, ("auto", "together", "ignore"))
-    values = features.values
-    columns = [values[:, i] for i in range(values.shape[1]) if not is_id(features, i)]
-    if rule == "ignore" or not columns:
+    positions = range(0 if rule == "ignore" else len(features.encoder.names))
+    columns = [features.column(i) for i in positions if not is_id(features, i)]
+    if not columns:
         return None
     columns += [] if times is None else [times.astype(float)]
-    hashes = np.zeros(len(values), np.uint64)
+    hashes = np.zeros(len(features), np.uint64)
     for number, column in enumerate(columns, 1):
         hashes = pd.util.hash_array(
             hashes ^ np.nan_to_num(column + 0.0, nan=-1e308).view(np.uint64)

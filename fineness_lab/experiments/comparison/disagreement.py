@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable
 from fineness_lab.estimates import Estimate
+from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import traits
 from fineness_lab.metrics.scored import Scored, rate
 from fineness_lab.tables.named_rows import NamedRows
-
-if TYPE_CHECKING:
-    from fineness_lab.experiments.comparison.comparison import Comparison
 
 SURE = 0.9
 GAP_IN_DEVIATIONS = 0.25
@@ -30,32 +28,40 @@ def disputed(a: Scored, b: Scored, deviation: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Disagreements(Plottable):
-    """Each row counts once for each repeat that tested it. `places` narrows it to a slice."""
+    """Where two models answer differently. A row counts once for each repeat that tested it.
 
-    _view = "analyses.disagreements"
+    Attributes
+    ----------
+    results : Results
+        The comparison's fits.
+    a, b : str
+        The two models.
+    places : array, optional
+        The scored rows of one slice, if it is narrowed to that.
+    """
 
-    comparison: Comparison
+    results: Results
     a: str
     b: str
     places: np.ndarray | None = None
 
     @cached_property
     def splits(self) -> tuple[int, ...]:
-        return self.comparison.completed(self.a, self.b)
+        return self.results.completed(self.a, self.b)
 
     @cached_property
     def sides(self) -> tuple[Scored, Scored]:
-        a, b = (self.comparison.scored(model, self.splits) for model in (self.a, self.b))
+        a, b = (self.results.scored(model, self.splits) for model in (self.a, self.b))
         return (a, b) if self.places is None else (a.take(self.places), b.take(self.places))
 
     @cached_property
     def rows(self) -> np.ndarray:
-        rows = self.comparison.testbed.arrangement(self.splits).rows
+        rows = self.results.test_sets.arrangement(self.splits).rows
         return rows if self.places is None else rows[self.places]
 
     @cached_property
     def deviation(self) -> float:
-        return float(self.comparison.scored(self.a, self.splits).y.std())
+        return float(self.results.scored(self.a, self.splits).y.std())
 
     @cached_property
     def disputed(self) -> np.ndarray:
@@ -70,6 +76,10 @@ class Disagreements(Plottable):
         closer = np.abs(a.answer - a.y) - np.abs(b.answer - b.y)
         return self.disputed & (closer < 0), self.disputed & (closer > 0)
 
+    @property
+    def has_probabilities(self) -> bool:
+        return all(side.gives == "probabilities" for side in self.sides)
+
     @cached_property
     def both_sure(self) -> np.ndarray:
         a, b = self.sides
@@ -82,7 +92,9 @@ class Disagreements(Plottable):
     @cached_property
     def confident_rate(self) -> Estimate | None:
         a = self.sides[0]
-        return rate(self.both_sure, a.units, "confident disputes") if a.is_classification else None
+        return (
+            rate(self.both_sure, a.units, "confident disputes") if self.has_probabilities else None
+        )
 
     @cached_property
     def regression_rate(self) -> Estimate:
@@ -92,17 +104,22 @@ class Disagreements(Plottable):
     @cached_property
     def seed_noise(self) -> Estimate | None:
         """How often two seeds of `a` dispute each other; None with one seed."""
-        c = self.comparison
-        for seed in c.seeds(self.a)[1:]:
-            if set(self.splits) <= set(c.completed(self.a, seed=seed)):
-                first, second = (c.scored(self.a, self.splits, s) for s in (None, seed))
+        results = self.results
+        for seed in results.seeds(self.a)[1:]:
+            if set(self.splits) <= set(results.completed(self.a, seed=seed)):
+                first, second = (results.scored(self.a, self.splits, s) for s in (None, seed))
                 return rate(disputed(first, second, self.deviation), first.units, "seed noise")
         return None
 
     def trait_lift(self) -> pd.DataFrame:
-        """How much more common each trait is among the disputes than among all rows."""
+        """Find how much more common each trait is among the disputes than among all rows.
+
+        Returns
+        -------
+        DataFrame
+        """
         disputes, found = self.disputed.sum(axis=0), []
-        for name, mask in traits(self.comparison).items() if disputes.any() else ():
+        for name, mask in traits(self.results).items() if disputes.any() else ():
             if (has := mask[self.rows]).any():
                 share = disputes[has].sum() / disputes.sum()
                 found.append((name, share, has.mean(), share / has.mean()))
@@ -111,6 +128,7 @@ class Disagreements(Plottable):
             frame.sort_values("lift", ascending=False, kind="stable", ignore_index=True)
         )
 
+    @property
     def facts(self) -> dict[str, Any]:
         count, (a, b) = int(self.disputed.sum()), self.sides
         facts: dict[str, Any] = {"entries": self.disputed.size, "disputed": count}
@@ -119,24 +137,38 @@ class Disagreements(Plottable):
         if a.is_classification:
             counts = {"a_right_only": a_wins, "b_right_only": b_wins}
             counts["both_wrong"] = count - a_wins - b_wins
-            facts["confident_both"] = int(self.both_sure.sum())
+            facts["confident_both"] = int(self.both_sure.sum()) if self.has_probabilities else None
         else:
             counts, gaps = {"a_closer": a_wins}, np.abs(a.answer - b.answer)[self.disputed]
             facts["median_gap_std"] = float(np.median(gaps)) / self.deviation if count else None
         return facts | {key: wins / count if count else None for key, wins in counts.items()}
 
     def frame(self, features: bool = True, limit: int | None = None) -> pd.DataFrame:
-        """The disputed rows, sharpest first. `row` is the position in the table, from 0."""
-        c, (a, b) = self.comparison, self.sides
+        """List the disputed rows, sharpest first.
+
+        Parameters
+        ----------
+        features : bool
+            Add each row's features.
+        limit : int, optional
+            The most rows to give.
+
+        Returns
+        -------
+        DataFrame
+            ``row`` is the position in the table, from 0.
+        """
+        results, (a, b) = self.results, self.sides
         repeat, place = at = np.nonzero(self.disputed)
         if a.is_classification:
-            sharpness = np.minimum(a.confidence[at], b.confidence[at])
+            sure = [side.confidence[at] for side in self.sides if side.gives == "probabilities"]
+            sharpness = np.min([np.ones(len(place)), *sure], axis=0)
         else:
             sharpness = np.abs(a.answer[at] - b.answer[at])
         order = np.argsort(-sharpness)[:limit]
         repeat, place = at = repeat[order], place[order]
-        labels = np.array(c.classes or (), object)
-        shown: Any = labels.take if c.classes else np.asarray
+        labels = np.array(results.classes or (), object)
+        shown: Any = labels.take if results.classes else np.asarray
         columns = {
             "row": self.rows[place],
             "split": np.array(self.splits)[0 if a.folds is None else a.folds[at]],
@@ -144,20 +176,22 @@ class Disagreements(Plottable):
             "a": shown(a.answer[at]),
             "b": shown(b.answer[at]),
         }
-        if a.is_classification:
+        if self.has_probabilities:
             columns |= {"a_confidence": a.confidence[at], "b_confidence": b.confidence[at]}
             columns["both_sure"] = self.both_sure[at]
         winner = self.wins[0][at] + 2 * self.wins[1][at]
-        columns["right" if c.classes else "closer"] = np.array(["neither", self.a, self.b])[winner]
+        columns["right" if results.classes else "closer"] = np.array(["neither", self.a, self.b])[
+            winner
+        ]
         frame = pd.DataFrame(columns)
-        if features and c.features is not None:
-            values = c.features.take(self.rows[place]).frame()
+        if features and results.features is not None:
+            values = results.features.take(self.rows[place]).frame()
             frame = frame.join(values.rename(columns={name: f"{name} (feature)" for name in frame}))
         return NamedRows(frame)
 
     @property
     def sentence(self) -> str:
-        count, verb = int(self.disputed.sum()), "right" if self.comparison.classes else "closer"
+        count, verb = int(self.disputed.sum()), "right" if self.results.classes else "closer"
         low, high = self.rate.ci()
         share = f"{self.rate.value:.1%} of predictions [{low:.1%}, {high:.1%}]"
         if not count:
@@ -170,3 +204,7 @@ class Disagreements(Plottable):
 
     def __repr__(self) -> str:
         return f"<Disagreements: {self.sentence}>"
+
+
+def disagreements_of(results: Results, a: str, b: str) -> Disagreements:
+    return results.recent(("disagreements", a, b), lambda: Disagreements(results, a, b))

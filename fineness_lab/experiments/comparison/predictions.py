@@ -1,9 +1,6 @@
 """`compare_predictions`: the same analysis for predictions that the user already has."""
 
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +8,16 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.engine.data import load_data
-from fineness_lab.engine.files import digest
 from fineness_lab.engine.store import DEFAULT_OUT, output_root
-from fineness_lab.errors import InputError, suggestion
-from fineness_lab.experiments.comparison.cell import Cell, CellId
+from fineness_lab.errors import InputError, require_choice
+from fineness_lab.experiments.comparison.class_columns import columns_of_classes, require_plausible
 from fineness_lab.experiments.comparison.comparison import Comparison
-from fineness_lab.experiments.comparison.problem import (
-    Target,
-    codes_for_all,
-    group_codes,
-    read_target,
-)
-from fineness_lab.experiments.comparison.recording import Recording, recorded
-from fineness_lab.experiments.comparison.run import main_metric
-from fineness_lab.experiments.comparison.source import Source
-from fineness_lab.experiments.comparison.testbed import Testbed
-from fineness_lab.tables import as_dates, label_codes, tidy_frame
+from fineness_lab.experiments.comparison.config import ComparisonConfig
+from fineness_lab.experiments.comparison.experiment import ComparisonExperiment
+from fineness_lab.experiments.comparison.problem import Target, class_numbers_of, read_target
+from fineness_lab.metrics.builtin import metrics_for
+from fineness_lab.tables import label_codes, tidy_frame
+from fineness_lab.tables.frames import as_column
 
 # Wide enough for probabilities saved with three decimals.
 _SUM_TOLERANCE_PER_CLASS = 1e-3
@@ -44,93 +35,114 @@ def compare_predictions(
     task: str | None = None,
     metric: str | None = None,
     name: str = "predictions",
+    study: str | None = None,
     out: str | Path | None = DEFAULT_OUT,
     keep_data: bool = True,
 ) -> Comparison:
-    """Compare predictions made for the same rows. Series and DataFrames line up by their index.
+    """Compare predictions that you already have. pandas objects line up by their index.
 
-    Probabilities have a column a class: named by label, or in the order of `classes`, by default
-    sorted. With two classes, one column is the probability of `positive`, by default the last
-    sorted label. `features` allows slices. `out=None` records nothing.
+    Parameters
+    ----------
+    y : array
+        The true label or value of each row. Rows without one are left out.
+    predictions : dict
+        Each model's predictions: values, one column of probabilities for the positive class, or
+        a column a class. Columns are matched to classes by name. Without names they are in the
+        order of `classes`, by default scikit-learn's.
+    features : DataFrame, optional
+        What is known of each row, for slices.
+    groups, times : array, optional
+        Rows of one group, or of near dates, may move together, and errors allow for that.
+    positive : optional
+        The class that one column of probabilities is about. By default scikit-learn's second.
+    classes : list, optional
+        Every label, in the order of the columns.
+    task : {"classification", "regression"}, optional
+        By default it is found from `y` and the predictions.
+    metric : str, optional
+        What the headline, the slices and the swap judge.
+    name : str
+        The data set's name, and so its folder's.
+    study : str, optional
+        Only runs of the same study count as attempts at one question.
+    out : str, Path or None
+        The output folder. None stores nothing.
+    keep_data : bool
+        Keep the table beside the run, so that it can be reproduced.
+
+    Returns
+    -------
+    Comparison
+        Its level is at most L1, since the lab did not see the models trained.
+
+    Examples
+    --------
+    >>> y = ["no", "yes", "yes", "no"] * 10
+    >>> c = fl.compare_predictions(y, {"old": [0.2, 0.7, 0.4, 0.1] * 10}, out=None)
+    >>> c.metric("old", "accuracy").value
+    0.75
     """
     if not isinstance(predictions, Mapping) or not predictions:
         raise InputError('predictions must map names to predictions: {"old": ..., "new": ...}.')
-    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
-        y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else np.asarray(y)[:, 0]
-    if np.ndim(y) != 1:
-        raise InputError(f"y must have one value a row; got shape {np.shape(y)}.")
-    index, truth = getattr(y, "index", None), pd.Series(y).reset_index(drop=True).rename("y")
-    index = index if isinstance(y, pd.Series) else None
+    if len({str(model).casefold() for model in predictions}) < len(predictions):
+        raise InputError(f"Two of the names {list(predictions)[:8]} are the same as text.")
+    truth = as_column(y, "y")
+    index = truth.index if isinstance(y, pd.Series | pd.DataFrame) else None
+    truth = tidy_frame(truth.to_frame("y"))["y"]
 
     def lined_up(what: str, values: Any) -> pd.DataFrame:
         return _lined_up(what, values, index, len(truth))
 
     frames = {str(n): lined_up(f"The predictions {n!r}", p) for n, p in predictions.items()}
     target = _target(truth, list(frames.values()), task, classes)
-    order = _places(classes, target) if classes is not None and target.classes else None
-    chosen = None if positive is None else _places([positive], target)[0]
+    order = class_numbers_of(classes, target) if classes is not None and target.classes else None
+    chosen = None if positive is None else class_numbers_of([positive], target)[0]
     table = pd.DataFrame() if features is None else tidy_frame(lined_up("features", features))
-    config: dict[str, Any] = {
-        "target": "(target)",
-        "task": target.task,
-        "metric": main_metric(target.task, metric),
-        "classes": target.classes,
-        "positive": chosen,
-        "features": list(table.columns),
-        "group": None if groups is None else "(group)",
-        "time": None if times is None else "(time)",
-        "predictions": {},
-    }
     columns: dict[str, Any] = {"(target)": target.y}
     for role, values in (("group", groups), ("time", times)):
         if values is not None:
             columns[f"({role})"] = lined_up(f"{role}s", values).iloc[:, 0]
+    names, assumed = {}, []
     for model, frame in frames.items():
-        matrix = _checked(model, frame, target, order, chosen)
-        config["predictions"][model] = names = [f"({model} {i})" for i in range(matrix.shape[1])]
-        columns |= dict(zip(names, matrix.T, strict=True))
-    data = load_data(pd.concat([pd.DataFrame(columns, copy=False), table], axis=1))
-    hashes = dict(zip(data.fingerprint.columns, data.fingerprint.column_sha256, strict=True))
-    rows_key = digest([hashes.get(c) for c in ["(target)", "(group)", "(time)", *table.columns]])
-    comparison = from_table(data.table, config, str(name), rows_key)
-    if out is None:
-        return comparison
-    keys = {
-        c: digest([hashes[n] for n in config["predictions"][c.model]]) for c in comparison.cells
-    }
-    recording = Recording(data, {}, keys, rows_key, lambda _: {}, {}, keep_data)
-    return recorded(
-        replace(comparison, cells={}),
-        output_root(out),
-        recording,
-        lambda cells: ((cell, comparison.cells[cell]) for cell in cells),
+        what, places = f"The predictions {model!r}", None
+        if target.classes:
+            frame, places, is_assumed = columns_of_classes(what, frame, target, order, chosen)
+        matrix = _checked(what, frame, target, places)
+        assumed += [matrix] if target.classes and is_assumed else []
+        names[model] = [f"({model} {i})" for i in range(matrix.shape[1])]
+        columns |= dict(zip(names[model], matrix.T, strict=True))
+    require_plausible(assumed, target)
+    available = metrics_for(bool(target.classes))
+    require_choice("metric", metric := metric or next(iter(available)), available)
+    config = ComparisonConfig(
+        target="(target)",
+        task=target.task,
+        metric=metric,
+        positive=chosen,
+        group=None if groups is None else "(group)",
+        time=None if times is None else "(time)",
+        study=None if study is None else str(study),
+        predictions=names,
+        classes=target.classes,
+        features=list(table.columns),
     )
-
-
-def from_table(table: pd.DataFrame, config: dict[str, Any], name: str, key: str) -> Comparison:
-    """The comparison of a table that holds the target, the predictions and any features."""
-    y = table[config["target"]].to_numpy(np.intp if config["classes"] else float)
-    target = Target(y, config["classes"])
-    rows, groups, times = target.known, None, None
-    if config["group"]:
-        groups = group_codes(table[config["group"]], rows)
-    if config["time"]:
-        times = codes_for_all(as_dates(table[config["time"]], "times"), rows, "times")
-    cells = {}
-    for model, columns in config["predictions"].items():
-        matrix = np.column_stack([table[column].to_numpy(float) for column in columns])
-        matrix = matrix if len(rows) == len(y) else matrix[rows]
-        predicted = matrix if target.classes else matrix[:, 0]
-        cells[CellId(model, 0, 0)] = Cell({"n_test": len(rows)}, predicted)
-    testbed = Testbed(target, {0: rows}, key, "holdout", 0, groups, times)
-    return Comparison(name, testbed, cells, config, Source(lambda: table))
+    data = load_data(pd.concat([pd.DataFrame(columns, copy=False), table], axis=1))
+    root = None if out is None else output_root(out)
+    return ComparisonExperiment(config, data, str(name)).recorded(root, keep_data=keep_data)
 
 
 def _lined_up(what: str, values: Any, index: pd.Index | None, n: int) -> pd.DataFrame:
-    if np.ndim(values) not in (1, 2) or len(values) != n:
-        raise InputError(f"{what} must have {n:,} rows, as y has; got shape {np.shape(values)}.")
+    is_pandas = isinstance(values, pd.Series | pd.DataFrame)
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    try:
+        shape = np.shape(values)
+    except ValueError:
+        raise InputError(f"{what} must have as many values in each row.") from None
+    if len(shape) not in (1, 2) or shape[0] != n:
+        raise InputError(f"{what} must have {n:,} rows, as y has; got shape {shape}.")
     frame = pd.DataFrame(values)
-    if index is not None and hasattr(values, "iloc") and not frame.index.equals(index):
+    if index is not None and is_pandas and not frame.index.equals(index):
         if not (frame.index.is_unique and index.is_unique and index.isin(frame.index).all()):
             raise InputError(
                 f"{what} and y have indexes that do not match. "
@@ -158,51 +170,10 @@ def _target(truth: pd.Series, frames: list[pd.DataFrame], task: str | None, clas
     return Target(codes[len(classes) :], labels)
 
 
-def _places(labels: Sequence[Any], target: Target) -> list[int]:
-    """The class number of each label, however it is spelt."""
-    known = target.classes or []
-    codes = label_codes(pd.Series([*known, *labels], dtype=object))[0].tolist()
-    for label, code in zip(labels, codes[len(known) :], strict=True):
-        if code not in codes[: len(known)]:
-            raise InputError(f"y has no class {label!r}. {suggestion(label, known)}")
-    return [codes.index(code) for code in codes[len(known) :]]
-
-
-def _class_named(column: Any, target: Target) -> int | None:
-    """The class that a column is named for, as `yes` or as `p_yes`."""
-    label = re.sub(r"(?i)^(p|pr|prob|proba|probability|pred|score|class)[_ .:-]", "", str(column))
-    for name in (str(column), label):
-        with suppress(InputError):
-            return _places([name], target)[0]
-    return None
-
-
-def _by_class(what: str, frame: pd.DataFrame, target: Target, positive: int | None) -> Any:
-    """The columns in the order of the classes, or None if they are not named for them."""
-    if isinstance(frame.columns, pd.RangeIndex) or not target.classes:
-        return None
-    named = [_class_named(column, target) for column in frame.columns]
-    if sorted(place for place in named if place is not None) == list(range(target.n_classes)):
-        return frame.iloc[:, [named.index(place) for place in range(target.n_classes)]]
-    if named == [0] and positive is None and isinstance(frame.columns[0], str):
-        raise InputError(
-            f"{what} are named {frame.columns[0]!r}, but one column is taken as the probability "
-            f"of {target.classes[-1]!r}. Say which class it is with positive."
-        )
-    if len(named) > 1 and any(place not in (None, i) for i, place in enumerate(named)):
-        raise InputError(
-            f"{what} have the columns {list(frame)[:8]}, which name only some classes."
-        )
-    return None
-
-
 def _checked(
-    model: str, frame: pd.DataFrame, target: Target, order: list[int] | None, positive: int | None
+    what: str, frame: pd.DataFrame, target: Target, places: list[int] | None
 ) -> np.ndarray:
-    """A column a class in sorted order, or one column of values."""
-    what = f"The predictions {model!r}"
-    if (named := _by_class(what, frame, target, positive)) is not None:
-        frame, order = named, None
+    """A column a class in the lab's order, or one of values. `places` has each column's class."""
     try:
         matrix = frame.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
@@ -225,7 +196,7 @@ def _checked(
         return matrix
     refuse(((matrix < 0) | (matrix > 1)) @ ones > 0, "are not probabilities")
     if width == 1:
-        return np.hstack([1 - matrix, matrix] if positive != 0 else [matrix, 1 - matrix])
+        return np.hstack([1 - matrix, matrix] if places != [0] else [matrix, 1 - matrix])
     total = matrix @ ones
     refuse(np.abs(total - 1) > _SUM_TOLERANCE_PER_CLASS * width, "do not sum to 1")
-    return matrix if order is None else matrix[:, np.argsort(order)]
+    return matrix[:, np.argsort(places or [])]

@@ -1,15 +1,18 @@
 """A table read as a prediction problem: target, features, and which rows belong together."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fineness_lab.errors import InputError, require_choice
-from fineness_lab.experiments.comparison.copies import copy_groups, merged
-from fineness_lab.models import Features
+from fineness_lab.engine.data import RunData
+from fineness_lab.errors import InputError, require_choice, suggestion
+from fineness_lab.experiments.comparison.config import ComparisonConfig
+from fineness_lab.experiments.comparison.copies import find_copies, merged
+from fineness_lab.models.features import Features
+from fineness_lab.models.training import Training
 from fineness_lab.tables import as_dates, find_column, label_codes
 
 MAX_WHOLE_NUMBER_CLASSES = 20
@@ -38,47 +41,90 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`groups` joins the user's groups with copied rows. `times` numbers the dates in order."""
+    """`groups` joins the user's groups with the sets of `copies`. `times` numbers the dates."""
 
     target: Target
-    features: Features
-    groups: np.ndarray | None
-    times: np.ndarray | None
-    copied_rows: int
+    training: Training
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    copies: np.ndarray | None = None
+
+    @property
+    def features(self) -> Features:
+        return self.training.features
 
     @classmethod
-    def of(cls, table: pd.DataFrame, config: dict[str, Any]) -> "Problem":
-        target = read_target(table[config["target"]], config["task"])
-        set_aside = {config["target"], config["group"], config["time"], *config["drop"]}
-        names = [name for name in table.columns if name not in set_aside]
-        if not names:
+    def of(cls, data: RunData, config: ComparisonConfig) -> "Problem":
+        table = data.table
+        target = read_target(table[config.target], config.task)
+        if not (names := config.feature_names(list(table.columns))):
             raise InputError("No feature is left once the target and dropped columns are removed.")
-        features = Features.of(table[names], config["categorical"])
+        whole = Features.of(
+            table[replace(config, drop=[]).feature_names(list(table.columns))],
+            config.categorical,
+            data.form,
+        )
+        features = whole.without([name for name in whole.encoder.names if name not in names])
         times = groups = None
-        if config["time"] is not None:
-            dates = as_dates(table[config["time"]], config["time"])
-            times = codes_for_all(dates, target.known, f"The time column {config['time']!r}")
-        if config["group"] is not None:
-            groups = group_codes(table[config["group"]], target.known)
-        copies = copy_groups(features, times, config["copies"])
-        copied = 0 if copies is None else len(copies) - int(copies.max()) - 1
-        return cls(target, features, merged(groups, copies), times, copied)
+        if config.time is not None:
+            dates = as_dates(table[config.time], config.time)
+            times = codes_for_all(dates, target.known, f"The time column {config.time!r}")
+        if config.group is not None:
+            groups = group_codes(table[config.group], target.known)
+        copies = find_copies(whole, features, target.y, times, config)
+        metadata = {} if config.group is None else {"groups": table[config.group].to_numpy()}
+        written = _written(data.form.restored(table[[config.target]])[config.target], target)
+        training = Training(
+            features,
+            target.y,
+            target.n_classes,
+            written,
+            metadata,
+            config.preprocess,
+            config.device,
+        )
+        return cls(target, training, merged(groups, copies), times, copies)
 
 
-def columns_named(table: pd.DataFrame, names: Any, role: str) -> list[str]:
-    """`names` is a list, one name, or several with commas between."""
+def _written(column: pd.Series, target: Target) -> pd.Series | None:
+    """Each class's first label, in the column's own type; of a regression, just that type."""
+    if not target.classes:
+        return column.iloc[:0] if column.dtype.kind in "iuf" else None
+    classes, first = np.unique(target.y, return_index=True)
+    return column.iloc[first[classes >= 0]].reset_index(drop=True)
+
+
+def class_numbers_of(labels: Sequence[Any], target: Target) -> list[int]:
+    """The class number of each label, however it is spelt."""
+    known = target.classes or []
+    codes = label_codes(pd.Series([*known, *labels], dtype=object))[0].tolist()
+    for label, code in zip(labels, codes[len(known) :], strict=True):
+        if code not in codes[: len(known)]:
+            raise InputError(f"y has no class {label!r}. {suggestion(label, known)}")
+    return [codes.index(code) for code in codes[len(known) :]]
+
+
+def columns_named(
+    table: pd.DataFrame, names: Any, role: str, also: Sequence[str] = ()
+) -> list[str]:
+    """`names` is a list, one name, or several with commas between. Those in `also` are no columns."""
     if names is None:
         return []
-    if isinstance(names, str) and names not in table.columns:
+    if isinstance(names, str) and names not in (*table.columns, *also):
         names = [name for name in names.split(",") if name.strip()]
     elif isinstance(names, str) or not isinstance(names, Iterable):
         names = [names]
-    return list(dict.fromkeys(find_column(table.columns, name, role) for name in names))
+    return list(
+        dict.fromkeys(
+            name if name in also else find_column(table.columns, name, role) for name in names
+        )
+    )
 
 
 def read_target(column: pd.Series, task: str | None) -> Target:
-    """Text, and whole numbers with at most 20 values, are classes unless `task` says otherwise."""
-    name, numeric = f"The target {column.name!r}", column.dtype.kind in "iuf"
+    """Text and a few whole numbers are classes, unless `task` says otherwise."""
+    name = f"The target {column.name!r}"
+    numeric = column.dtype.kind in "iuf" or pd.api.types.infer_dtype(column) == "decimal"
     if task is not None:
         require_choice("task", task, ("classification", "regression"))
     if not column.notna().any():
@@ -97,6 +143,11 @@ def read_target(column: pd.Series, task: str | None) -> Target:
         few = len(distinct) <= min(MAX_WHOLE_NUMBER_CLASSES, len(values) // 2)
         if task == "regression" or (task is None and len(distinct) > 2 and not (whole and few)):
             return Target(values, None)
+        if task is None and _may_be_a_count(values[~np.isnan(values)]):
+            raise InputError(
+                f"{name} holds {len(distinct)} whole numbers, from {distinct[0]:g} to {distinct[-1]:g}, "
+                'which could be a quantity or classes. Say task="regression" or "classification".'
+            )
     codes, classes = label_codes(column)
     if len(classes) < 2:
         raise InputError(f"{name} is constant, so there is nothing to predict.")
@@ -106,6 +157,13 @@ def read_target(column: pd.Series, task: str | None) -> Target:
             f"Classes must repeat, and number at most {MAX_CLASSES:,}."
         )
     return Target(codes, classes)
+
+
+def _may_be_a_count(values: np.ndarray) -> bool:
+    """Many values, or several whose frequency falls away toward the largest."""
+    counts = np.unique(values, return_counts=True)[1]
+    thins_out = counts[-1] < counts.max() / 4 and counts[-2] < counts.max() / 2
+    return len(counts) > 10 or (len(counts) > 4 and bool(thins_out))
 
 
 def group_codes(column: pd.Series, rows: np.ndarray) -> np.ndarray:

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-Fold = tuple[np.ndarray, np.ndarray]
+Fold = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def recount(folds: Sequence[Fold], repeats: int) -> dict[str, float]:
-    """`folds` holds (targets, predictions) for each split, in order, of so many whole repeats."""
-    y, p = (np.concatenate(side) for side in zip(*folds, strict=True))
+    """`folds` holds (targets, scores, decisions) for each split, in order, of so many repeats."""
+    y, p, decided = (np.concatenate(side) for side in zip(*folds, strict=True))
     if p.ndim == 1:
         mse = np.mean((y - p) ** 2)
         return {"rmse": mse**0.5, "mae": np.mean(abs(y - p)), "r2": 1 - mse / np.var(y)}
     truth, binary, eps = np.eye(p.shape[1])[y], p.shape[1] == 2, np.finfo(float).eps
-    right = p.argmax(axis=1) == y
-    stated, happened = (p[:, 1], y) if binary else (p.max(axis=1), right)
+    right = decided == y
+    stated, happened = (p[:, 1], y) if binary else (p[np.arange(len(y)), decided], right)
     cell = np.arange(len(y)) * repeats // len(y) * 10 + np.clip(np.floor(stated * 10), 0, 9)
-    per_repeat = np.array([_auc(*fold) for fold in folds]).reshape(repeats, -1)
+    per_repeat = np.array([_auc(*fold[:2]) for fold in folds]).reshape(repeats, -1)
     return {
         "accuracy": right.mean(),
         "auc": pd.DataFrame(per_repeat).mean(axis=1).mean(skipna=False),

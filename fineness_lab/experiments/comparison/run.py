@@ -1,51 +1,51 @@
 """`compare`: from a table and some models to a recorded comparison."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from fineness_lab.engine.data import load_data
-from fineness_lab.engine.environment import capture_environment
-from fineness_lab.engine.files import digest, sha256
-from fineness_lab.engine.seeds import checked_seed, resolve_seeds
+from fineness_lab.engine.data import RunData, in_memory, load_data
+from fineness_lab.engine.devices import resolve_device
+from fineness_lab.engine.execution import Resources
+from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.engine.store import DEFAULT_OUT, new_run_id, output_root
 from fineness_lab.engine.workers import resolve_jobs, warm_up
-from fineness_lab.errors import InputError, require_choice, require_integer
-from fineness_lab.experiments.comparison.cell import CellId, Plan
+from fineness_lab.errors import InputError, require_choice, require_integer, require_number
 from fineness_lab.experiments.comparison.comparison import Comparison
-from fineness_lab.experiments.comparison.layout import folder_name
-from fineness_lab.experiments.comparison.problem import Problem, columns_named
-from fineness_lab.experiments.comparison.recording import Recording, recorded
-from fineness_lab.experiments.comparison.source import Source
-from fineness_lab.experiments.comparison.splits import Split, make_splits, parse_cv
-from fineness_lab.experiments.comparison.sweep import Resources, cell_ids, fit_cells, worker_modules
-from fineness_lab.experiments.comparison.testbed import Testbed
+from fineness_lab.experiments.comparison.config import OWN_SPLITS, ComparisonConfig
+from fineness_lab.experiments.comparison.experiment import ComparisonExperiment
+from fineness_lab.experiments.comparison.fit import run_task
+from fineness_lab.experiments.comparison.folder_format import folder_name
+from fineness_lab.experiments.comparison.plan import Plan
+from fineness_lab.experiments.comparison.problem import Problem, class_numbers_of, columns_named
+from fineness_lab.experiments.comparison.splits import checked_splits, parse_cv
 from fineness_lab.metrics.builtin import metrics_for
-from fineness_lab.models import Model, resolve_models
-from fineness_lab.models.devices import resolve_device
+from fineness_lab.models.estimators import estimator_type
+from fineness_lab.models.spec import Model, new_estimator, resolve_models
 from fineness_lab.tables import BUILTIN, find_column
-
-SMOKE_TRAIN_ROWS, SMOKE_TEST_ROWS = 500, 200
+from fineness_lab.tables.frames import as_column, tidy
 
 
 def compare(
-    data: pd.DataFrame | str | Path,
-    target: str | None = None,
+    data: Any,
+    target: Any = None,
     models: Any = ("histgb", "lightgbm"),
-    cv: str = "5x2",
+    cv: Any = "5x2",
     seeds: Iterable[int] | int = (0,),
     drop: Iterable[str] | str = (),
-    group: str | None = None,
-    time: str | None = None,
-    out: str | Path = DEFAULT_OUT,
+    group: Any = None,
+    time: Any = None,
+    out: str | Path | None = DEFAULT_OUT,
     *,
     name: str | None = None,
+    study: str | None = None,
     task: str | None = None,
     metric: str | None = None,
+    positive: Any = None,
     categorical: Iterable[str] | str = (),
     preprocess: str = "ordinal",
     copies: str = "auto",
@@ -64,138 +64,260 @@ def compare(
     keep_data: bool = True,
     read_options: Mapping[str, Any] | None = None,
 ) -> Comparison:
-    """Fit each model on the same splits, and record the run under `out`.
+    """Fit each model on the same splits, score it with error bars, and record the run.
 
-    `data` is a DataFrame, a path or a built-in name. `models` is a list of names, import paths or
-    estimators, or {name: model}. `cv` is "holdout" or "KxR". `group` keeps each group on one side
-    of a split, and `time` predicts only forward; neither column is a feature. `vouch` names
-    features that give the target away but really are known in time. See docs/comparison.md.
+    Your own estimators run as scikit-learn would run them: a clone gets the table's own names and
+    types, and the labels as they are written.
+
+    Parameters
+    ----------
+    data : DataFrame, array, str or Path
+        A pandas, polars or other Arrow frame, an array of rows, a file, or one of
+        ``"breast_cancer"``, ``"wine"``, ``"diabetes"`` and ``"digits"``.
+    target : str or array
+        The column to predict, or one value a row. Rows without a target are left out.
+    models : list or dict
+        Built-in names, import paths, estimators or `Model` objects; a dict names them.
+    cv : str, splitter or list
+        ``"5x2"`` is five folds twice, stratified by class. Also ``"holdout"``, a scikit-learn
+        splitter, or a list of (train, test) row positions.
+    seeds : int or list of int
+        Model seeds, which fill in each ``random_state`` that is None.
+    drop : str or list of str
+        Columns that are no features. They do not change the folds.
+    group : str or array, optional
+        Rows of one group stay on one side of a split, and count as one unit in errors.
+    time : str or array, optional
+        Each block of dates is predicted from the earlier ones only.
+    out : str, Path or None
+        The output folder. None stores nothing.
+    name : str, optional
+        The data set's name, and so its folder's. By default that of the file.
+    study : str, optional
+        Only runs of the same study count as attempts at one question.
+    task : {"classification", "regression"}, optional
+        By default it is found from the target and the estimators.
+    metric : str, optional
+        What the headline, the slices and the swap judge. By default accuracy, or RMSE.
+    positive : optional
+        Which of two classes is the positive one. By default the last in sorted order.
+    categorical : str or list of str
+        Columns of numbers that built-in models should treat as categories.
+    preprocess : {"ordinal", "native"}
+        With ``"native"``, built-in boosters split on categories directly.
+    copies : {"auto", "together", "ignore"}
+        Whether rows with equal features form a group. ``"auto"`` leaves natural repeats alone.
+    vouch : str or list of str
+        What the lab asked about and you know to be sound: a feature that really is known in time,
+        a column whose groups also occur in new rows, or a model that was trained on other rows.
+    cv_seed : int
+        The seed of the splits.
+    test_size : float
+        The share of rows in a holdout.
+    tune : int
+        Optuna trials for each model that has a search space, inside its training rows.
+    device : {"cpu", "cuda", "auto"}
+        Where XGBoost, CatBoost, AutoGluon and estimators with a ``device`` run.
+    jobs : int, optional
+        Worker processes; by default one a core. It changes no result.
+    cluster : Dask client or address, optional
+        Run the fits there.
+    timeout, memory_limit_mb : float, optional
+        The seconds and the megabytes that one fit may take.
+    force : bool
+        Fit again even what is cached.
+    retain : bool
+        Keep the fitted models, for `Comparison.fitted`.
+    smoke : bool
+        A quick trial on one split of at most 500 and 200 rows, kept apart under ``smoke/``.
+    keep_data : bool
+        Keep a table that has no file beside the run, so that it can be reproduced.
+    read_options : dict, optional
+        Options of `read_table`, for a file.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> c = fl.compare(X, y, models={"svm": SVC(), "stump": "weak"}, cv="3x1")
+    >>> c.difference("svm", "stump", "accuracy").value > 0.2
+    True
     """
-    specs = resolve_models(models)
-    if require_integer("tune", tune):
-        specs = {
-            n: replace(m, tune=m.tune or tune) if m.search_space else m for n, m in specs.items()
-        }
-        if not any(model.tune for model in specs.values()):
-            raise InputError("None of these models has parameters to tune. Give Model(space=...).")
+    specs = _tuned(resolve_models(models), require_integer("tune", tune))
     if cluster is None and (force or not _was_run_before(data, name, out)):
-        warm_up(jobs, worker_modules(specs))
-    loaded = load_data(data, read_options)
+        warm_up(jobs, [run_task.__module__, *(m for spec in specs.values() for m in spec.modules)])
+    if out is None and (retain or smoke):
+        raise InputError("retain and smoke write files, so they need an output folder.")
+    is_builtin = isinstance(data, str) and data in BUILTIN
+    loaded, roles = _with_roles(
+        data,
+        read_options,
+        target="target" if target is None and is_builtin else target,
+        group=group,
+        time=time,
+    )
     table = loaded.table
-    if target is None and not (isinstance(data, str) and data in BUILTIN):
+    if roles["target"] is None:
         raise InputError(f"Name the target column, such as target={table.columns[-1]!r}.")
-    folds, repeats = parse_cv(cv)
     require_choice("preprocess rule", preprocess, ("ordinal", "native"))
     typed = [n for n, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-    target = find_column(table.columns, "target" if target is None else target, "target column")
-    config: dict[str, Any] = {
-        "target": target,
-        "task": task,
-        "models": {name: model.stored[0] for name, model in specs.items()},
-        # Forward splits have one order, so repeating them would add nothing.
-        "cv": f"{folds}x{repeats if time is None else 1}" if folds else "holdout",
-        "cv_seed": checked_seed(cv_seed),
-        "test_size": test_size,
-        "seeds": _checked_seeds(seeds),
-        "drop": columns_named(table, drop, "column to drop"),
-        "group": None if group is None else find_column(table.columns, group, "group column"),
-        "time": None if time is None else find_column(table.columns, time, "time column"),
-        "categorical": columns_named(table, categorical, "categorical column") + typed,
-        "vouch": columns_named(table, vouch, "column to vouch for"),
-        "preprocess": preprocess,
-        "copies": copies,
-        "device": resolve_device(device) if cluster is None or device != "cuda" else device,
-        "timeout": timeout,
-        "memory_limit_mb": memory_limit_mb,
-        "smoke": bool(smoke),
-    }
-    if target in (config["group"], config["time"], *config["drop"]):
-        raise InputError(f"The target {target!r} cannot also be dropped, the group or the time.")
-    plan, available = make_plan(table, config, specs, retain)
-    problem = plan.problem
-    config |= {"task": problem.target.task, "metric": main_metric(problem.target.task, metric)}
-    testbed = testbed_of(plan, config, loaded.fingerprint.content_sha256)
-    reading = replace(loaded.reading, left_out=len(table) - len(problem.target.known))
-    source = Source(lambda: table, lambda: plan, reading)
-    empty = Comparison(str(name or loaded.name), testbed, {}, config, source)
-
-    settings = [config[key] for key in ("drop", "group", "time", "categorical", "copies", "smoke")]
-    rows_key = digest([testbed.key, testbed.cv, settings])
-    versions = [rows_key, preprocess, config["device"], capture_environment()]
-    code = {name: model.code_sha256() for name, model in specs.items()}
-    keys = {c: digest([versions, code[c.model], c]) for c in cell_ids(plan, config["seeds"])}
-    workers = min(resolve_jobs(jobs), len(keys))
-
-    def facts(cell: CellId) -> dict[str, Any]:
-        split, whole = plan.splits[cell.split], available[cell.split]
-        return {
-            "device_requested": device,
-            "device": config["device"],
-            "threads": 1,
-            "jobs": workers,
-            "timings_indicative": workers > 1 or cluster is not None,
-            "preprocess_requested": preprocess,
-            "n_train": len(split.train),
-            "n_test": len(split.test),
-            "n_train_available": len(whole.train),
-            "n_test_available": len(whole.test),
-            "model_retention": "failed" if retain else "disabled",
-        }
-
-    pickles = {d["pickle"]: content for d, content in (m.stored for m in specs.values()) if content}
-    recording = Recording(
-        loaded,
-        resolve_seeds(config["seeds"][0]),
-        keys,
-        rows_key,
-        facts,
-        pickles,
-        keep_data,
-        force,
-        retain,
+    own = not isinstance(cv, str | int)
+    config = ComparisonConfig(
+        target=roles["target"],
+        task=task or _task_of(specs, table[roles["target"]]),
+        group=roles["group"],
+        time=roles["time"],
+        study=None if study is None else str(study),
+        models={name: model.stored[0] for name, model in specs.items()},
+        cv=OWN_SPLITS if own else _scheme(cv, forward=time is not None),
+        splitter=(type(cv).__name__ if hasattr(cv, "split") else "given") if own else None,
+        cv_seed=checked_seed(cv_seed),
+        test_size=require_number("test_size", test_size, 0.01, 0.95),
+        seeds=_checked_seeds(seeds),
+        drop=columns_named(table, drop, "column to drop"),
+        categorical=columns_named(table, categorical, "categorical column") + typed,
+        vouch=columns_named(table, vouch, "column to vouch for", also=[*specs, "rows"]),
+        preprocess=preprocess,
+        copies=copies,
+        sklearn=_sklearn_settings() if any(not model.builtin for model in specs.values()) else {},
+        device=resolve_device(device) if cluster is None or device != "cuda" else device,
+        timeout=timeout and require_number("timeout", timeout, 1e-3),
+        memory_limit_mb=memory_limit_mb
+        and require_number("memory_limit_mb", memory_limit_mb, 1e-3),
+        smoke=bool(smoke),
     )
-    resources = Resources(jobs, cluster, timeout, memory_limit_mb)
-    root = output_root(out) / "smoke" / new_run_id() if smoke else output_root(out)
-    comparison = recorded(empty, root, recording, lambda cells: fit_cells(plan, cells, resources))
+    if config.target in (config.group, config.time, *config.drop):
+        raise InputError(
+            f"The target {config.target!r} cannot also be dropped, the group or the time."
+        )
+    problem = Problem.of(loaded, config)
+    for model in specs.values():
+        features = problem.features.without(model.drop)
+        if model.builtin:
+            features.require_finite()
+    if metric is not None:
+        require_choice("metric", metric, metrics_for(bool(problem.target.classes)))
+    config = replace(
+        config,
+        task=problem.target.task,
+        metric=metric or next(iter(metrics_for(bool(problem.target.classes)))),
+        positive=None if positive is None else class_numbers_of([positive], problem.target)[0],
+    )
+    splits = checked_splits(cv, problem) if own else []
+    plan = Plan.of(problem, config, specs, splits)
+    reading = replace(loaded.reading, left_out=len(table) - len(problem.target.known))
+    workers = min(resolve_jobs(jobs), len(specs) * len(plan.splits) * len(config.seeds))
+    facts = {
+        "device_requested": device,
+        "jobs": workers,
+        "timings_indicative": workers > 1 or cluster is not None,
+    }
+    experiment = ComparisonExperiment(
+        config,
+        replace(loaded, reading=reading),
+        str(name or loaded.name),
+        plan,
+        splits,
+        retain,
+        facts,
+    )
+    root = None if out is None else output_root(out)
+    root = root / "smoke" / new_run_id() if root and smoke else root
+    comparison = experiment.recorded(
+        root, Resources(jobs, cluster), force=force, keep_data=keep_data
+    )
     if smoke:
         comparison.report()
     return comparison
 
 
-def make_plan(
-    table: pd.DataFrame, config: dict[str, Any], models: dict[str, Model], retain: bool = False
-) -> tuple[Plan, dict[int, Split]]:
-    """The plan, and its splits as they were before a smoke run cut them down."""
-    problem = Problem.of(table, config)
-    whole = make_splits(problem, config["cv"], config["cv_seed"], config["test_size"])
-    splits = whole
-    if config["smoke"]:
-        pick = np.random.RandomState(config["cv_seed"]).permutation
-        train, test = pick(whole[0].train)[:SMOKE_TRAIN_ROWS], pick(whole[0].test)[:SMOKE_TEST_ROWS]
-        splits = [Split(whole[0].id, np.sort(train), np.sort(test))]
-    by_id = {split.id: split for split in splits}
-    plan = Plan(problem, by_id, models, config["preprocess"], config["device"], retain)
-    return plan, {split.id: split for split in whole}
+def _tuned(models: dict[str, Model], trials: int) -> dict[str, Model]:
+    if trials and not any(model.search_space for model in models.values()):
+        raise InputError("None of these models has parameters to tune. Give Model(space=...).")
+    return {
+        n: replace(m, tune=m.tune or trials) if trials and m.search_space else m
+        for n, m in models.items()
+    }
 
 
-def testbed_of(plan: Plan, config: dict[str, Any], data_sha256: str) -> Testbed:
-    problem, tests = plan.problem, {number: split.test for number, split in plan.splits.items()}
-    rows = [sha256(test.astype("<i8").tobytes()) for test in tests.values()]
-    key = digest([data_sha256, config["target"], problem.target.task, rows])
-    folds = parse_cv(config["cv"])[0]
-    return Testbed(problem.target, tests, key, config["cv"], folds, problem.groups, problem.times)
+def _with_roles(
+    data: Any, read_options: Mapping[str, Any] | None, **roles: Any
+) -> tuple[RunData, dict[str, Any]]:
+    """The table, and the column of each role. One that was given as values joins the table."""
+    arrays = {
+        role: v for role, v in roles.items() if v is not None and not pd.api.types.is_scalar(v)
+    }
+    if not arrays or read_options or isinstance(data, str | Path):
+        loaded = load_data(data, read_options)
+        table, form, name = loaded.table, loaded.form, loaded.name
+    else:
+        (table, form), name = tidy(data), "table"
+    index = table.index if form.index is None else form.index
+    for role, values in arrays.items():
+        column = as_column(values, role)
+        if len(column) != len(table):
+            raise InputError(
+                f"{role} has {len(column):,} values, and the table {len(table):,} rows."
+            )
+        by_label = isinstance(values, pd.Series | pd.DataFrame) and isinstance(
+            data, pd.Series | pd.DataFrame
+        )
+        if by_label and not column.index.equals(index) and column.index.isin(index).all():
+            raise InputError(
+                f"The table and {role} have the same index in another order. Line them up, "
+                "or pass an array to match them by position."
+            )
+        added, its_form = tidy(column.reset_index(drop=True).to_frame(f"({role})"))
+        table = table.assign(**{f"({role})": added.iloc[:, 0]})
+        form, roles[role] = replace(form, columns=form.columns | its_form.columns), f"({role})"
+    if arrays:
+        loaded = replace(in_memory(table, form), name=name)
+    return loaded, {
+        r: None if v is None else find_column(table.columns, v, f"{r} column")
+        for r, v in roles.items()
+    }
 
 
-def main_metric(task: str, metric: str | None) -> str:
-    available = list(metrics_for(task == "classification"))
-    require_choice("metric", metric or available[0], available)
-    return metric or available[0]
+def _task_of(models: Mapping[str, Model], target: pd.Series) -> str | None:
+    """Numbers can be classes or quantities. Estimators that are all of one type settle it."""
+    kinds = {estimator_type(new_estimator(model)) for model in models.values() if not model.builtin}
+    kinds &= {"classifier", "regressor"}
+    if target.dtype.kind not in "iuf" or len(kinds) != 1:
+        return None
+    if kinds == {"regressor"}:
+        return "regression"
+    return "classification" if (target.dropna() % 1 == 0).all() else None
 
 
-def _was_run_before(data: Any, name: str | None, out: str | Path) -> bool:
-    """A guess, which spares starting workers for a call that may find every fit stored."""
+def _scheme(cv: Any, forward: bool) -> str:
+    folds, repeats = parse_cv(cv)
+    # Forward splits have one order, so repeating them would add nothing.
+    return f"{folds}x{1 if forward else repeats}" if folds else "holdout"
+
+
+def _sklearn_settings() -> dict[str, Any]:
+    """Those of scikit-learn's settings that can change a fit, where they are not its defaults."""
+    defaults = {
+        "transform_output": "default",
+        "enable_metadata_routing": False,
+        "assume_finite": False,
+        "array_api_dispatch": False,
+        "skip_parameter_validation": False,
+        "enable_cython_pairwise_dist": True,
+    }
+    now = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else {}
+    return {name: now[name] for name, value in defaults.items() if now.get(name, value) != value}
+
+
+def _was_run_before(data: Any, name: str | None, out: str | Path | None) -> bool:
+    """A guess, which spares starting workers for a call that may find every fit cached."""
     stem = Path(data).stem if isinstance(data, str | Path) else "table"
-    return (output_root(out) / folder_name(str(name or stem))).is_dir()
+    return out is not None and (output_root(out) / folder_name(str(name or stem))).is_dir()
 
 
 def _checked_seeds(seeds: Any) -> list[int]:

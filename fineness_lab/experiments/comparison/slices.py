@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,12 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.comparison.flags import suspects_of
 from fineness_lab.experiments.comparison.ranking import quality_drop
-from fineness_lab.experiments.comparison.suspects import suspects_of
+from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.metrics.builtin import score
-from fineness_lab.models import Features
+from fineness_lab.models.features import Features
 from fineness_lab.tables.named_rows import NamedRows
-
-if TYPE_CHECKING:
-    from fineness_lab.experiments.comparison.comparison import Comparison
 
 STRONGEST_FEATURES = 3
 COLUMNS_OF_A_KIND = 3
@@ -31,26 +28,29 @@ _FEW_VALUES = 6
 Trait = tuple[str, np.ndarray]
 
 
-def traits(c: Comparison, by: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
+def traits(results: Results, by: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
     """Each slice's name and its mask over the table. They never depend on any model's errors."""
 
     def find() -> dict[str, np.ndarray]:
+        results.require_arrays()
         found: list[Trait] = []
         for name in by:
-            found += _by_value(Features.of(c.source.table[[name]]), 0, MAX_LEVELS, strict=True)
-        if c.features is not None:
-            found += [*_missing(c.features), *_rare(c.features)]
-            single = [suspect for suspect in suspects_of(c) if len(suspect.columns) == 1]
+            found += _by_value(
+                Features.of(results.source.data.table[[name]]), 0, MAX_LEVELS, strict=True
+            )
+        if results.features is not None:
+            found += [*_missing(results.features), *_rare(results.features)]
+            single = [suspect for suspect in suspects_of(results) if len(suspect.columns) == 1]
             for suspect in sorted(single, key=lambda s: -s.strength)[:STRONGEST_FEATURES]:
-                column = c.features.encoder.names.index(suspect.columns[0])
-                found += _by_value(c.features, column, _FEW_VALUES)
+                column = results.features.encoder.names.index(suspect.columns[0])
+                found += _by_value(results.features, column, _FEW_VALUES)
         distinct: dict[bytes, Trait] = {}
         for name, mask in found:
             if mask.any() and not mask.all():
                 distinct.setdefault(np.packbits(mask).tobytes(), (name, mask))
         return dict(distinct.values())
 
-    return c.cached(("traits", by), find)
+    return results.cached(("traits", by), find)
 
 
 def _missing(features: Features) -> Iterator[Trait]:
@@ -104,28 +104,30 @@ def _by_value(features: Features, column: int, most: int, strict: bool = False) 
 
 
 def tested_places(
-    c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]
+    results: Results, splits: tuple[int, ...], by: tuple[str, ...]
 ) -> dict[str, tuple[np.ndarray, Units]]:
     """Where each slice lies among the scored rows, and its units, which every model shares."""
 
     def find() -> dict[str, tuple[np.ndarray, Units]]:
-        layout = c.testbed.arrangement(splits)
-        found = {name: np.flatnonzero(mask[layout.rows]) for name, mask in traits(c, by).items()}
+        layout = results.test_sets.arrangement(splits)
+        found = {
+            name: np.flatnonzero(mask[layout.rows]) for name, mask in traits(results, by).items()
+        }
         return {name: (at, layout.units.take(at)) for name, at in found.items() if len(at)}
 
-    return c.cached(("places", splits, by), find)
+    return results.cached(("places", splits, by), find)
 
 
 def scores_within(
-    c: Comparison, model: str, splits: tuple[int, ...], metric: str, by: tuple[str, ...]
+    results: Results, model: str, splits: tuple[int, ...], metric: str, by: tuple[str, ...]
 ) -> dict[str, Estimate]:
     """A model's metric in each slice."""
 
     def compute() -> dict[str, Estimate]:
-        scored, places = c.scored(model, splits), tested_places(c, splits, by)
+        scored, places = results.scored(model, splits), tested_places(results, splits, by)
         return {name: score(scored.take(*part), metric) for name, part in places.items()}
 
-    return c.recent(("scores", model, splits, metric, by), compute)
+    return results.recent(("scores", model, splits, metric, by), compute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,36 +142,43 @@ class SliceRow:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Slices(Plottable):
-    """All the intervals hold together at 95%, so the worst may be read as it stands."""
+    """A metric within slices. The intervals hold together, so the worst may be read as it stands.
 
-    _view = "analyses.slices"
+    Attributes
+    ----------
+    metric : str
+        What is measured.
+    pair : tuple of str, optional
+        The two models, if the entries are what is lost from the first to the second.
+    entries : list
+        Each has a `name`, `rows`, a `model` and an `estimate`.
+    """
 
     metric: str
     pair: tuple[str, str] | None
     entries: list[SliceRow]
 
-    @classmethod
-    def of(
-        cls, c: Comparison, a: str | None, b: str | None, metric: str, by: tuple[str, ...]
-    ) -> Slices:
-        require_choice("metric", metric, c.metric_names)
-        if a is not None and b is not None:
-            drops = c.recent(("drops", a, b, metric, by), lambda: _drops(c, a, b, metric, by))
-            return cls(metric, (a, b), drops)
-        models = [chosen] if (chosen := a or b) else c.models
-        scores = {m: scores_within(c, m, c.completed(m), metric, by) for m in models}
-        entries = [
-            SliceRow(name, _rows(c, c.completed(model), by)[name], model, scores[model][name])
-            for name in traits(c, by)
-            for model in models
-            if name in scores[model]
-        ]
-        return cls(metric, None, entries)
-
     def interval(self, entry: SliceRow) -> tuple[float, float]:
+        """Give one entry's share of the joint 95% interval.
+
+        Parameters
+        ----------
+        entry : SliceRow
+            One of `entries`.
+
+        Returns
+        -------
+        tuple of float
+        """
         return entry.estimate.ci(simultaneous=len(self.entries))
 
     def frame(self) -> pd.DataFrame:
+        """Tabulate the entries.
+
+        Returns
+        -------
+        DataFrame
+        """
         model = f"{self.pair[0]} to {self.pair[1]}" if self.pair else None
         rows = [
             (
@@ -191,18 +200,42 @@ class Slices(Plottable):
         return "\n".join([f"Slices: {what}", *lines])
 
 
-def _rows(c: Comparison, splits: tuple[int, ...], by: tuple[str, ...]) -> dict[str, int]:
+def _rows(results: Results, splits: tuple[int, ...], by: tuple[str, ...]) -> dict[str, int]:
     """How many distinct rows of each slice were tested."""
 
     def count() -> dict[str, int]:
-        tested = np.flatnonzero(np.bincount(c.testbed.arrangement(splits).rows))
-        return {name: int(mask[tested].sum()) for name, mask in traits(c, by).items()}
+        tested = np.flatnonzero(np.bincount(results.test_sets.arrangement(splits).rows))
+        return {name: int(mask[tested].sum()) for name, mask in traits(results, by).items()}
 
-    return c.cached(("slice rows", splits, by), count)
+    return results.cached(("slice rows", splits, by), count)
 
 
-def _drops(c: Comparison, a: str, b: str, metric: str, by: tuple[str, ...]) -> list[SliceRow]:
-    splits = c.completed(a, b)
-    old, new = (scores_within(c, model, splits, metric, by) for model in (a, b))
-    rows = _rows(c, splits, by)
+def _drops(results: Results, a: str, b: str, metric: str, by: tuple[str, ...]) -> list[SliceRow]:
+    splits = results.completed(a, b)
+    old, new = (scores_within(results, model, splits, metric, by) for model in (a, b))
+    rows = _rows(results, splits, by)
     return [SliceRow(n, rows[n], None, quality_drop(old[n], new[n], metric)) for n in old]
+
+
+def slices_of(
+    results: Results, a: str | None, b: str | None, metric: str, by: tuple[str, ...]
+) -> Slices:
+    require_choice("metric", metric, results.metric_names)
+    if a is not None and b is not None:
+        drops = results.recent(
+            ("drops", a, b, metric, by), lambda: _drops(results, a, b, metric, by)
+        )
+        return Slices(metric, (a, b), drops)
+    models = (
+        [chosen] if (chosen := a or b) else [m for m in results.models if results.has(m, metric)]
+    )
+    scores = {m: scores_within(results, m, results.completed(m), metric, by) for m in models}
+    entries = [
+        SliceRow(
+            name, _rows(results, results.completed(model), by)[name], model, scores[model][name]
+        )
+        for name in traits(results, by)
+        for model in models
+        if name in scores[model]
+    ]
+    return Slices(metric, None, entries)

@@ -1,12 +1,22 @@
-"""Holdout, repeated, group and forward-in-time splits. The same seed gives the same rows always."""
+"""Holdout, repeated, group and forward-in-time splits. The same seed gives the same rows always.
 
+These are not scikit-learn's splitters, because stored runs must get their folds back under any
+version of it, and because it has none that deals groups by class in one pass.
+"""
+
+import inspect
 import re
+import warnings
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from fineness_lab.errors import InputError, require_number
+from fineness_lab.errors import InputError
 from fineness_lab.experiments.comparison.problem import Problem
+
+MAX_SPLITS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +35,7 @@ def parse_cv(cv: object) -> tuple[int, int]:
         return 0, 1
     if (match := re.fullmatch(r"(\d+)(?:\s*x\s*(\d+))?", text)) and int(match[1]) > 1:
         folds, repeats = int(match[1]), int(match[2] or 1)
-        if 0 < folds * repeats <= 1000:
+        if 0 < folds * repeats <= MAX_SPLITS:
             return folds, repeats
     raise InputError(
         f'cv must be "holdout" or like "5x2" (five folds, twice), with at least 2 folds and at '
@@ -38,7 +48,6 @@ def make_splits(
 ) -> list[Split]:
     """Split `rows`, by default all that have a target. Classes are spread evenly."""
     folds, repeats = parse_cv(cv)
-    require_number("test_size", test_size, 0.01, 0.95)
     rows = problem.target.known if rows is None else rows
     if problem.times is not None:
         splits = _forward(problem, problem.times, rows, folds, test_size)
@@ -62,6 +71,43 @@ def make_splits(
         both = problem.times is not None and problem.groups is not None
         cause = "every group spans the dates; give group or time" if both else "there are too few"
         raise InputError(f"A split has no rows on one side: {cause}.")
+    return splits
+
+
+def checked_splits(cv: Any, problem: Problem) -> list[Split]:
+    """The user's own splits, from a splitter or from pairs of positions or masks."""
+    known, size = problem.target.known, len(problem.target.y)
+    try:
+        if hasattr(cv, "split"):
+            rows = problem.training.take(known)
+            y = rows.labels.take(rows.y).to_numpy() if rows.n_classes else rows.y
+            asks = "groups" in rows.metadata and "groups" in inspect.signature(cv.split).parameters
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The groups parameter is ignored")
+                made = cv.split(
+                    rows.features.as_given(),
+                    y,
+                    **({"groups": rows.metadata["groups"]} if asks else {}),
+                )
+                cv = [(known[train], known[test]) for train, test in islice(made, MAX_SPLITS + 1)]
+        pairs = [
+            [np.arange(size)[np.asarray(side)] for side in (train, test)]
+            for train, test in islice(cv, MAX_SPLITS + 1)
+        ]
+    except (TypeError, ValueError, IndexError) as error:
+        advice = " Name them with group=." if "groups" in str(error) else ""
+        raise InputError(
+            f"cv must be a splitter or (train, test) row positions: {error}{advice}"
+        ) from None
+    if not 0 < len(pairs) <= MAX_SPLITS:
+        raise InputError(f"cv must give from 1 to {MAX_SPLITS:,} splits.")
+    has_target = np.isin(np.arange(size), known)
+    splits = [Split(i, *(rows[has_target[rows]] for rows in pair)) for i, pair in enumerate(pairs)]
+    for split in splits:
+        if not len(split.train) or not len(split.test):
+            raise InputError(f"Split {split.id} of cv has no rows on one side.")
+        if len(np.unique(split.test)) < len(split.test) or np.isin(split.test, split.train).any():
+            raise InputError(f"Split {split.id} of cv tests a row twice, or one that it trains on.")
     return splits
 
 

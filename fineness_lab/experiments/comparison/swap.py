@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,13 +13,13 @@ from fineness_lab.errors import require_choice, require_number
 from fineness_lab.estimates import Decision, Estimate, judge, overall
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
-from fineness_lab.experiments.comparison.probe import MIN_MEMORY_MB, costs_of
+from fineness_lab.experiments.comparison.costs import MIN_MEMORY_MB, costs_of
+from fineness_lab.experiments.comparison.disagreement import disagreements_of
 from fineness_lab.experiments.comparison.ranking import RELATIVE, quality_drop, ratio
-from fineness_lab.experiments.comparison.slices import scores_within
+from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.slices import scores_within, slices_of
+from fineness_lab.experiments.comparison.stored import Origin
 from fineness_lab.tables.named_rows import NamedRows
-
-if TYPE_CHECKING:
-    from fineness_lab.experiments.comparison.comparison import Comparison
 
 MIN_SLICE_ROWS = 30
 
@@ -36,14 +36,6 @@ class SwapLimits:
     max_slice_drop: float | None = 0.05
     max_latency_ratio: float | None = 2.0
     max_memory_ratio: float | None = 1.5
-
-    @classmethod
-    def of(cls, limits: dict[str, Any]) -> SwapLimits:
-        for name, value in limits.items():
-            require_choice("swap limit", name, [field.name for field in fields(cls)])
-            if value is not None:
-                require_number(name, value)
-        return cls(**limits)
 
 
 @dataclass(frozen=True)
@@ -76,8 +68,6 @@ class SwapCheck:
 class Swap(Plottable):
     """`overall` is FAIL if any check fails, else INCONCLUSIVE if any is, else PASS."""
 
-    _view = "swap.swap"
-
     incumbent: str
     candidate: str
     metric: str
@@ -85,14 +75,17 @@ class Swap(Plottable):
     checks: list[SwapCheck]
     covers: str
     by: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
 
     @property
     def overall(self) -> str:
-        return overall(check.verdict for check in self.checks)
+        return INCONCLUSIVE if self.doubts else overall(check.verdict for check in self.checks)
 
     @property
     def sentence(self) -> str:
         a, b = self.incumbent, self.candidate
+        if self.doubts:
+            return f"No verdict yet on whether {b} can replace {a}. {self.doubts[0]}"
         names = ", ".join(check.check for check in self.checks if check.verdict == self.overall)
         if self.overall == FAIL:
             return f"Keep {a}: {b} is past the limit on {names}."
@@ -111,6 +104,7 @@ class Swap(Plottable):
             "overall": self.overall,
             "sentence": self.sentence,
             "covers": self.covers,
+            "doubts": self.doubts,
             "slice_columns": self.by,
             "thresholds": asdict(self.limits),
             "checks": [check.to_dict() for check in self.checks],
@@ -130,47 +124,60 @@ class Swap(Plottable):
 
 
 def decide_swap(
-    c: Comparison,
+    results: Results,
+    origin: Origin,
     a: str,
     b: str,
     metric: str,
     by: tuple[str, ...],
     limits: SwapLimits,
     measure: bool | None,
+    doubts: tuple[str, ...] = (),
+    tries: int = 1,
 ) -> Swap:
-    require_choice("metric", metric, c.metric_names)
-    splits = c.completed(a, b) if {a, b} <= set(c.models) else ()
-    missed = len(c.testbed.tests) - len(splits)
-    causes = [f"{cell.model}: {why}" for cell, why in c.failures.items() if cell.model in (a, b)]
-    note = f"{len(splits)} of {len(c.testbed.tests)} completed by both. {''.join(causes[:1])}"
+    """`tries` is the number of candidates that this one may have been picked from."""
+    require_choice("metric", metric, results.metric_names)
+    splits = results.completed(a, b) if {a, b} <= set(results.models) else ()
+    missed = len(results.test_sets.tests) - len(splits)
+    causes = [f"{fit.model}: {why}" for fit, why in results.failures.items() if fit.model in (a, b)]
+    note = (
+        f"{len(splits)} of {len(results.test_sets.tests)} completed by both. {''.join(causes[:1])}"
+    )
     checks = [_direct("failed splits", missed, limits.max_failed_splits, note.strip())]
     if not splits:
         checks.append(SwapCheck("quality drop", None, None, INCONCLUSIVE, "Nothing to compare."))
-        return Swap(a, b, metric, limits, checks, c.testbed.covers, by)
+        return Swap(a, b, metric, limits, checks, results.test_sets.covers, by, doubts)
 
     def drop(name: str) -> Estimate:
-        old, new = (c.metric(model, name, splits=splits) for model in (a, b))
-        return c.recent(("drop", a, b, name), lambda: quality_drop(old, new, name))
+        old, new = (results.metric(model, name, splits=splits) for model in (a, b))
+        return results.recent(("drop", a, b, name), lambda: quality_drop(old, new, name))
 
-    disputes = c.disagreements(a, b)
+    disputes = disagreements_of(results, a, b)
     noise = disputes.seed_noise
-    above_noise = c.recent(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
+    above_noise = results.recent(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
     noise_note = "One seed, so seed noise is taken as 0."
     if noise is not None:
         noise_note = f"Above the {noise.value:.1%} on which two seeds of {a} differ."
     relative = f", as a share of that of {a}" if metric in RELATIVE else ""
-    ece = drop("ece") if c.classes else None
+    among = f", allowing for {tries} candidates" if tries > 1 else ""
+    ece = drop("ece") if disputes.has_probabilities else None
     checks += [
-        _judged("quality drop", drop(metric), limits.max_quality_drop, f"In {metric}{relative}."),
+        _judged(
+            "quality drop",
+            drop(metric),
+            limits.max_quality_drop,
+            f"In {metric}{relative}{among}.",
+            tries,
+        ),
         _judged("disagreement", above_noise, limits.max_disagreement, noise_note),
         _judged(
             "confident disagreement", disputes.confident_rate, limits.max_confident_disagreement
         ),
         _judged("ECE increase", ece, limits.max_ece_increase),
-        _worst_slice(c, a, b, metric, by, limits.max_slice_drop),
-        *_costs(c, a, b, limits, measure),
+        _worst_slice(results, a, b, metric, by, limits.max_slice_drop),
+        *_costs(results, origin, a, b, limits, measure),
     ]
-    return Swap(a, b, metric, limits, checks, c.testbed.covers, by)
+    return Swap(a, b, metric, limits, checks, results.test_sets.covers, by, doubts)
 
 
 def _skipped(name: str, limit: float | None, why: str) -> SwapCheck:
@@ -183,10 +190,12 @@ def _direct(name: str, observed: float, limit: float | None, note: str) -> SwapC
     return SwapCheck(name, observed, limit, PASS if observed <= limit else FAIL, note)
 
 
-def _judged(name: str, estimate: Estimate | None, limit: float | None, note: str = "") -> SwapCheck:
+def _judged(
+    name: str, estimate: Estimate | None, limit: float | None, note: str = "", tries: int = 1
+) -> SwapCheck:
     if estimate is None or limit is None:
         return _skipped(name, limit, "Needs class probabilities.")
-    decision = judge(estimate, at_most=limit)
+    decision = judge(estimate, at_most=limit, simultaneous=tries)
     note = f"{note} {_to_settle(decision)}".strip()
     return SwapCheck(name, estimate.value, limit, decision.outcome, note, decision)
 
@@ -203,19 +212,21 @@ def _to_settle(decision: Decision, share: float = 1.0) -> str:
 
 
 def _worst_slice(
-    c: Comparison, a: str, b: str, metric: str, by: tuple[str, ...], limit: float | None
+    results: Results, a: str, b: str, metric: str, by: tuple[str, ...], limit: float | None
 ) -> SwapCheck:
     name = "worst slice"
-    if limit is None or not (entries := c.slices(a, b, metric=metric, by=by).entries):
+    if limit is None or not (entries := slices_of(results, a, b, metric, by).entries):
         missing = "Needs the features, which were not given or are no longer as they were."
-        return _skipped(name, limit, missing if c.features is None else "There are no slices.")
+        return _skipped(
+            name, limit, missing if results.features is None else "There are no slices."
+        )
     judged, too_small = [], []
     for entry in entries:
         decision = judge(entry.estimate, at_most=limit, simultaneous=len(entries))
         counts = entry.rows >= MIN_SLICE_ROWS
         if counts and decision.outcome == INCONCLUSIVE:
             # The interval that two models would get here if they never differed.
-            own = scores_within(c, a, c.completed(a, b), metric, by)[entry.name]
+            own = scores_within(results, a, results.completed(a, b), metric, by)[entry.name]
             same = quality_drop(own, own.twin(), metric)
             counts = bool(judge(same, at_most=max(limit, 0), simultaneous=len(entries)))
         if counts:
@@ -230,18 +241,18 @@ def _worst_slice(
         (pair for pair in judged if pair[0].outcome == verdict),
         key=lambda pair: pair[0].low if verdict == FAIL else pair[0].high,
     )
-    share = (entry.estimate.n or 1) / c.scored(a, c.completed(a, b)).units.n
+    share = (entry.estimate.n or 1) / results.scored(a, results.completed(a, b)).units.n
     where = f"{entry.name} ({entry.rows:,} rows), of {len(entries)} slices."
     note = " ".join(filter(None, [where, _to_settle(decision, share), listed]))
     return SwapCheck(name, entry.estimate.value, limit, verdict, note, decision)
 
 
 def _costs(
-    c: Comparison, a: str, b: str, limits: SwapLimits, measure: bool | None
+    results: Results, origin: Origin, a: str, b: str, limits: SwapLimits, measure: bool | None
 ) -> list[SwapCheck]:
     latency, memory = limits.max_latency_ratio, limits.max_memory_ratio
     measure = False if latency is None and memory is None else measure
-    old, new = costs_of(c, (a, b), measure)
+    old, new = costs_of(results, origin, (a, b), measure)
     if old is None or new is None:
         return [
             _skipped("latency", latency, "Not measured."),
@@ -259,3 +270,11 @@ def _costs(
             "latency", decision.estimate.value, latency, decision.outcome, times, decision
         )
     return [speed, _direct("memory", new.memory_mb / old.memory_mb, memory, sizes)]
+
+
+def swap_limits(limits: dict[str, Any]) -> SwapLimits:
+    for name, value in limits.items():
+        require_choice("swap limit", name, [field.name for field in fields(SwapLimits)])
+        if value is not None:
+            require_number(name, value)
+    return SwapLimits(**limits)

@@ -3,103 +3,188 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fineness_lab.engine.files import read_json
 from fineness_lab.engine.record import metric_values
-from fineness_lab.errors import InputError, LabError
-from fineness_lab.experiments.comparison import layout, ranking
-from fineness_lab.experiments.comparison.cell import CellId, Plan
-from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.errors import LabError
+from fineness_lab.experiments.comparison import ranking, stored
+from fineness_lab.experiments.comparison.config import OWN_SPLITS
 from fineness_lab.experiments.comparison.controls import Controls
-from fineness_lab.experiments.comparison.copies import copy_groups
-from fineness_lab.experiments.comparison.loading import load_comparison, restored_models
-from fineness_lab.experiments.comparison.problem import group_codes
+from fineness_lab.experiments.comparison.fit import FitId
+from fineness_lab.experiments.comparison.flags import blocking, flags_of, suspects_in, suspects_of
+from fineness_lab.experiments.comparison.plan import Plan
+from fineness_lab.experiments.comparison.problem import Problem, group_codes
 from fineness_lab.experiments.comparison.recount import Fold, recount
+from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.splits import Split
-from fineness_lab.experiments.comparison.suspects import suspects_in, suspects_of
-from fineness_lab.models import Features
-from fineness_lab.models.spec import code_of
+from fineness_lab.experiments.comparison.stored import Origin
+from fineness_lab.experiments.comparison.structure import probe_of, probed, questions_of
+from fineness_lab.models.features import Features
 from fineness_lab.tables import as_dates
-from fineness_lab.trust.checks import RunChecks, RunLedger, require
+from fineness_lab.trust.checks import Checked, RunChecks, RunLedger, require
 from fineness_lab.trust.giveaways import GIVES_AWAY, Suspect
+from fineness_lab.trust.levels import Level, level_of
+
+# The share of test rows that the user's own splits may part from their copies.
+_FEW_COPIES = 0.02
 
 
-def certify(c: Comparison) -> RunLedger:
-    record = c.record
-    if record and "models" in record.config and set(c.models) - set(record.config["models"]):
-        # A folder gathers the fits of several runs, and a level belongs to one.
-        c = load_comparison(record)
-    checks, code = RunChecks(record), []
-    checks.add_stored_data(lambda: c.source.table)
-    _add_giveaways(checks, c)
-    checks.add_stored_files(lambda: _current_copies(c))
-    plan = None
+def certify(results: Results, origin: Origin) -> RunLedger:
+    """A folder may gather several runs. Each has a level of its own, and the lowest counts."""
+    parts = [(results, origin)]
+    if len(origin.runs) > 1 or (origin.record and set(results.models) - origin.records.keys()):
+        parts = [stored.find(record, results.source.data.table, "") for record in origin.runs]
+        parts += [(results, Origin())] if set(results.models) - origin.records.keys() else []
+    checked = results.cached("checked", list[Checked])
+    checked[:] = [_check(*part) for part in parts]
+    return min((each.ledger() for each in checked), key=lambda ledger: ledger.level)
+
+
+def present_level(results: Results, origin: Origin) -> RunLedger | Level | None:
+    if checked := results.cached("checked", list[Checked]):
+        return min((each.ledger() for each in checked), key=lambda ledger: ledger.level)
+    levels = [level_of(record) for record in origin.runs]
+    lowest = min(
+        (level for level in levels if level is not None), key=lambda x: x.level, default=None
+    )
+    uncovered = None in levels or set(results.models) - origin.records.keys()
+    return None if uncovered and lowest else lowest
+
+
+def doubts(results: Results, origin: Origin, a: str, b: str) -> tuple[str, ...]:
+    """Why no verdict can be given on these two models, whatever their numbers."""
+    runs = {record.run_id: record for model in (a, b) if (record := origin.records.get(model))}
+    levels = [level for record in runs.values() if (level := level_of(record)) is not None]
+    return (
+        *(f"{level.reason} {level.remedy}" for level in levels if level.outdated),
+        *(flag.text for flag in blocking(results, a, b)),
+        *(f"The run is L0. {level.reason}" for level in levels if level.level == "L0"),
+    )
+
+
+def _check(results: Results, origin: Origin) -> Checked:
+    results.require_arrays()
+    record, checks, plan = origin.record, RunChecks(origin.record), None
+    checks.add_stored_data(lambda: results.source.data.table)
+    _add_giveaways(checks, results)
+    checks.add_stored_files(
+        lambda: stored.shown_files(origin.folder) if origin.folder and origin.is_current else {}
+    )
     with suppress(LabError):
-        plan = c.source.plan
-    if plan is None or record is None:
+        plan = results.source.plan if record or results.source.made else None
+    if plan is None:
         reason = (
             "The lab did not see the models trained, so it cannot tell that these rows were new."
         )
         checks.cap_at_l1("splits", reason, "Fit the models with fl.compare.")
     else:
-        if set(record.config["models"]) - set(plan.models):
-            plan = replace(plan, models=restored_models(record))
-        _add_splits(checks, c, plan)
-        controls = Controls(c, plan)
-        checks.add_controls(controls.chance, controls.planted, "shuffled labels")
-        code = code_of(plan.models.values())
-    recorded = record.metrics if record else metric_values(c.recorded_metrics())
-    checks.add_recomputation(recorded, lambda corrupt: _recounted(c, corrupt))
+        _add_splits(checks, results, plan)
+        _add_structure(checks, results, plan)
+        _add_controls(checks, results, stored.plan_with_models(results, origin, results.models))
+    recorded = record.metrics if record else metric_values(results.recorded_metrics())
+    checks.add_recomputation(recorded, lambda corrupt: _recounted(results, corrupt))
     data = f"data {record.data.content_sha256[:12]}" if record else "these rows"
-    return checks.verify(f"{data}; {ranking.design(c)}", code)
+    return checks.verify(f"{data}; {ranking.design(results)}")
 
 
-def _add_giveaways(checks: RunChecks, c: Comparison) -> None:
+def _add_giveaways(checks: RunChecks, results: Results) -> None:
     def examine(suspects: list[Suspect]) -> None:
         for suspect in suspects:
-            cleared = suspect.score < GIVES_AWAY or suspect.vouched(c.config.get("vouch", ()))
-            require(cleared, str(suspect))
+            require(
+                suspect.score < GIVES_AWAY or suspect.vouched(results.config.vouch), str(suspect)
+            )
 
     def copied() -> list[Suspect]:
-        return suspects_in(Features.signal(c.testbed.target.y), c.testbed)
+        return suspects_in(Features.signal(results.test_sets.target.y), results.test_sets)
 
     checks.add(
         "data",
         "no feature gives the target away",
         examine,
-        lambda: suspects_of(c),
+        lambda: suspects_of(results),
         {"copy the target into a feature": copied},
         "Drop what gives it away with drop=, or vouch= for it if it really is known in time.",
     )
 
 
-def _add_splits(checks: RunChecks, c: Comparison, plan: Plan) -> None:
+def _add_structure(checks: RunChecks, results: Results, plan: Plan) -> None:
+    if (found := probed(results)) is None or (plant := probe_of(plan, plant=True)) is None:
+        return
+    questions = questions_of(results)
+
+    def examine(problems: list[str]) -> None:
+        require(not problems, "".join(problems[:1]))
+
+    too_few = ["there are too few rows or groups to look for any"] * (
+        found.status == "too few rows"
+    )
+    checks.add(
+        "splits",
+        "no hidden group or order lifts the score",
+        examine,
+        lambda: [question.figures for question in questions] + too_few,
+        {
+            "repeat rows in groups that share their target": lambda: [
+                f.kind for f in plant().findings
+            ]
+        },
+        questions[0].remedy if questions else "Run it on more rows.",
+        asks=True,
+    )
+
+
+def _add_controls(checks: RunChecks, results: Results, plan: Plan) -> None:
+    controls = Controls(plan)
+    checks.add_controls(controls.chance, controls.planted, "shuffled labels")
+    real = {}
+    for name, model in plan.models.items():
+        if not model.builtin and name not in results.config.vouch:
+            fit_id, fit = next(iter(results.successes(name).items()))
+            truth = results.test_sets.target.y[results.test_sets.tests[fit_id.split]]
+            real[name] = (
+                controls.skill(truth, np.asarray(fit.predicted)).value if len(truth) > 1 else 0.0
+            )
+    if real:
+        checks.add_memory(controls.remembered, real, controls.perfect)
+    for flag in flags_of(results):
+        if flag.kind == "beforehand":
+            reason, _, remedy = flag.text.partition("made before the split. ")
+            checks.cap_at_l1("predictions", f"{reason}made before the split.", remedy)
+
+
+def _add_splits(checks: RunChecks, results: Results, plan: Plan) -> None:
     """Who belongs together is read again from the table, not taken from the splitter."""
-    problem, config, table = plan.problem, c.config, c.source.table
-    rule = "together" if config["copies"] == "together" else "auto"
-    kinds = {"row": np.arange(len(table))}
-    if (copies := copy_groups(problem.features, problem.times, rule)) is not None:
-        kinds["copied row"] = copies
-    if config["group"]:
-        kinds["group"] = group_codes(table[config["group"]], problem.target.known)
-    dates = as_dates(table[config["time"]], config["time"]) if config["time"] else None
+    config, data = results.config, results.source.data
+    table, kinds = data.table, {"row": np.arange(len(data.table))}
+    problem = (
+        Problem.of(data, replace(config, copies="auto"))
+        if config.copies == "ignore"
+        else plan.problem
+    )
+    if problem.copies is not None:
+        kinds["copied row"] = problem.copies
+    if config.group:
+        kinds["group"] = group_codes(table[config.group], problem.target.known)
+    dates = as_dates(table[config.time], config.time) if config.time else None
+    allowed = {"copied row": _FEW_COPIES} if config.cv == OWN_SPLITS else {}
 
     def examine(splits: list[Split]) -> None:
         for split in splits:
             for kind, codes in kinds.items():
                 shared = np.isin(codes[split.test], codes[split.train]).sum()
                 require(
-                    not shared,
+                    shared <= allowed.get(kind, 0) * len(split.test),
                     f"{shared:,} test rows of split {split.id} share a {kind} with training",
                 )
             if dates is not None:
                 in_order = dates.iloc[split.train].max() < dates.iloc[split.test].min()
                 require(in_order, f"split {split.id} trains on dates that it is tested on")
-            require(np.array_equal(split.test, c.testbed.tests[split.id]), "other rows were scored")
+            require(
+                np.array_equal(split.test, results.test_sets.tests[split.id]),
+                "other rows were scored",
+            )
 
     first = next(iter(plan.splits.values()))
     faults: dict[str, Callable[[], Any]] = {
@@ -111,37 +196,30 @@ def _add_splits(checks: RunChecks, c: Comparison, plan: Plan) -> None:
         if (twins := np.flatnonzero(np.bincount(codes)[codes] > 1)).size:
             pair = np.flatnonzero(codes == codes[twins[0]])
             faults[f"split a {kind}"] = [Split(first.id, pair[:1], pair[1:])].copy
-    name, remedy = "nothing is on both sides of a split", 'Run again with copies="auto".'
+    remedy = 'Let the lab split, as with cv="5x2".' if allowed else 'Run again with copies="auto".'
+    name = "nothing is on both sides of a split"
     checks.add("splits", name, examine, lambda: list(plan.splits.values()), faults, remedy)
 
 
-def _current_copies(c: Comparison) -> dict[Path, str]:
-    """The prediction files in the current folder that still claim to be this run's."""
-    found = {}
-    for cell_id, cell in c.cells.items() if c.folder and c.record else ():
-        assert c.folder and c.record
-        path = c.folder / f"{layout.cell_stem(cell_id)}.pred.npy"
-        expected = c.record.files.get(f"{c.folder.name}/{path.name}")
-        with suppress(InputError):
-            stored = read_json(path.with_suffix("").with_suffix(".json"))
-            if expected and not cell.failure and stored.get("pred_sha256") == expected:
-                found[path] = expected
-    return found
-
-
-def _recounted(c: Comparison, corrupt: bool) -> dict[str, float]:
+def _recounted(results: Results, corrupt: bool) -> dict[str, float]:
     metrics: dict[str, float] = {}
-    for model in c.models[: 1 if corrupt else None]:
-        splits, seed = c.completed(model), c.seeds(model)[0]
+    for model in results.models[: 1 if corrupt else None]:
+        splits, seed = results.completed(model), results.seeds(model)[0]
         folds: list[Fold] = []
         for split in splits:
-            predicted = np.array(c.cells[CellId(model, split, seed)].predicted, float)
-            y = c.testbed.target.y[c.testbed.tests[split]]
-            if corrupt and not folds and c.classes:
-                predicted[0] = np.arange(len(c.classes)) == predicted[0].argmin()
+            fit = results.fits[FitId(model, split, seed)]
+            predicted, y = (
+                np.array(fit.predicted, float),
+                results.test_sets.target.y[results.test_sets.tests[split]],
+            )
+            answers = fit.answers.copy() if results.classes else predicted
+            if corrupt and not folds and results.classes:
+                answers[0] = y[0] if answers[0] != y[0] else (y[0] + 1) % len(results.classes)
             elif corrupt and not folds:
                 predicted[0] += np.abs(predicted[0] - y[0]) * 3 + 100 * y.std()
-            folds.append((y, predicted))
-        repeats = len(c.testbed.arrangement(splits).folds)
-        metrics |= {f"{model}.{name}": value for name, value in recount(folds, repeats).items()}
+            folds.append((y, predicted, answers))
+        found = recount(folds, len(results.test_sets.arrangement(splits).folds))
+        metrics |= {
+            f"{model}.{name}": value for name, value in found.items() if results.has(model, name)
+        }
     return metrics

@@ -1,52 +1,61 @@
 """One run of a template: its parameters go in, and a record and an executed notebook come out."""
 
-import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine import journal, store
+from fineness_lab.engine.execution import compute, record_of
+from fineness_lab.engine.experiment import Assembly
 from fineness_lab.engine.files import safe_name, write_atomic
+from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.seeds import DEFAULT_SEED, resolve_seeds
 from fineness_lab.errors import InputError, LabError, require_number
+from fineness_lab.estimates import overall
+from fineness_lab.estimates.digits import metric_text
+from fineness_lab.experiments.notebook.experiment import (
+    FIXED_HASHES,
+    NOTEBOOK_FILE,
+    NotebookExperiment,
+)
 from fineness_lab.experiments.notebook.kernel import Execution, execute
-from fineness_lab.experiments.notebook.parameters import Prepared, prepare
+from fineness_lab.experiments.notebook.parameters import prepare
 from fineness_lab.experiments.notebook.session import Session
-from fineness_lab.experiments.notebook.template import INJECTED, Template, load_template
-
-if TYPE_CHECKING:
-    from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.experiments.notebook.stopping import stop_error
+from fineness_lab.experiments.notebook.template import Template, load_template
 
 DEFAULT_TIMEOUT = 6 * 3600.0
-NOTEBOOK_FILE = "notebook.ipynb"
-# Without this, the order of a set of strings changes from one kernel to the next.
-FIXED_HASHES = {"PYTHONHASHSEED": "0"}
 _PRELOAD = {
     "backtest": ["fineness_lab.experiments.backtest.run"],
     "benchmark": ["fineness_lab.experiments.comparison.run"],
-    "certify": ["fineness_lab.experiments.certification.recorded"],
+    "certify": ["fineness_lab.experiments.certification.experiment"],
     "reproduce": ["fineness_lab.engine.reproduction"],
 }
 
 
-class NotebookFailed(LabError):
-    """The last cell was not reached. `notebook` is the partial notebook, where one was kept."""
-
-    def __init__(self, message: str, notebook: Path | None = None) -> None:
-        super().__init__(f"{message} The partial notebook is {notebook}" if notebook else message)
-        self.notebook = notebook
-
-
 @dataclass(frozen=True, repr=False)
 class NotebookRun(Displayable):
-    """A finished run. `folders` holds each record that it made; the last one speaks for it.
+    """A notebook that ran to its end.
 
-    `outcome` is the worst verdict that the notebook reached, if it reached any.
+    Attributes
+    ----------
+    name : str
+        The notebook's name.
+    notebook : Path or None
+        The executed copy.
+    folders : tuple of Path
+        Each run that it recorded. The last one speaks for it, and is its `record`.
+    outcome : str or None
+        The worst verdict that it reached, if it reached any.
+    summary : str
+        Its results as text.
     """
 
     name: str
@@ -56,9 +65,7 @@ class NotebookRun(Displayable):
     summary: str
 
     @property
-    def record(self) -> "ReproducibilityRecord | None":
-        from fineness_lab.engine.lookup import load_record
-
+    def record(self) -> ReproducibilityRecord | None:
         return load_record(self.folders[-1]) if self.folders else None
 
     def __repr__(self) -> str:
@@ -76,8 +83,30 @@ def run_notebook(
 ) -> NotebookRun:
     """Execute a built-in template, or any notebook, in a fresh kernel in the working folder.
 
-    `out` is the output folder, `results` unless named. `seed` seeds the kernel's global generators.
-    `timeout` is in seconds, for the whole notebook.
+    Parameters
+    ----------
+    template : str or Path
+        ``"benchmark"``, ``"backtest"``, ``"certify"`` or the path of a notebook.
+    parameters : dict, optional
+        Values for the names in its cell tagged ``parameters``.
+    out : str or Path, optional
+        The output folder; by default ``results``.
+    seed : int
+        Seeds the kernel's global generators.
+    timeout : float
+        Seconds for the whole notebook.
+    progress : bool
+        Show a progress line to a person who is watching.
+
+    Returns
+    -------
+    NotebookRun
+        If the last cell is not reached, `NotebookFailed` is raised.
+
+    Examples
+    --------
+    >>> fl.run_notebook("certify").outcome
+    'PASS'
     """
     template = template if isinstance(template, Template) else load_template(template)
     parameters, out = _with_output(template, dict(parameters or {}), out)
@@ -93,7 +122,8 @@ def run_notebook(
         store.require_writable(root)
     preload = _PRELOAD.get(template.name, []) if template.built_in else []
     with _progress(template.name, progress) as watch:
-        execution = execute(
+        run = partial(
+            execute,
             prepared.cells,
             Session(str(root), dict(seeds), preload, prepared.secrets),
             timeout=timeout,
@@ -101,38 +131,14 @@ def run_notebook(
             orderly_exit=not template.built_in,
             watch=watch,
         )
-    notebook = _notebook_bytes(execution, prepared)
+        experiment = NotebookExperiment(prepared, seeds, root, run)
+        assembly = experiment.assemble(compute(experiment))
+    execution, notebook = assembly.result, assembly.notebooks[NOTEBOOK_FILE]
     if execution.stopped:
         nothing_to_see = only_reads and any(f["expected"] for f in execution.of("failure"))
-        partial = None if nothing_to_see else _keep_partial(root, template.name, notebook)
-        raise stop_error(execution, prepared, partial, timeout)
-    return _finish(execution, prepared, notebook, root, seeds)
-
-
-def stop_error(
-    execution: Execution, prepared: Prepared, partial: Path | None, timeout: float
-) -> BaseException:
-    """Why a notebook did not reach its end, in one line."""
-    if execution.stopped == "interrupt":
-        return KeyboardInterrupt()
-    cells = prepared.cells[: execution.cell + 1]
-    number = sum(cell["id"] != INJECTED for cell in cells)
-    place = f"cell {number} of {prepared.template.name}"
-    failure = (execution.of("failure") or [{}])[-1]
-    if execution.stopped == "timeout":
-        message = f"The limit of {timeout:g} s ran out in {place}. Raise it with --timeout."
-    elif execution.stopped == "died" or not failure:
-        said = (execution.log.strip().splitlines() or ["a crash, exit() or too little memory"])[-1]
-        message = f"The kernel died in {place}: {said[:300]}."
-    elif failure["expected"] and prepared.template.built_in:
-        message = failure["message"]
-    else:
-        line = f", at `{failure['line'][:100]}`" if failure["line"] else ""
-        cause = f"{failure['type']}: {failure['message'][:1000]}".rstrip(":. \n")
-        if failure["type"] == "SystemExit":
-            cause = "it called sys.exit(), so the run is unfinished"
-        message = f"Stopped in {place}{line}: {cause}."
-    return NotebookFailed(prepared.censored(message), partial)
+        kept = None if nothing_to_see else _keep_partial(root, template.name, notebook)
+        raise stop_error(execution, prepared, kept, timeout)
+    return _finish(experiment, assembly, root)
 
 
 def _with_output(
@@ -149,8 +155,13 @@ def _with_output(
 
 
 def _finish(
-    execution: Execution, prepared: Prepared, notebook: bytes, root: Path, seeds: dict[str, int]
+    experiment: NotebookExperiment, assembly: Assembly[Execution], root: Path
 ) -> NotebookRun:
+    execution, prepared, notebook = (
+        assembly.result,
+        experiment.prepared,
+        assembly.notebooks[NOTEBOOK_FILE],
+    )
     folders = [Path(run["folder"]) for run in execution.of("run")]
     reproductions = execution.of("reproduction")
     places = [folder / NOTEBOOK_FILE for folder in folders]
@@ -165,14 +176,14 @@ def _finish(
         lines = _results(execution)[:1]
     # The library's own records serve, unless the notebook has numbers of its own.
     if execution.of("metric") or not (folders or reproductions):
-        from fineness_lab.experiments.notebook import recipe
-
-        folders.append(recipe.capture(execution, prepared, notebook, root, seeds))
+        record = record_of(experiment, assembly, experiment.data.fingerprint)
+        folders.append(Path(str(store.commit(root, record, {}, assembly.notebooks).folder)))
         places.append(folders[-1] / NOTEBOOK_FILE)
-        lines.append(recipe.metrics_text(execution))
+        logged = [f"{n}: {metric_text(v, record.errors.get(n))}" for n, v in record.metrics.items()]
+        lines += logged or ["No call to fl.log_metrics, so there is nothing to reproduce."]
     outcomes = {facts["outcome"] for facts in execution.of("verdict")}
     outcomes |= {"PASS" if r["status"] == "reproduced" else "FAIL" for r in reproductions}
-    outcome = next((word for word in ("FAIL", "INCONCLUSIVE", "PASS") if word in outcomes), None)
+    outcome = overall(outcomes) if outcomes else None
     kept = places[-1] if places else None
     summary = prepared.censored("\n".join(lines))
     return NotebookRun(prepared.template.name, kept, tuple(folders), outcome, summary)
@@ -182,13 +193,6 @@ def _results(execution: Execution) -> list[str]:
     """The text form of each value that a cell ended on."""
     outputs = (o for cell in execution.notebook["cells"] for o in cell.get("outputs", []))
     return [o["data"]["text/plain"] for o in outputs if o["output_type"] == "execute_result"]
-
-
-def _notebook_bytes(execution: Execution, prepared: Prepared) -> bytes:
-    for cell in execution.notebook["cells"]:
-        if "outputs" in cell:
-            cell["outputs"] = prepared.censored(cell["outputs"])
-    return (json.dumps(execution.notebook, indent=1) + "\n").encode()
 
 
 def _keep_partial(root: Path, name: str, notebook: bytes) -> Path | None:

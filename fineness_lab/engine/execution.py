@@ -1,0 +1,182 @@
+"""Run any experiment: reuse what is cached, compute the rest, and record the run."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fineness_lab.engine.cache import Cache
+from fineness_lab.engine.data import FORM_FILE
+from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
+from fineness_lab.engine.files import digest
+from fineness_lab.engine.fingerprint import DataFingerprint
+from fineness_lab.engine.inputs import Watcher
+from fineness_lab.engine.objects import is_user_defined
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.seeds import seeded
+from fineness_lab.engine.sources import sources_now, sources_of
+from fineness_lab.engine.store import commit, require_writable
+from fineness_lab.engine.workers import run_tasks
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where tasks run, which changes no result. `cluster` is a Dask client or address."""
+
+    jobs: int | None = None
+    cluster: Any = None
+
+
+LOCAL = Resources()
+
+
+def run_experiment(
+    experiment: Experiment[Any, R],
+    root: Path | None,
+    resources: Resources = LOCAL,
+    *,
+    force: bool = False,
+    keep_data: bool = True,
+) -> tuple[R, ReproducibilityRecord]:
+    """The result and its record, which is stored under `root` unless that is None."""
+    data = experiment.data
+    if root is None:
+        assembly = experiment.assemble(compute(experiment, resources))
+        return assembly.result, record_of(experiment, assembly, data.fingerprint)
+    require_writable(root)
+    imported = sources_now()
+    cache = Cache(root, experiment.kind) if experiment.cached else None
+    with ThreadPoolExecutor(1) as thread:
+        kept = thread.submit(data.located, root, keep_data)
+        outputs = compute(experiment, resources, cache, force)
+    assembly = experiment.assemble(outputs)
+    read = {path for output in outputs.values() for path in output.inputs.get("files", ())}
+    runs_code = any(output.inputs for output in outputs.values())
+    files = dict(assembly.files)
+    if runs_code and not data.form.is_plain:
+        files[FORM_FILE] = pickle.dumps(data.form if keep_data else data.form.without_values())
+    sources = sources_of(
+        imported if data.is_built or (runs_code and experiment.module_state) else {}, read, root
+    )
+    record = record_of(experiment, assembly, kept.result(), {"sources": sources})
+    return assembly.result, commit(root, record, files, assembly.notebooks)
+
+
+def record_of(
+    experiment: Experiment[Any, R],
+    assembly: Assembly[R],
+    data: DataFingerprint,
+    details: Mapping[str, Any] | None = None,
+) -> ReproducibilityRecord:
+    return ReproducibilityRecord.capture(
+        experiment.kind,
+        experiment.seeds,
+        experiment.config.to_dict(),
+        data,
+        assembly.metrics,
+        name=experiment.name,
+        details={**assembly.details, **(details or {})},
+    )
+
+
+def compute(
+    experiment: Experiment[Any, Any],
+    resources: Resources = LOCAL,
+    cache: Cache | None = None,
+    force: bool = False,
+) -> dict[Any, Output]:
+    """Each task's output, by its id. Each is cached as it ends, so a killed run resumes."""
+    tasks = _completed(experiment, experiment.tasks())
+    stored = {} if cache is None or force else {task.id: cache.get(task) for task in tasks}
+    outputs = {task_id: output for task_id, output in stored.items() if output is not None}
+
+    def run(pending: list[Task]) -> None:
+        for task, output in _run(experiment, pending, resources):
+            outputs[task.id] = cache.put(task, output) if cache and not output.failure else output
+
+    # No key can hold all that the user's code depends on. So one of its stored outputs is made
+    # anew, and the others stand only if that one comes out the same.
+    samples = {task.code: task for task in tasks if task.code and task.id in outputs}
+    before = {code: outputs.pop(task.id) for code, task in samples.items()}
+    run([task for task in tasks if task.id not in outputs])
+    changed = {code for code, task in samples.items() if not _same(before[code], outputs[task.id])}
+    run([task for task in tasks if task.code in changed and outputs[task.id].reused])
+    return {task.id: outputs[task.id] for task in tasks}
+
+
+def _completed(experiment: Experiment[Any, Any], tasks: Sequence[Task]) -> list[Task]:
+    """The tasks with their defaults filled in."""
+    code = experiment.kind if is_user_defined(type(experiment)) else None
+    whole = None
+    if experiment.cached and any(task.depends_on is None for task in tasks):
+        whole = digest([experiment.config.to_dict(), experiment.seeds, experiment.data.identity])
+    return [
+        replace(task, depends_on=task.depends_on or [whole, repr(task.id)], code=task.code or code)
+        for task in tasks
+    ]
+
+
+def _same(old: Output, new: Output) -> bool:
+    """Facts may hold timings, so they count only where there are no arrays."""
+    if new.failure or old.arrays.keys() != new.arrays.keys():
+        return False
+    if not old.arrays:
+        return digest(old.facts) == digest(new.facts)
+    return all(np.array_equal(array, new.arrays[name]) for name, array in old.arrays.items())
+
+
+def _run(
+    experiment: Experiment[Any, Any], tasks: list[Task], resources: Resources
+) -> Iterator[tuple[Task, Output]]:
+    if not tasks:
+        return
+    isolation, (timeout, memory_limit_mb) = experiment.isolation, experiment.limits
+    if isolation == "caller":
+        yield from ((task, experiment.worker()(task.id)) for task in tasks)
+        return
+    # Threads share the global generators, so code that draws from those must run in a process.
+    seeds = None if isolation == "threads" else experiment.seeds
+    outcomes = run_tasks(
+        _run_one,
+        [(task.id, task.code is not None) for task in tasks],
+        shared=(experiment.worker(), seeds, Watcher()),
+        jobs=resources.jobs,
+        cluster=resources.cluster,
+        timeout=timeout,
+        memory_limit_mb=memory_limit_mb,
+        isolation=isolation,
+        preload=[__name__, *experiment.preload],
+        progress=experiment.label,
+        module_state=experiment.module_state,
+    )
+    with closing(outcomes):
+        for outcome in outcomes:
+            # A path in a message would put the user's name into the record.
+            error = outcome.error and outcome.error.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
+            failure: dict[str, Any] = {"error": error, "error_kind": outcome.error_kind}
+            if outcome.error_kind == "crash":
+                failure["worker_exit_code"] = outcome.exit_code
+            yield tasks[outcome.index], outcome.value or Output(failure)
+
+
+def _run_one(
+    shared: tuple[Callable[[Any], Output], Mapping[str, int | None] | None, Watcher],
+    task: tuple[Any, bool],
+) -> Output:
+    (work, seeds, watcher), (task_id, runs_users_code) = shared, task
+    if seeds is None:
+        return work(task_id)
+    with seeded(seeds):
+        if not runs_users_code:
+            return work(task_id)
+        with watcher.watching():
+            output = work(task_id)
+    return replace(output, inputs=watcher.inputs())

@@ -1,0 +1,82 @@
+"""What the user's code reads besides its arguments: modules, other files and the environment."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fineness_lab.engine.files import digest
+from fineness_lab.usercode import is_user_file, loaded_user_files
+
+_LARGEST_HASHED = 64 * 2**20
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/")
+_watchers: list["Watcher"] = []
+
+
+class Watcher:
+    """Gathers over all the tasks of a job, since code may read something once and remember it."""
+
+    def __init__(self) -> None:
+        self.read: set[str] = set()
+        self.written: set[str] = set()
+        self.variables: set[str] = set()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        _install_hooks()
+        _watchers.append(self)
+        try:
+            yield
+        finally:
+            _watchers.remove(self)
+
+    def inputs(self) -> dict[str, list[str]]:
+        opened = (path for path in self.read - self.written if not path.startswith(_SYSTEM))
+        files = {path for path in opened if is_user_file(path) and not path.endswith(".pyc")}
+        files |= {str(path) for path in source_files()}
+        return {"files": sorted(filter(os.path.isfile, files)), "variables": sorted(self.variables)}
+
+
+def source_files() -> list[Path]:
+    """The user's modules that this process has imported, and its script."""
+    return sorted({path.absolute() for path in loaded_user_files() if path.suffix == ".py"})
+
+
+def file_version(path: str | Path) -> str | None:
+    """None if the file is gone. Line ends do not count, since git may change them."""
+    with suppress(OSError):
+        if (stat := os.stat(path)).st_size > _LARGEST_HASHED:
+            return f"{stat.st_size} bytes at {stat.st_mtime_ns}"
+        return hashlib.sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return None
+
+
+def inputs_digest(inputs: Mapping[str, list[str]]) -> str:
+    """Changes when any of these files or variables does, and holds none of their values."""
+    files = [file_version(path) for path in inputs.get("files", ())]
+    return digest([files, [os.environ.get(name) for name in inputs.get("variables", ())]])
+
+
+@cache
+def _install_hooks() -> None:
+    """Only ever in a worker, as an audit hook cannot be removed."""
+
+    def opened(event: str, arguments: tuple[Any, ...]) -> None:
+        if _watchers and event in ("open", "sqlite3.connect") and type(arguments[0]) is not int:
+            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            with suppress(TypeError, OSError):
+                path = os.path.abspath(os.fsdecode(arguments[0]))
+                (_watchers[-1].written if writes else _watchers[-1].read).add(path)
+
+    class Environment(type(os.environ)):  # type: ignore[misc]
+        def __getitem__(self, name: str) -> str:
+            if _watchers and isinstance(name, str):
+                _watchers[-1].variables.add(name)
+            return super().__getitem__(name)
+
+    sys.addaudithook(opened)
+    os.environ.__class__ = Environment

@@ -1,0 +1,73 @@
+"""The user's files that a run depends on, and which of them have changed since."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from fineness_lab.engine.history import read_history
+from fineness_lab.engine.inputs import file_version, source_files
+from fineness_lab.engine.places import places, whereabouts
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.store import read_evidence
+
+
+def sources_now() -> dict[str, str | None]:
+    return {str(path): file_version(path) for path in source_files()}
+
+
+def sources_of(
+    imported: Mapping[str, str | None], read: Collection[str], root: Path
+) -> list[dict[str, Any]]:
+    """`read` by the tasks, or only `imported` by the program that built the table."""
+    return [
+        whereabouts(Path(path), root)
+        | {
+            "version": imported.get(path) or file_version(path) or "",
+            "role": "tasks" if path in read else "table",
+        }
+        for path in sorted({*imported, *read})
+    ]
+
+
+def source_versions(record: ReproducibilityRecord) -> dict[str, str | None]:
+    """The present version of each of the run's files."""
+    found = {}
+    for source in _sources(record):
+        present = (path for path in places(source, record.root) if path.is_file())
+        found[source["source"]] = file_version(path) if (path := next(present, None)) else None
+    return found
+
+
+def changed_sources(record: ReproducibilityRecord) -> list[str]:
+    """Files that differ from the run's, and were not since seen to give the same result.
+
+    A reproduction shows that for what the tasks ran. It starts from the kept table, so for the code
+    that built the table only a later run on an equal table can show it.
+    """
+    now = source_versions(record)
+    changed = [source for source in _sources(record) if now[source["source"]] != source["version"]]
+    # With none of the files here, the results have travelled without their project.
+    if not changed or not any(now.values()):
+        return []
+    cleared = {
+        (name, version)
+        for facts in read_evidence(record, "reproduction")
+        if facts.get("status") == "reproduced" and not facts.get("loosened")
+        for name, version in facts.get("sources", {}).items()
+    }
+    rebuilt = {
+        (source["source"], source["version"])
+        for other in (read_history(record.root)[0] if record.root else ())
+        if other.data.content_sha256 == record.data.content_sha256
+        for source in _sources(other)
+    }
+    return [
+        name
+        for source in changed
+        if (name := source["source"], now[name])
+        not in (cleared if source["role"] == "tasks" else rebuilt)
+    ]
+
+
+def _sources(record: ReproducibilityRecord) -> list[dict[str, Any]]:
+    return record.details.get("sources", [])

@@ -1,0 +1,138 @@
+"""A backtest as an experiment: a task for each refit, priced into a book of trades."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.engine.data import RunData
+from fineness_lab.engine.experiment import Assembly, Output, Task, Trust
+from fineness_lab.engine.files import digest
+from fineness_lab.engine.objects import object_digest
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.estimates.units import Array
+from fineness_lab.experiments.backtest import storage
+from fineness_lab.experiments.backtest.book import Book, price_trades
+from fineness_lab.experiments.backtest.config import (
+    BacktestConfig,
+    config_of,
+    model_of,
+    with_model,
+)
+from fineness_lab.experiments.backtest.forecasts import Forecasts
+from fineness_lab.experiments.backtest.panel import Panel, prepare_panel
+from fineness_lab.experiments.backtest.result import Backtest, load_backtest
+from fineness_lab.experiments.backtest.suspects import find_suspects
+from fineness_lab.experiments.backtest.walk import Step, Walk, build_forecaster, plan_steps
+from fineness_lab.models.features import Features
+from fineness_lab.models.pretrained import beforehand_text, made_beforehand
+
+_ENCODED = (
+    "The model could not take the features as given, so it got text and dates as codes, and "
+    "medians for gaps that it cannot take."
+)
+
+
+class BacktestExperiment(Walk):
+    kind, config_type, label = storage.KIND, BacktestConfig, "Refits"
+
+    def __init__(
+        self,
+        config: BacktestConfig,
+        data: RunData,
+        seeds: Mapping[str, int | None],
+        panel: Panel | None = None,
+    ) -> None:
+        panel = panel or prepare_panel(data, config)
+        super().__init__(panel, plan_steps(panel, config), build_forecaster(config, seeds))
+        self.config, self.data, self.name = config, data, data.name
+
+    def tasks(self) -> list[Task]:
+        """A refit depends only on the rows that it sees, so appended dates leave it cached."""
+        panel, model = self.panel, self.forecaster.model
+        features, rows = panel.features, _comparable(panel.features, with_index=not model.builtin)
+        types = [] if model.builtin else [*features.frame().dtypes, features.form]
+        context = digest(
+            [
+                model.key,
+                self.seeds,
+                features.encoder.names,
+                [*features.encoder.levels],
+                features.encoder.dates,
+                object_digest(types),
+            ]
+        )
+
+        def key(step: Step) -> str:
+            known = panel.known_before(step.date)
+            hashed = hashlib.sha256(f"{context} {len(known)}".encode())
+            for part in (
+                rows.take(known, axis=0),
+                panel.happened[known].astype(bool),
+                rows[step.start : step.stop],
+            ):
+                hashed.update(part.data)
+            return hashed.hexdigest()
+
+        code = self.config.model if model.holds_users_code else None
+        return [replace(task, depends_on=key(task.id), code=code) for task in super().tasks()]  # type: ignore[arg-type]
+
+    def assemble(self, outputs: Mapping[Step, Output]) -> Assembly[Book]:
+        panel, config, model = self.panel, self.config, self.forecaster.model
+        predicted = super().assemble(outputs).result
+        forecasts = Forecasts.of(
+            panel,
+            self.steps,
+            predicted,
+            self.data.fingerprint.content_sha256,
+            config.skill_against == "fair",
+        )
+        read = (path for output in outputs.values() for path in output.inputs.get("files", ()))
+        parts = [] if config.model in config.vouch else made_beforehand(model, read)
+        encoded = any("features" in output.facts.get("encoded", ()) for output in outputs.values())
+        details = {
+            "headline": "pnl_per_trade",
+            "fits": sum(not output.reused for output in outputs.values()),
+            "dates": len(panel.days),
+            "span": panel.days[[0, -1]],
+            "assumptions": panel.notes + [_ENCODED] * encoded,
+            "suspects": find_suspects(
+                panel, [name for name in config.vouch if name != config.model]
+            ),
+            "open_questions": panel.open_questions
+            | ({"predictions": beforehand_text(config.model, parts)} if parts else {}),
+        }
+        book = price_trades(forecasts, config, storage.doubts_in(details))
+        return Assembly(book, book.metrics(), details, storage.run_files(book, model))
+
+    @classmethod
+    def restore(cls, record: ReproducibilityRecord, data: RunData) -> "BacktestExperiment":
+        config = config_of(record)
+        return cls(with_model(config, model_of(config, record.read)), data, record.seeds)
+
+    @classmethod
+    def load(cls, record: ReproducibilityRecord) -> Backtest:
+        return load_backtest(record)
+
+    @classmethod
+    def stored_metrics(cls, record: ReproducibilityRecord) -> dict[str, Any]:
+        return load_backtest(record).book.metrics()
+
+    @classmethod
+    def check(cls, record: ReproducibilityRecord) -> Trust:
+        return load_backtest(record).certify().found
+
+
+def _comparable(features: Features, with_index: bool) -> Array:
+    """A category stands for its text, as its code moves when a later row brings a new one."""
+    rows = features.values.copy().view(np.uint64)
+    for column in features.categorical:
+        levels = features.encoder.levels[features.encoder.names[column]]
+        hashes = np.append(pd.util.hash_array(np.array(levels, object)), np.uint64(0))
+        rows[:, column] = hashes[np.nan_to_num(features.values[:, column], nan=-1).astype(np.intp)]
+    if with_index and features.table is not None:
+        rows = np.column_stack([rows, pd.util.hash_pandas_object(features.table.index)])
+    return np.ascontiguousarray(rows)

@@ -1,0 +1,80 @@
+"""Two models on one slice: their metrics, their calibration and their disputes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fineness_lab.errors import require_choice
+from fineness_lab.estimates import Estimate
+from fineness_lab.experiments.comparison.calibration import Calibration, Line, calibration_of
+from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
+from fineness_lab.experiments.comparison.ranking import quality_drop
+from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.slices import scores_within, tested_places
+
+
+@dataclass(frozen=True, eq=False)
+class SliceView:
+    """`name` is one of the slices that `by` gives, or None for all rows."""
+
+    results: Results
+    a: str
+    b: str
+    name: str | None = None
+    by: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.name is not None:
+            require_choice("slice", self.name, tested_places(self.results, self.splits, self.by))
+
+    @property
+    def splits(self) -> tuple[int, ...]:
+        return self.results.completed(self.a, self.b)
+
+    @property
+    def choices(self) -> int:
+        """Among how many slices this one was chosen, which its intervals must allow for."""
+        return len(tested_places(self.results, self.splits, self.by)) if self.name else 1
+
+    def metric(self, model: str, metric: str) -> Estimate:
+        if self.name is None:
+            return self.results.metric(model, metric, splits=self.splits)
+        return scores_within(self.results, model, self.splits, metric, self.by)[self.name]
+
+    def drop(self, metric: str) -> Estimate:
+        """What is lost from `a` to `b`."""
+        return quality_drop(self.metric(self.a, metric), self.metric(self.b, metric), metric)
+
+    def disagreements(self) -> Disagreements:
+        results = self.results
+        if self.name is None:
+            return disagreements_of(results, self.a, self.b)
+        return Disagreements(
+            results, self.a, self.b, tested_places(results, self.splits, self.by)[self.name][0]
+        )
+
+    def calibration(self) -> Calibration:
+        whole = {line.model: line for line in calibration_of(self.results, None, False).lines}
+        return Calibration(
+            [
+                self._narrowed(whole[model])
+                for model in dict.fromkeys((self.a, self.b))
+                if model in whole
+            ]
+        )
+
+    def _narrowed(self, line: Line) -> Line:
+        results, splits = self.results, self.splits
+        scored = results.scored(line.model, splits)
+        if self.name is None and scored is line.scored:
+            return line
+
+        def narrow() -> Line:
+            part = (
+                scored.take(*tested_places(results, splits, self.by)[self.name])
+                if self.name
+                else scored
+            )
+            return Line(line.model, part, line.label, line.class_name)
+
+        return results.recent(("line", line.model, splits, self.name, self.by), narrow)

@@ -1,0 +1,121 @@
+"""Put a comparison's table to the probe for hidden groups and order, and word what it finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fineness_lab.errors import LabError
+from fineness_lab.estimates.digits import with_error
+from fineness_lab.experiments.comparison.config import OWN_SPLITS
+from fineness_lab.experiments.comparison.fit import PROBE
+from fineness_lab.experiments.comparison.plan import Plan
+from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.trust.structure import Finding, Probe, planted, probe, sample_rows
+
+
+@dataclass(frozen=True)
+class Question:
+    """A finding that the run's own splits do not allow for, and the one thing that settles it."""
+
+    finding: Finding
+    columns: tuple[str, ...]
+    held_out: str
+    remedy: str
+
+    @property
+    def figures(self) -> str:
+        f = self.finding
+        return (
+            f"a simple model's {f.measure} is {with_error(f.random, f.random_se)} on this split, "
+            f"and {with_error(f.held_out, f.held_out_se)} {self.held_out}"
+        )
+
+    @property
+    def text(self) -> str:
+        return f"These scores may not hold: {self.figures}. {self.remedy}"
+
+
+def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
+    """The probe, ready to run on a sample of the rows. None where no split is random."""
+    problem, config = plan.problem, plan.config
+    if config.cv == OWN_SPLITS:
+        if all(split.train.max() < split.test.min() for split in plan.splits.values()):
+            return None
+    elif config.time:
+        return None
+    rows = problem.target.known[sample_rows(len(problem.target.known))]
+    features, encoder = problem.features.take(rows), problem.features.encoder
+    dates = [position for position, name in enumerate(encoder.names) if name in encoder.dates]
+    table = (
+        features.values,
+        encoder.names,
+        features.categorical,
+        dates,
+        problem.target.y[rows],
+        problem.target.n_classes,
+    )
+    if plant:
+        return partial(probe, *planted(*table))
+    groups = None if problem.groups is None else problem.groups[rows]
+    return partial(probe, *table, groups=groups, settled=config.vouch)
+
+
+def probed(results: Results) -> Probe | None:
+    """What the run stored. A run that holds none is probed now, if its table can be found."""
+
+    def find() -> Probe | None:
+        if PROBE in results.findings:
+            return Probe.from_dict(results.findings[PROBE])
+        try:
+            run = probe_of(results.source.plan)
+        except LabError:
+            return None
+        return None if run is None else run()
+
+    return results.cached(PROBE, find)
+
+
+def questions_of(results: Results) -> list[Question]:
+    found = probed(results)
+    return [_question(f) for f in (found.findings if found else ()) if not _held_out(f, results)]
+
+
+def _held_out(finding: Finding, results: Results) -> bool:
+    """Whether the user's own splits keep that structure apart already."""
+    own, features = results.source.own_splits, results.features
+    if not own or features is None or finding.kind == "neighbours":
+        return False
+    if finding.column is None:
+        return all(np.count_nonzero(np.diff(np.sort(s.test)) > 1) < len(s.test) / 50 for s in own)
+    values = features.column(features.encoder.names.index(finding.column))
+    if finding.kind == "dates":
+        return all(np.nanmax(values[s.train]) <= np.nanmin(values[s.test]) for s in own)
+    return bool(np.mean([np.isin(values[s.test], values[s.train]).mean() for s in own]) < 0.2)
+
+
+def _question(finding: Finding) -> Question:
+    name = finding.column
+    if name is None:
+        held_out = (
+            "with blocks of rows held out"
+            if finding.kind == "blocks"
+            else "with near neighbours held out"
+        )
+        return Question(
+            finding,
+            (),
+            held_out,
+            "Do the rows come in groups, such as patients, or in time order? If so, name that with "
+            'group= or time=. If new rows will come from the same groups, say vouch="rows".',
+        )
+    if finding.kind == "dates":
+        held_out = f"on later dates of {name!r}"
+        remedy = (
+            f"Will you predict later dates? If so, give time={name!r}. If not, say vouch={name!r}."
+        )
+    else:
+        held_out = f"for unseen values of {name!r}"
+        remedy = f"Will new rows have new values of {name!r}? If so, give group={name!r}. If not, say vouch={name!r}."
+    return Question(finding, (name, *finding.also), held_out, remedy)

@@ -1,0 +1,55 @@
+"""Why a notebook did not reach its end."""
+
+from pathlib import Path
+
+from fineness_lab.errors import LabError
+from fineness_lab.experiments.notebook.kernel import Execution
+from fineness_lab.experiments.notebook.parameters import Prepared
+from fineness_lab.experiments.notebook.template import INJECTED
+
+
+class NotebookFailed(LabError):
+    """The last cell of a notebook was not reached.
+
+    Parameters
+    ----------
+    message : str
+        Where it stopped, and why.
+    notebook : Path, optional
+        The partial notebook, where one was kept.
+
+    Examples
+    --------
+    >>> issubclass(fl.NotebookFailed, fl.LabError)
+    True
+    """
+
+    def __init__(self, message: str, notebook: Path | None = None) -> None:
+        super().__init__(f"{message} The partial notebook is {notebook}" if notebook else message)
+        self.notebook = notebook
+
+
+def stop_error(
+    execution: Execution, prepared: Prepared, partial: Path | None, timeout: float
+) -> BaseException:
+    """Why a notebook did not reach its end, in one line."""
+    if execution.stopped == "interrupt":
+        return KeyboardInterrupt()
+    cells = prepared.cells[: execution.cell + 1]
+    number = sum(cell["id"] != INJECTED for cell in cells)
+    place = f"cell {number} of {prepared.template.name}"
+    failure = (execution.of("failure") or [{}])[-1]
+    if execution.stopped == "timeout":
+        message = f"The limit of {timeout:g} s ran out in {place}. Raise it with --timeout."
+    elif execution.stopped == "died" or not failure:
+        said = (execution.log.strip().splitlines() or ["a crash, exit() or too little memory"])[-1]
+        message = f"The kernel died in {place}: {said[:300]}."
+    elif failure["expected"] and prepared.template.built_in:
+        message = failure["message"]
+    else:
+        line = f", at `{failure['line'][:100]}`" if failure["line"] else ""
+        cause = f"{failure['type']}: {failure['message'][:1000]}".rstrip(":. \n")
+        if failure["type"] == "SystemExit":
+            cause = "it called sys.exit(), so the run is unfinished"
+        message = f"Stopped in {place}{line}: {cause}."
+    return NotebookFailed(prepared.censored(message), partial)

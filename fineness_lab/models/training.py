@@ -1,0 +1,53 @@
+"""The rows that a fit learns from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.models.features import Features
+from fineness_lab.models.spec import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What a fit needs besides its model.
+
+    `y` holds class numbers below `n_classes`, or values if that is 0. `written` has each class's
+    label as the user wrote it or, for a regression, just the target's type and name. `metadata` has
+    a value a row for the estimators that ask for it, such as `groups`.
+    """
+
+    features: Features
+    y: np.ndarray
+    n_classes: int
+    written: pd.Series | None = None
+    metadata: Mapping[str, np.ndarray] = field(default_factory=dict)
+    preprocess: str = "ordinal"
+    device: str = "cpu"
+
+    def take(self, rows: np.ndarray) -> "Training":
+        metadata = {name: values[rows] for name, values in self.metadata.items()}
+        return replace(self, features=self.features.take(rows), y=self.y[rows], metadata=metadata)
+
+    def for_models(self, *models: Model) -> "Training":
+        builtin = [model.builtin is not None for model in models]
+        return replace(self, features=self.features.holding(any(builtin), not all(builtin)))
+
+    @property
+    def labels(self) -> pd.Series:
+        return pd.Series(range(self.n_classes)) if self.written is None else self.written
+
+
+def codes_seen(features: Features, column: int, limit: int | None = None) -> np.ndarray:
+    """New codes for the categories in these rows, or the commonest `limit`; NaN for the rest."""
+    values = features.values[:, column]
+    size = len(features.encoder.levels[features.encoder.names[column]])
+    counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=size + 1)
+    kept = np.flatnonzero(counts)
+    if limit is not None and len(kept) > limit:
+        kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:limit]])
+    codes = np.full(size + 1, np.nan)
+    codes[kept] = np.arange(len(kept))
+    return codes

@@ -1,0 +1,136 @@
+"""A run's level, derived from its evidence. Whatever shows a level gets it here, and runs nothing."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fineness_lab.certification.components import LEVELS
+from fineness_lab.displayable import Displayable
+from fineness_lab.engine.environment import capture_environment
+from fineness_lab.engine.experiment import Trust
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.reproduction import DEFAULT_ATOL, DEFAULT_RTOL
+from fineness_lab.engine.sources import changed_sources
+from fineness_lab.engine.store import add_evidence, read_evidence
+
+MEANING = {
+    "L0": "Do not rely on this result.",
+    "L1": "The arithmetic holds, but something is open.",
+    "L2": "Every step passed checks that were seen to catch a planted fault.",
+    "L3": "Every step passed checks that were seen to catch a planted fault, and it reproduces.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Level(Displayable):
+    """How far a run can be trusted. It is true from L2.
+
+    Attributes
+    ----------
+    level : str
+        L0 to L3.
+    reason : str
+        What holds it below L2.
+    remedy : str
+        The one thing that would raise it.
+    step : str
+        Where in the run that is: data, splits, predictions or metrics.
+    outdated : bool
+        Whether code that the run depends on has changed since.
+    """
+
+    level: str
+    reason: str = ""
+    remedy: str = ""
+    step: str = "data"
+    outdated: bool = False
+
+    @property
+    def headline(self) -> str:
+        return f"{MEANING[self.level]} {self.reason if self.level < 'L2' else ''}".strip()
+
+    @property
+    def brief(self) -> str:
+        remedy = f" To raise it: {self.remedy}" if self.remedy else ""
+        return f"Trust {self.level}. {self.headline}{remedy}"
+
+    @property
+    def found(self) -> Trust:
+        return Trust(self.level, f"{self.headline} {self.remedy}".strip(), self.outdated)
+
+    def __bool__(self) -> bool:
+        return self.level >= "L2"
+
+    def __repr__(self) -> str:
+        return self.brief
+
+
+def store_checked(record: ReproducibilityRecord, checked: Level) -> None:
+    """Keep what the run's own checks gave, which is at most L2."""
+    facts = {"checked": checked.level, "reason": checked.reason, "remedy": checked.remedy}
+    add_evidence(record, "trust", facts | {"step": checked.step})
+
+
+def level_of(record: ReproducibilityRecord | None, checked: Level | None = None) -> Level | None:
+    """`checked` is what its checks gave, by default when they last ran. None: there is no evidence."""
+    if record is None or record.folder is None:
+        return (
+            replace(checked, remedy="Record the run with out=, and reproduce it.")
+            if checked
+            else checked
+        )
+    certified = read_evidence(record, "trust")
+    if checked is None and certified:
+        checked = _stored_level(certified[-1])
+    if checked is not None and checked.level == "L0":
+        return checked
+    reproductions = [
+        facts for facts in read_evidence(record, "reproduction") if facts.get("data_match")
+    ]
+    for mismatch in read_evidence(record, "data")[-1:]:
+        if all(_time(facts) < _time(mismatch) for facts in (*certified, *reproductions)):
+            how = "; ".join(map(str, mismatch.get("differences", ())))
+            remedy = "Restore the data, or run again on the data as it is now."
+            return Level("L0", f"The data has changed since the run: {how}.", remedy)
+    strict = (DEFAULT_RTOL, DEFAULT_ATOL)
+    last = next(
+        (f for f in reversed(reproductions) if (f.get("rtol"), f.get("atol")) == strict), None
+    )
+    if last is not None and last.get("status") != "reproduced":
+        remedy = "Restore the code and versions of the run, or run again."
+        return Level(
+            "L0", "Its metrics did not come back when it was reproduced.", remedy, "predictions"
+        )
+    if outdated := why_outdated(record):
+        remedy = "Code has changed since the run. Run it again, or restore that code."
+        return Level("L1", outdated, remedy, "predictions", outdated=True)
+    if checked is None or checked.level < "L2":
+        return checked
+    command = f"`fineness-lab reproduce {record.run_id}`"
+    if last is None:
+        return Level("L2", remedy=f"Reproduce it: {command}.")
+    if last.get("environment") != capture_environment():
+        return Level(
+            "L2", remedy=f"Versions have changed since it was reproduced. Do that again: {command}."
+        )
+    return Level("L3")
+
+
+def why_outdated(record: ReproducibilityRecord | None) -> str | None:
+    if record is None or not (names := changed_sources(record)):
+        return None
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return f"This is a result of older code: {', '.join(names[:3])}{more} changed after the run."
+
+
+def _stored_level(facts: dict[str, Any]) -> Level | None:
+    # Schema 1 kept the final level, and its reason with the meaning in front.
+    if (level := facts.get("checked", facts.get("level"))) not in LEVELS:
+        return None
+    reason = str(facts.get("reason", "")).removeprefix(MEANING[level]).strip()
+    return Level(
+        min(level, "L2"), reason, str(facts.get("remedy", "")), str(facts.get("step", "data"))
+    )
+
+
+def _time(facts: dict[str, Any]) -> str:
+    return str(facts.get("created_at"))
