@@ -207,6 +207,71 @@ def idle_dates_and_ids(rng):
     return table.add(rng.integers(between(rng, 10, n), size=n), table.categorical).add(np.arange(n))
 
 
+def random_slopes(rng):
+    """Skewed features, of which a few are a group's own constants; each group has its slope."""
+    n = size(rng)
+    k = n // between(rng, 3, min(200, n // 10))
+    groups = rng.integers(k, size=n)
+    own = np.round(rng.lognormal(3, 0.5, (k, rng.integers(1, 5))), rng.integers(3))[groups]
+    x = rng.gamma(2, size=(n, between(rng, 2, 20)))
+    score = rng.normal(0.5, 1, k)[groups] * x[:, 0] + x[:, 1] + rng.standard_t(5, n)
+    return task(rng, np.column_stack([x, own]), score, groups=groups)
+
+
+def one_label_a_group(rng):
+    """Each group has one target, and its rows are noisy views of it. No id, and shuffled."""
+    n, p = size(rng), between(rng, 5, 100)
+    k = n // between(rng, 2, min(200, n // 12))
+    centres, groups = rng.uniform(-2, 2, (k, p)), rng.integers(k, size=n)
+    score = signal(rng, centres) + rng.uniform(0.5, 3) * rng.normal(size=k)
+    x = centres[groups] + rng.uniform(0.05, 0.7) * rng.laplace(size=(n, p))
+    return task(rng, x, score[groups], groups=groups)
+
+
+def daily_panel(rng):
+    """Shops by day, with seasons and a slow common level that the date alone reveals."""
+    shops = between(rng, 1, 12)
+    days = max(size(rng) // shops, 40)
+    shop, day = np.divmod(np.arange(shops * days), days)
+    level = np.convolve(rng.normal(size=days + days // 8), np.ones(days // 8 + 1), "valid")
+    x = np.column_stack([rng.normal(size=(len(day), 4)), day % 7, shop])
+    score = x[:, 0] + (day % 7 > 4) + rng.normal(size=shops)[shop] + 1.5 * standard(level)[day]
+    table = task(rng, x, score + 0.5 * rng.normal(size=len(day)), time=day / days)
+    return table.add(18000 + day, table.dates)
+
+
+def textbook(rng):
+    n, seed = size(rng), rng.integers(2**31)
+    return [
+        lambda: Table(*datasets.make_friedman1(n, noise=1, random_state=seed), 0),
+        lambda: Table(*datasets.make_friedman3(n, noise=0.1, random_state=seed), 0),
+        lambda: Table(*datasets.make_regression(n, 30, effective_rank=4, random_state=seed), 0),
+        lambda: Table(*datasets.make_circles(n, noise=0.08, factor=0.5, random_state=seed), 2),
+        lambda: Table(*datasets.make_classification(n, weights=[0.9], random_state=seed), 2),
+        lambda: Table(*datasets.make_gaussian_quantiles(n_samples=n, random_state=seed), 3),
+    ][rng.integers(6)]()
+
+
+def shop_records(rng):
+    """Counts, skewed amounts and uneven categories, one of which also moves the amounts."""
+    n, k = size(rng), between(rng, 3, 25)
+    region, plan = rng.choice(k, n, p=rng.dirichlet(np.ones(k))), rng.integers(3, size=n)
+    visits = rng.poisson(2 + plan)
+    spent = np.round(visits * rng.lognormal(2 + plan / 2, 0.5), 1)
+    x = np.column_stack([region, plan, visits, spent, rng.integers(18, 80, n)]).astype(float)
+    score = rng.normal(size=k)[region] + np.log1p(spent) + np.sin(x[:, 4] / 9) + rng.normal(size=n)
+    table = task(rng, x, np.exp(score / 2), categorical=[0, 1])
+    return table.take(np.lexsort((plan, region))) if rng.random() < 0.4 else table
+
+
+def designed_grid(rng):
+    d, repeats = rng.integers(2, 5), rng.integers(1, 6)
+    x = np.indices([max(round((size(rng) / repeats) ** (1 / d)), 3)] * d).reshape(d, -1).T
+    x = x.repeat(repeats, axis=0).astype(float)
+    return task(rng, x, signal(rng, standard(x)) + 0.2 * rng.normal(size=len(x)))
+
+
+# The kinds marked * were written after the probe's constants were fixed on seeds 0 to 109.
 LEAKY = {
     "a column marks the groups": id_column,
     "groups lie together": grouped,
@@ -214,6 +279,9 @@ LEAKY = {
     "noisy duplicates, shuffled": noisy_duplicates,
     "drift, with dates": dated_drift,
     "drift, without dates": drift,
+    "group constants and slopes, shuffled, no id *": random_slopes,
+    "one target a group, shuffled, no id *": one_label_a_group,
+    "daily panel *": daily_panel,
 }
 CLEAN = {
     "plain or correlated": plain,
@@ -224,6 +292,9 @@ CLEAN = {
     "clusters that are classes": class_clusters,
     "discrete, with repeats": discrete,
     "idle dates and ids": idle_dates_and_ids,
+    "textbook generators *": textbook,
+    "counts and categories *": shop_records,
+    "designed grid *": designed_grid,
 }
 
 
@@ -249,7 +320,7 @@ def inflation(table, seed):
     return random - held_out
 
 
-def main(first=1000, each=50):
+def main(first=1000, each=40):
     seconds, planted_found = [], []
 
     def found(table):

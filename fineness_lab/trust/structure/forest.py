@@ -5,7 +5,7 @@ Each tree has its own training and test rows, so one forest is a whole repeated 
 
 import numpy as np
 
-TREES, DEPTH, TRIES = 48, 16, 4
+BATCHES, TREES, DEPTH, TRIES = 8, 48, 16, 4
 # A node of this many rows moves the prediction half way to its own mean.
 SHRINKAGE = 1.0
 
@@ -42,7 +42,7 @@ def at_random(splits: Splits, rng: np.random.Generator) -> Splits:
 
 
 def predict(x: np.ndarray, y: np.ndarray, chances: np.ndarray, splits: Splits) -> np.ndarray:
-    """Each row's mean prediction by the trees that test it, or NaN if none does.
+    """Predictions by batch of trees, row and output; NaN for a row that no tree tests.
 
     `y` has a column for each output, and `chances` says how often to try each column of `x`.
     """
@@ -51,17 +51,19 @@ def predict(x: np.ndarray, y: np.ndarray, chances: np.ndarray, splits: Splits) -
     test = test & train.any(axis=1, keepdims=True)
     node, row = rng.permutation(np.argwhere(train)).T
     test_node, test_row = np.nonzero(test)
-    cells, outputs, label = x.ravel(), np.ascontiguousarray(y.T), y @ rng.random(y.shape[1])
+    slot = test_node // (TREES // BATCHES) * n + test_row
+    cells, outputs = x.ravel(), np.ascontiguousarray(y.T)
+    label = (y * rng.random(y.shape[1])).sum(axis=1)  # one number that tells targets apart
     columns = rng.choice(p, 1024, p=chances / chances.sum())
-    total = np.zeros_like(outputs)
+    total = np.zeros((len(outputs), BATCHES * n))
     above, trust = np.zeros((len(outputs), len(train))), np.ones(len(train))
     for depth in range(DEPTH + 1):
         size = len(trust)
         count = np.bincount(node, minlength=size)
-        means = np.array([np.bincount(node, out[row], size) for out in outputs])
-        means /= np.maximum(count, 1)
+        sums = np.array([np.bincount(node, out[row], size) for out in outputs], float)
+        means = sums / np.maximum(count, 1)
         for summed, step in zip(total, (means - above) * trust * (count > 0), strict=True):
-            summed += np.bincount(test_row, step[test_node], n)
+            summed += np.bincount(slot, step[test_node], BATCHES * n)
 
         # Two of a node's rows place its cuts. It grows while it is mixed and has a row to test.
         one, other = np.zeros((2, size), np.intp)
@@ -74,6 +76,7 @@ def predict(x: np.ndarray, y: np.ndarray, chances: np.ndarray, splits: Splits) -
         kept, test_kept = grows[node], grows[test_node]
         node, row = number[node[kept]], row[kept]
         test_node, test_row = number[test_node[test_kept]], test_row[test_kept]
+        slot = slot[test_kept]
         count, means, one, other = count[grows], means[:, grows], one[grows], other[grows]
 
         size, start = len(count), row * p
@@ -95,4 +98,15 @@ def predict(x: np.ndarray, y: np.ndarray, chances: np.ndarray, splits: Splits) -
         node = 2 * node + (cells[start + column[node]] > cut[node])
         test_node = 2 * test_node + (cells[test_row * p + column[test_node]] > cut[test_node])
         above, trust = means.repeat(2, axis=1), (count / (count + SHRINKAGE)).repeat(2)
-    return (total / np.where(test.any(axis=0), test.sum(axis=0), np.nan)).T
+    votes = test.reshape(BATCHES, -1, n).sum(axis=1)[..., None]
+    return total.T.reshape(BATCHES, n, -1) / np.where(votes, votes, np.nan)
+
+
+def losses(predictions: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each row's squared error under endlessly many trees, and the noise in their mean.
+
+    The errors of two batches are independent, so their product lacks the variance of the trees.
+    """
+    errors = predictions - y
+    products = (errors * (errors.sum(axis=0) - errors)).sum(axis=2) / (BATCHES - 1)
+    return products.mean(axis=0), 2 * products.mean(axis=1).std(ddof=1) / BATCHES**0.5

@@ -6,17 +6,17 @@ from typing import Self
 
 import numpy as np
 
-ROWS, RUN, COLUMNS, OUTPUTS = 2000, 20, 40, 6
+POOL, ROWS, RUN, COLUMNS, OUTPUTS = 30_000, 2000, 20, 40, 6
 
 
-def sample_rows(n: int) -> np.ndarray:
+def sample_rows(n: int, most: int = POOL) -> np.ndarray:
     """The positions that the probe wants of `n` rows: runs of neighbours, from end to end."""
-    if n <= ROWS:
+    if n <= most:
         return np.arange(n)
-    runs = ROWS // RUN
+    runs = most // RUN
     # Uneven steps, so that the runs cannot keep time with a cycle in the file.
-    skipped = (np.arange(runs) + np.random.default_rng(0).random(runs)) * (n - ROWS) / runs
-    return np.arange(ROWS) + skipped.astype(np.intp).repeat(RUN)
+    skipped = (np.arange(runs) + np.random.default_rng(0).random(runs)) * (n - most) / runs
+    return np.arange(most) + skipped.astype(np.intp).repeat(RUN)
 
 
 def codes_of(column: np.ndarray) -> np.ndarray:
@@ -28,6 +28,51 @@ def places_of(codes: np.ndarray) -> np.ndarray:
     """Mid-ranks, between 0 and 1."""
     sizes = np.bincount(codes)
     return (np.cumsum(sizes) - sizes / 2)[codes] / len(codes)
+
+
+def standardised(columns: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1 in each column, with 0 for a gap. No column may be all gaps."""
+    columns = columns / (np.nanmax(np.abs(columns), axis=0) + 1e-300)  # so that squares stay finite
+    columns = columns - np.nanmean(columns, axis=0)
+    return np.nan_to_num(columns / (np.nanstd(columns, axis=0) + 1e-300))
+
+
+def sums_by(codes: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(codes)
+    return np.add.reduceat(columns[np.argsort(codes, kind="stable")], np.cumsum(sizes) - sizes)
+
+
+def choose_rows(values: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Runs of rows; or whole groups, if an id column has small ones that runs would tear apart."""
+    pool, rng = sample_rows(len(y)), np.random.default_rng(0)
+    rows = pool[sample_rows(len(pool), ROWS)]
+    if len(pool) == len(rows):
+        return rows
+    pool, some = rng.permutation(pool), values[rows[::4]]
+    distinct = (np.diff(np.sort(some, axis=0), axis=0) > 0).sum(axis=0)
+    ids = np.flatnonzero((distinct > len(some) / 2) & ~(some % 1 > 0).any(axis=0))
+    outputs, surest = _outputs(y[pool], n_classes, rng), 5.0
+    for j in ids[:20]:
+        order = np.argsort(column := values[pool, j], kind="stable")
+        same = np.diff(column[order]) == 0
+        apart = np.abs(np.diff(pool[order]))[same]
+        if min(same.sum(), (~same).sum()) < len(pool) / 20 or np.median(apart) < RUN:
+            continue
+        # Rows with the same id have closer targets than rows with the next one.
+        steps = (np.diff(outputs[order], axis=0) ** 2).sum(axis=1)
+        se = steps.std() * (1 / same.sum() + 1 / (~same).sum()) ** 0.5
+        if (closer := steps[~same].mean() - steps[same].mean()) > surest * se:
+            turn = rng.permutation(len(pool))[codes_of(column)]
+            rows, surest = pool[np.argsort(turn, kind="stable")[:ROWS]], closer / se
+    return rows
+
+
+def corner_rows(values: np.ndarray, columns: list[int]) -> np.ndarray:
+    """The rows that lie farthest out in one random direction."""
+    pool = sample_rows(len(values))
+    z = standardised(values[pool[:, None], columns])
+    signs = np.random.default_rng(0).choice([-1, 1], len(columns))
+    return pool[np.argsort((z.clip(-2, 2) * signs).sum(axis=1), kind="stable")[: ROWS // 2]]
 
 
 def _outputs(y: np.ndarray, n_classes: int, rng: np.random.Generator) -> np.ndarray:
@@ -76,10 +121,11 @@ class Sample:
         y: np.ndarray,
         n_classes: int,
         groups: np.ndarray | None,
+        rows: np.ndarray,
         wanted: Sequence[int],
     ) -> Self:
         rng = np.random.default_rng(0)
-        rows = rng.permutation(sample_rows(len(y)))
+        rows = rng.permutation(rows)
         outputs = _outputs(y[rows], n_classes, rng)
         few = max(100, 500_000 // max(values.shape[1], 1))
         relevance = _relevance(values[rows[:few]], outputs[:few] - outputs[:few].mean(axis=0))
@@ -98,10 +144,6 @@ class Sample:
     @property
     def grouped(self) -> bool:
         return self.units.max() + 1 < len(self.rows)
-
-    @property
-    def z(self) -> np.ndarray:
-        return (self.x - self.x.mean(axis=0)) / self.x.std(axis=0)
 
     def column(self, j: int) -> np.ndarray:
         return self.values[self.rows, j]

@@ -1,6 +1,8 @@
 """Score one cheap model under the user's split, and again with each suspect structure held out."""
 
+import math
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -8,10 +10,19 @@ import numpy as np
 from fineness_lab.trust.structure import forest, signs
 from fineness_lab.trust.structure.neighbours import clumps_of
 from fineness_lab.trust.structure.results import Finding, Kind, Probe
-from fineness_lab.trust.structure.sample import Sample, codes_of, places_of
+from fineness_lab.trust.structure.sample import (
+    Sample,
+    choose_rows,
+    codes_of,
+    corner_rows,
+    standardised,
+)
 from fineness_lab.trust.structure.signs import FEWEST_GROUPS, decides
 
 FEWEST_ROWS = 30
+# A finding costs this much of the score, and this many standard errors.
+GAP, LARGE_GAP, SIGMAS = 0.035, 0.1, 2.2
+DATE_RATIO = 1.5  # dates that multiply the squared error by this count however good the score
 SAME = 0.3  # of `decides`, above which two sets of codes mark one structure
 
 
@@ -36,20 +47,28 @@ def probe(
     if len(y) < FEWEST_ROWS:
         return Probe("too few rows", len(y))
     vouched = [j for j, name in enumerate(names) if name in settled]
-    sample = Sample.of(values, y, n_classes, groups, [*dates[:4], *vouched])
+    rows = choose_rows(values, y, n_classes)
+    sample = Sample.of(values, y, n_classes, groups, rows, [*dates[:4], *vouched])
     n = len(sample.rows)
     if not sample.units.any():
         return Probe("too few rows", n)
     if not sample.codes or not sample.y.any():
         return Probe("no skill", n)
-    search = _Search(sample, names, dates, vouched, "Brier skill" if n_classes else "R2")
+    search = _Search(sample, names, dates, vouched, n_classes)
     if not search.has_skill():
         return Probe("no skill", n)
     search.try_dates()
     search.try_columns(categorical)
     if "rows" not in settled:
         search.try_blocks()
-        search.try_neighbours(n_classes)
+        search.try_neighbours()
+        if len(y) > 1.5 * n and not search.findings and not search.known_groups():
+            # A sample of a long table holds few of a row's twins, but a corner of it keeps them.
+            rows = corner_rows(values, list(sample.codes))
+            corner = Sample.of(values, y, n_classes, groups, rows, [])
+            if corner.codes and corner.y.any() and corner.units.any():
+                search = _Search(corner, names, [], [], n_classes)
+                search.try_neighbours(signs.MANY_GROUPS)
     return Probe("probed", n, tuple(sorted(search.findings, key=lambda finding: -finding.gap)))
 
 
@@ -62,17 +81,24 @@ class _Search:
         names: Sequence[str],
         dates: Sequence[int],
         vouched: Sequence[int],
-        measure: str,
+        n_classes: int,
     ) -> None:
-        self.sample, self.names, self.measure = sample, names, measure
+        self.sample, self.names, self.n_classes = sample, names, n_classes
         self.dates = [j for j in sample.codes if j in dates]
+        self.clocks = [
+            j for j in sample.codes if signs.counts_time(sample.column(j)[sample.in_file], names[j])
+        ]
         # A date marks a period, even where no two rows share the very same one.
-        periods = {j: codes_of(np.floor(places_of(sample.codes[j]) * 40)) for j in self.dates}
+        periods = {j: signs.periods(sample.codes[j]) for j in self.dates + self.clocks}
         self.marks = sample.codes | periods
         self.known = [j for j in vouched if j in self.marks]
         self.findings: list[Finding] = []
         self.rng = np.random.default_rng(0)
-        self.usual = self.predict(forest.by_group(sample.units, self.rng))
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """The predictions under the user's split."""
+        return self.predict(forest.by_group(self.sample.units, self.rng))
 
     def predict(self, splits: forest.Splits) -> np.ndarray:
         return forest.predict(self.sample.x, self.sample.outputs, self.sample.chances, splits)
@@ -80,9 +106,9 @@ class _Search:
     def has_skill(self) -> bool:
         outputs = self.sample.outputs
         if self.sample.grouped:
-            return ((self.usual - outputs) ** 2).sum() < (outputs**2).sum()
+            return forest.losses(self.usual, outputs)[0].sum() < (outputs**2).sum()
         # Deep trees on a faint signal score below 0, and still lean the right way.
-        leaning = ((self.usual - self.usual.mean(axis=0)) * outputs).sum(axis=1)
+        leaning = ((self.usual.mean(axis=0) - self.usual.mean(axis=(0, 1))) * outputs).sum(axis=1)
         return leaning.mean() > 2 * _se(leaning, self.sample.units)
 
     def is_known(self, j: int) -> bool:
@@ -101,7 +127,7 @@ class _Search:
 
     def try_columns(self, categorical: Sequence[int]) -> None:
         s = self.sample
-        z = np.column_stack([s.z, s.outputs / s.outputs.std(axis=0)])
+        z = standardised(np.column_stack([s.x, s.outputs]))
         for j in self.known_groups():
             z = signs.within(codes_of(np.floor(s.column(j))) if j in self.dates else s.codes[j], z)
         features, target = np.hsplit(z[s.in_file], [len(s.codes)])
@@ -122,24 +148,21 @@ class _Search:
         if any(signs.together(self.marks[j][s.in_file]) > 0.5 for j in self.known_groups()):
             return
         keys = [
-            codes[s.in_file]
-            for j, codes in s.codes.items()
-            if j not in self.dates and not signs.counts_time(s.column(j)[s.in_file], self.names[j])
+            codes[s.in_file] for j, codes in s.codes.items() if j not in self.dates + self.clocks
         ]
         if (places := signs.file_places([s.y[s.in_file], *keys])) is not None:
             places = places[np.argsort(s.in_file)]
-            blocks = codes_of(np.floor(places * 40))
+            blocks = signs.periods(codes_of(places))
             self.hold_out("blocks", None, blocks, forest.by_order(places, both_ways=True))
 
-    def try_neighbours(self, n_classes: int) -> None:
+    def try_neighbours(self, fewest: int = FEWEST_GROUPS) -> None:
         """Any other finding comes with a better name, and rows that are alike follow from it."""
-        if self.findings or (clumps := clumps_of(self.sample.z, self.rng)) is None:
-            return
         # A class that is one or two clumps cannot be learned with them held out.
-        if n_classes and clumps.max() < 3 * self.sample.y.max() + 2:
+        fewest = max(fewest, 3 * (self.sample.y.max() + 1) if self.n_classes else 0)
+        if self.findings or (clumps := clumps_of(self.sample, fewest)) is None:
             return
         marks = [self.marks[j] for j in self.known_groups()]
-        if all(max(decides(clumps, mark), decides(mark, clumps)) < SAME for mark in marks):
+        if all(max(decides(clumps, mark), decides(mark, clumps)) < 0.05 for mark in marks):
             self.hold_out("neighbours", None, clumps, forest.by_group(clumps, self.rng))
 
     def hold_out(self, kind: Kind, j: int | None, mark: np.ndarray, splits: forest.Splits) -> None:
@@ -147,17 +170,31 @@ class _Search:
         s, tested = self.sample, (splits[1] & splits[0].any(axis=1, keepdims=True)).any(axis=0)
         if tested.sum() < FEWEST_ROWS / 2 or not np.ptp(s.y[tested]):
             return
-        usual = self.usual
-        if kind in ("dates", "blocks") and not s.grouped:
+        truth, units, groups = s.outputs[tested], s.units[tested], mark[tested]
+        spread = ((truth - truth.mean(axis=0)) ** 2).sum(axis=1)
+        before, noise = forest.losses(self.usual[:, tested], truth)
+        after, more_noise = forest.losses(self.predict(splits)[:, tested], truth)
+        ordered = kind in ("dates", "blocks")
+
+        def least_gap() -> float:
+            if any(decides(mark, self.marks[k]) > SAME for k in self.known_groups()):
+                return LARGE_GAP  # these are parts of groups that are already known
+            if kind == "dates" and after.sum() > DATE_RATIO * before.sum():
+                return 0
+            if ordered and self.n_classes:
+                return 2 * GAP  # Brier skill falls about twice as fast as accuracy
+            if ordered or mark.max() >= signs.MANY_GROUPS:
+                return GAP
+            # A modest loss that a few groups carry is what any telling category gives.
+            return min(GAP + 2.5 * _se(after - before, groups) / spread.mean(), LARGE_GAP)
+
+        if ordered and not s.grouped and (after - before).sum() > least_gap() * spread.sum():
             # Repeated folds average over more training rows than ordered ones, which is no leak.
-            usual = self.predict(forest.at_random(splits, self.rng))
-        before, after, spread = (
-            ((guess - s.outputs)[tested] ** 2).sum(axis=1)
-            for guess in (usual, self.predict(splits), s.outputs[tested].mean(axis=0))
-        )
-        lost, units, groups = (after - before) / spread.mean(), s.units[tested], mark[tested]
-        ratio = after.mean() / max(before.mean(), 1e-12)
-        if not _counts(kind, lost.mean(), _se(lost, units), _se(lost, groups), ratio):
+            fair = self.predict(forest.at_random(splits, self.rng))
+            before, noise = forest.losses(fair[:, tested], truth)
+        lost = (after - before) / spread.mean()
+        se = math.hypot(_se(lost, units), noise / spread.mean(), more_noise / spread.mean())
+        if lost.mean() <= max(least_gap(), SIGMAS * se):
             return
         also = tuple(
             self.names[k]
@@ -166,17 +203,9 @@ class _Search:
         )
         scores = *_score(before, spread, units), *_score(after, spread, groups)
         name = None if j is None else self.names[j]
-        self.findings.append(Finding(kind, name, also, self.measure, *scores))
+        measure = "Brier skill" if self.n_classes else "R2"
+        self.findings.append(Finding(kind, name, also, measure, *scores))
         self.known += [] if j is None else [j]
-
-
-def _counts(kind: Kind, gap: float, se: float, se_by_group: float, error_ratio: float) -> bool:
-    """Whether a loss of skill is both beyond noise and large enough to ask about."""
-    if kind in ("dates", "blocks"):
-        # One order is one draw of training rows, which adds noise that `se` does not see.
-        return gap > 3.5 * se and (gap > 0.04 or (kind == "dates" and error_ratio > 1.5))
-    # A modest loss that a few groups carry is what any telling category gives.
-    return gap > 2.5 * se and gap > min(0.025 + 2.5 * se_by_group, 0.1)
 
 
 def _se(terms: np.ndarray, units: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from fineness_lab.trust.structure.sample import codes_of, places_of
+from fineness_lab.trust.structure.sample import codes_of, places_of, sums_by
 
 FEWEST_GROUPS = 6
 MANY_GROUPS = 60  # a category with as many values is taken for groups without any other sign
@@ -39,7 +39,7 @@ def within(codes: np.ndarray, z: np.ndarray) -> np.ndarray:
     sizes = np.bincount(codes)
     if len(sizes) > len(codes) / 2:
         return z
-    return z - np.column_stack([np.bincount(codes, column) / sizes for column in z.T])[codes]
+    return z - (sums_by(codes, z) / sizes[:, None])[codes]
 
 
 def likeness(codes: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def likeness(codes: np.ndarray, z: np.ndarray) -> np.ndarray:
     such as that of the hour to the temperature, counts for nothing.
     """
     sizes = np.bincount(codes)
-    sums = np.add.reduceat(z[np.argsort(codes, kind="stable")], np.cumsum(sizes) - sizes)
+    sums = sums_by(codes, z)
     means = sums / sizes[:, None]
     inside = ((z**2).sum(axis=0) - (sums * means).sum(axis=0)) / (len(z) - len(sizes))
     noise = np.convolve(1 / sizes, [1, 4, 1], "valid")[:, None] / 6
@@ -90,8 +90,10 @@ def _words(name: str) -> set[str]:
 
 
 def counts_time(column: np.ndarray, name: str) -> bool:
-    """Whether a column that the file is sorted by is a clock or a row number, not a feature."""
-    return bool(_words(name) & _TIME_WORDS) or (np.abs(np.diff(column)) == 1).mean() > 0.9
+    """Whether the file is sorted by this column, and it is a clock or a row number."""
+    steps = np.diff(column) * np.sign(column[-1] - column[0])
+    counter = (steps >= 1).all() and (column % 1 == 0).all()
+    return counter or ((steps >= 0).all() and bool(_words(name) & _TIME_WORDS))
 
 
 def file_places(keys: list[np.ndarray]) -> np.ndarray | None:
@@ -117,6 +119,11 @@ def file_places(keys: list[np.ndarray]) -> np.ndarray | None:
     if np.median(sizes[stretch]) < 12:
         return None
     return (np.arange(n) - (np.cumsum(sizes) - sizes)[stretch] + 0.5) / sizes[stretch]
+
+
+def periods(codes: np.ndarray) -> np.ndarray:
+    """Codes in time order, gathered into at most 40 stretches of about equal size."""
+    return codes_of(np.floor(places_of(codes) * 40))
 
 
 def date_places(column: np.ndarray) -> np.ndarray:
