@@ -193,7 +193,10 @@ def _keep(table: pd.DataFrame, data: DataFingerprint, root: Path) -> Path:
         with suppress(OSError, ValueError):
             if not pq.read_schema(copy).equals(types):
                 copy = copy.with_stem(f"{copy.stem}-{digest(list(map(str, types)))[:8]}")
-        # Measurements neither repeat nor compress.
+        with suppress(OSError, ValueError):
+            if not data.differences(fingerprint_panel(pd.read_parquet(copy))):
+                return copy
+        # The copy is absent or damaged. Measurements neither repeat nor compress.
         repeating = [name for name, dtype in table.dtypes.items() if dtype.kind != "f"]
         options = {"use_dictionary": repeating, "compression": dict.fromkeys(repeating, "snappy")}
         step = max(1000, _CELLS_AT_ONCE // table.shape[1])

@@ -42,7 +42,7 @@ def fit_and_predict(
 def _fit_users(
     blank: Fitted, model: Model, training: Training, test: Features | None, seed: int
 ) -> tuple[Fitted, Predicted | None]:
-    """As it is. Only if that fails on the table or the labels does the lab's encoder go in front."""
+    """As it is; with the lab's encoder in front only if it fails on the table or the labels."""
     failure: Exception | None = None
     for encoded in [(), ("labels",), ("features",), ("features", "labels")]:
         estimator = new_estimator(model)
@@ -84,7 +84,7 @@ def _could_help(
 
 
 def _is_awkward(features: Features) -> bool:
-    """Whether it holds text, dates, gaps, or names that are of mixed types or that a booster refuses."""
+    """Whether it holds text, dates, gaps, or column names that some libraries refuse."""
     table = features.frame()
     plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes)
     plain = plain and len(features.form.labels) in (0, table.shape[1])

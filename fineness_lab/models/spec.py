@@ -92,7 +92,7 @@ class Model:
 
     @property
     def key(self) -> str:
-        """Changes with every parameter, a credential too, and with the code that the model holds."""
+        """Changes with every parameter, a credential too, and with the code that it holds."""
         return self._contents[0]
 
     @property

@@ -83,8 +83,8 @@ class Attempts(Displayable):
             return f"{tried} run on this question{models}."
         gate = "" if self.gate is None else f", and the gate is {self.gate.outcome}"
         return (
-            f"{tried} run on this question{models}. Allowing for that, the {self.estimate.estimand} "
-            f"lies in {interval_text(*self.ci(), self.estimate.se)}{gate}."
+            f"{tried} run on this question{models}. Allowing for that, "
+            f"the {self.estimate.estimand} lies in {interval_text(*self.ci(), self.estimate.se)}{gate}."
         )
 
     @property

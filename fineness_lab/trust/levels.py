@@ -1,4 +1,4 @@
-"""A run's level, derived from its evidence. Whatever shows a level gets it here, and runs nothing."""
+"""A run's level, derived from its evidence. Whatever shows a level gets it here."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -71,7 +71,7 @@ def store_checked(record: ReproducibilityRecord, checked: Level) -> None:
 
 
 def level_of(record: ReproducibilityRecord | None, checked: Level | None = None) -> Level | None:
-    """`checked` is what its checks gave, by default when they last ran. None: there is no evidence."""
+    """`checked` is what its checks gave, by default when they last ran. This runs no code."""
     if record is None or record.folder is None:
         return (
             replace(checked, remedy="Record the run with out=, and reproduce it.")

@@ -83,7 +83,8 @@ def assert_history_is_whole():
         for case, run in RUNS.items():
             if run.get("out", "results") == out:
                 row = listed.loc[run["run_id"]]
-                assert (row["kind"], row["level"]) == (run["kind"], run["level"]), case
+                # L3 is about today's versions, so it takes a new reproduction under this release.
+                assert (row["kind"], row["level"]) == (run["kind"], min(run["level"], "L2")), case
                 assert (row["reproduced"] is True) == run["reproduced"], case
     for ref, run_id in EXPECTED["champions"].items():
         assert fl.load_record(ref).run_id == run_id

@@ -320,7 +320,7 @@ def test_results_can_be_pickled():
         shown = repr(c)
         copy = pickle.loads(pickle.dumps(c))
         assert repr(copy) == shown
-        assert (copy.metric("linear") - c.metric("linear")).se == 0
+        assert (copy.metric("linear", "brier") - c.metric("linear", "brier")).se == 0
 
 
 def test_a_report_grows_with_the_models_and_not_the_pairs():

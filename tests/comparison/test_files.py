@@ -68,7 +68,8 @@ def test_a_verdict_on_replaced_fits_is_not_written_over_the_new_ones(table):
 def test_a_smoke_run_is_small_and_apart(project):
     c = fl.compare("digits", models=["weak"], smoke=True)
     (cell,) = c.results.fits.values()
-    assert (cell.record["n_train"], cell.record["run_type"]) == (500, "smoke")
+    stored = json.loads((c.folder / "weak_ss0_ms0.json").read_text())
+    assert (stored["n_train"], stored["run_type"]) == (500, "smoke")
     assert cell.record["n_train_available"] > 1400
     assert [path.name for path in (project / "results").iterdir()] == ["smoke"]
     assert (c.folder.parent / "report/report.md").is_file()

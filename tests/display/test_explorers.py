@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 import fineness_lab as fl
-from fineness_lab.experiments.comparison import probe
+from fineness_lab.experiments.comparison import costs
 from tests.display import gallery
 
 X = np.random.default_rng(0).normal(size=400)
@@ -126,10 +126,10 @@ def test_latency_is_measured_on_the_button_and_never_in_a_move(monkeypatch, run)
 
     def measured(c, cells, trusted):
         probed.extend(cell.model for cell in cells)
-        costs = probe._cost([1.0, 1.1, 0.9], 60), probe._cost([3.0, 3.1, 2.9], 60)
+        costs = costs._cost([1.0, 1.1, 0.9], 60), costs._cost([3.0, 3.1, 2.9], 60)
         return dict(zip(probed, costs, strict=True))
 
-    monkeypatch.setattr(probe, "_measured", measured)
+    monkeypatch.setattr(costs, "_measured", measured)
     explorer = fl.explore(c).set(max_latency_ratio=1.5)
     assert not probed
     assert "NOT APPLICABLE latency" in repr(explorer)

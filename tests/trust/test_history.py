@@ -17,7 +17,13 @@ def backtest(seed=0, **options):
 def test_attempts_count_settings_on_the_same_data_and_nothing_else():
     b = backtest()
     before = b.pnl_per_trade.ci(), dict(b.record.metrics)
-    backtest(), backtest(seed=1), fl.reproduce(b.record), b.certify(), b.preview(min_edge=0.3)
+    (
+        backtest(),
+        backtest(seed=1, study="other"),
+        fl.reproduce(b.record),
+        b.certify(),
+        b.preview(min_edge=0.3),
+    )
     assert b.attempts().count == 1
     b.reprice(min_edge=0.1), b.reprice(min_edge=0.1), backtest(trade_on="refit_dates")
     assert b.attempts().count == 3

@@ -70,7 +70,8 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
     parts += [] if c.trust is None else [text(c.trust.brief)]
     parts += [f"> {text(note)}" for note in (*(f.text for f in c.flags), *c.attempts().notes)]
     parts += [
-        f"Design: {text(ranking.design(c.results))}. Intervals are 95% and cover {c.results.test_sets.covers}."
+        f"Design: {text(ranking.design(c.results))}. "
+        f"Intervals are 95% and cover {c.results.test_sets.covers}."
     ]
     for swap in swaps:
         parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}"]

@@ -155,7 +155,7 @@ class CertificationConfig(Config):
 
 
 class CertificationExperiment(Experiment[CertificationConfig, Certification]):
-    """One task in a new process, which has an empty registry and reads the code as it is on disk."""
+    """One task in a new process, with an empty registry and the code as it is on disk."""
 
     kind, config_type, label, cached = "certification", CertificationConfig, None, False
     module_state = False
@@ -189,7 +189,7 @@ class CertificationExperiment(Experiment[CertificationConfig, Certification]):
 
     @classmethod
     def restore(cls, record: ReproducibilityRecord, data: RunData) -> "CertificationExperiment":
-        """With the checks as they are today, in the first place that may be the project and has them."""
+        """With today's checks, from the first place that may be the project and has them."""
         config = CertificationConfig.from_dict(record.config)
         folders, first = (
             [*places(record.details.get("folder") or {}, record.root), Path()],

@@ -15,7 +15,7 @@ _PREFIX = r"(p|pr|prob|proba|probability|pred|score|class)[_ .:-]"
 def columns_of_classes(
     what: str, frame: pd.DataFrame, target: Target, order: list[int] | None, positive: int | None
 ) -> tuple[pd.DataFrame, list[int], bool]:
-    """The columns to use, the class of each, and whether that was only assumed from their places."""
+    """The columns to use, the class of each, and whether that was only assumed."""
     classes = target.classes or []
     labels = [str(label).casefold() for label in classes]
     names = [str(name).strip().casefold() for name in frame.columns]
@@ -52,7 +52,8 @@ def columns_of_classes(
         if order is None or any(True for _ in misplaced):
             raise InputError(
                 f"{what} have the columns {list(frame)[:8]}, which name only some classes, or "
-                f"several sets of them. Name the columns for {classes[:8]}, or give their order with classes=."
+                f"several sets of them. Name the columns for {classes[:8]}, or give their order "
+                "with classes=."
             )
     return frame, order or usual, order is None
 

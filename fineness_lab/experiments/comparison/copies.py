@@ -34,17 +34,32 @@ def find_copies(
 ) -> np.ndarray | None:
     """Copies are sought in the `whole` table, so that dropping a column keeps the folds.
 
-    The exception is a dropped column, such as the time of loading, that hid many true copies.
+    One column, such as the time of loading, may hide true copies, whether it is dropped or not.
+    Where it takes several dropped columns to hide them, keeping them together comes first.
     """
-    if whole is used or config.copies_among == "features":
+    if config.copies_among == "features":
         return copy_groups(used, times, config.copies)
-    visible, hidden = (copy_groups(each, times, config.copies) for each in (whole, used))
-    if hidden is None:
-        return visible
-    distinct = len(y) if visible is None else visible.max() + 1
-    revealed = distinct - hidden.max() - 1
-    differing = len(pd.DataFrame({"set": hidden, "y": y}).drop_duplicates()) - hidden.max() - 1
-    return hidden if revealed > 0.05 * len(y) and differing <= 0.01 * revealed else visible
+    visible = copy_groups(whole, times, config.copies)
+    fewer = [whole.without([name]) for name in _hiding_column(whole)] + [used] * (used is not whole)
+    for features in fewer:
+        if (hidden := copy_groups(features, times, config.copies)) is not None:
+            revealed = (len(y) if visible is None else visible.max() + 1) - hidden.max() - 1
+            differing = (
+                len(pd.DataFrame({"set": hidden, "y": y}).drop_duplicates()) - hidden.max() - 1
+            )
+            if revealed > 0.05 * len(y) and differing <= 0.01 * revealed:
+                return hidden
+    return visible
+
+
+def _hiding_column(features: Features) -> list[str]:
+    """The one column that has the most values, if no other tells every row apart too."""
+    names, sizes = features.encoder.names, []
+    for position in range(len(names) if len(names) > 2 else 0):
+        sizes.append(0 if is_id(features, position) else len(pd.unique(features.column(position))))
+        if sum(size > 0.95 * len(features) for size in sizes) > 1:
+            return []
+    return [names[int(np.argmax(sizes))]] if sizes else []
 
 
 def copy_groups(features: Features, times: np.ndarray | None, rule: str) -> np.ndarray | None:

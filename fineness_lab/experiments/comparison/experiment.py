@@ -141,9 +141,7 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             fit_id, why = next(iter(results.failures.items()))
             raise LabError(f"Every fit failed. {fit_id.model}: {why}")
         if not ranking.ranked(results):
-            raise InputError(
-                f"No model gives what {config.metric} needs. Name another metric; the fits are kept."
-            )
+            raise InputError(f"No model gives what {config.metric} needs. Name another metric.")
         details = {
             "headline": f"{ranking.ranked(results)[0]}.{results.main_metric}",
             "rows_key": self._rows_key(sets),

@@ -130,7 +130,8 @@ def _handling_flags(results: Results, model: str) -> Iterator[Flag]:
         }
         yield Flag(
             "encoded",
-            f"{model} could not take the {' or '.join(encoded)} as given, so it got {'; '.join(map(how.__getitem__, encoded))}.",
+            f"{model} could not take the {' or '.join(encoded)} as given, "
+            f"so it got {'; '.join(map(how.__getitem__, encoded))}.",
         )
     chosen = Counter(
         ", ".join(f"{name}={value}" for name, value in params.items())
@@ -138,10 +139,9 @@ def _handling_flags(results: Results, model: str) -> Iterator[Flag]:
         if (params := fit.record.get("search_chose") or fit.record.get("tuned_params"))
     )
     if chosen:
-        params, count = chosen.most_common(1)[0]
-        yield Flag(
-            "search", f"The search of {model} chose {params} in {count} of {len(fits)} fits."
-        )
+        shown = "; ".join(f"{params} ({count})" for params, count in chosen.most_common(3))
+        more = "; and others" * (len(chosen) > 3)
+        yield Flag("search", f"In its {len(fits)} fits, the search of {model} chose {shown}{more}.")
     first, *others = results.seeds(model)
     twins = [(fit, fits.get(i._replace(seed=first))) for i, fit in fits.items() if i.seed != first]
     if (
@@ -204,6 +204,9 @@ def _design_flags(results: Results) -> list[Flag]:
         )
     spellings = results.source.data.table[results.config.target].iloc[problem.target.known]
     if target.classes and spellings.nunique() > len(target.classes):
-        text = f"{spellings.nunique()} spellings of the labels, which differ only in case or spaces, were read as {len(target.classes)} classes."
+        text = (
+            f"{spellings.nunique()} spellings of the labels, which differ only in case or spaces, "
+            f"were read as {len(target.classes)} classes."
+        )
         flags.append(Flag("labels", text))
     return flags

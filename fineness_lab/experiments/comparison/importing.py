@@ -10,6 +10,7 @@ import pandas as pd
 
 from fineness_lab.engine.data import RunData, checked_data, in_memory, load_data
 from fineness_lab.engine.files import digest, read_array, read_json, sha256
+from fineness_lab.engine.lookup import MANIFEST
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import InputError
 from fineness_lab.experiments.comparison import folder_format
@@ -44,13 +45,9 @@ def imported_results(folder: Path, record: ReproducibilityRecord | None, data: A
             if (fit.record.get("dataset_source") or {}).get(
                 "class_labels", sets.target.classes
             ) != sets.target.classes and manifest:
-                raise InputError(
-                    f"{folder / 'comparison.json'} was changed: its classes are not those of the fits."
-                )
+                raise InputError(f"{folder / MANIFEST} was changed: the fits have other classes.")
         if record and manifest.get("config") != record.config:
-            raise InputError(
-                f"{folder / 'comparison.json'} was changed: its config is not the run's."
-            )
+            raise InputError(f"{folder / MANIFEST} was changed: its config is not the run's.")
         recorded = None if has_arrays else _recorded(record, manifest, good, sets)
     except InputError:
         raise

@@ -107,7 +107,7 @@ def class_numbers_of(labels: Sequence[Any], target: Target) -> list[int]:
 def columns_named(
     table: pd.DataFrame, names: Any, role: str, also: Sequence[str] = ()
 ) -> list[str]:
-    """`names` is a list, one name, or several with commas between. Those in `also` are no columns."""
+    """`names` is a list, one name, or several with commas between. `also` are no columns."""
     if names is None:
         return []
     if isinstance(names, str) and names not in (*table.columns, *also):
@@ -145,7 +145,7 @@ def read_target(column: pd.Series, task: str | None) -> Target:
             return Target(values, None)
         if task is None and _may_be_a_count(values[~np.isnan(values)]):
             raise InputError(
-                f"{name} holds {len(distinct)} whole numbers, from {distinct[0]:g} to {distinct[-1]:g}, "
+                f"{name} holds {len(distinct)} whole numbers up to {distinct[-1]:g}, "
                 'which could be a quantity or classes. Say task="regression" or "classification".'
             )
     codes, classes = label_codes(column)
@@ -156,7 +156,8 @@ def read_target(column: pd.Series, task: str | None) -> Target:
             f"{name} has {len(classes):,} different labels in {len(column):,} rows, like an id. "
             f"Classes must repeat, and number at most {MAX_CLASSES:,}."
         )
-    return Target(codes, classes)
+    written_as_floats = column.dtype.kind == "f" and not column.hasnans
+    return Target(codes, [*map(float, classes)] if written_as_floats else classes)
 
 
 def _may_be_a_count(values: np.ndarray) -> bool:

@@ -117,5 +117,8 @@ def _question(finding: Finding) -> Question:
         )
     else:
         held_out = f"for unseen values of {name!r}"
-        remedy = f"Will new rows have new values of {name!r}? If so, give group={name!r}. If not, say vouch={name!r}."
+        remedy = (
+            f"Will new rows have new values of {name!r}? If so, give group={name!r}. "
+            f"If not, say vouch={name!r}."
+        )
     return Question(finding, (name, *finding.also), held_out, remedy)
