@@ -47,8 +47,10 @@ from .errors import LabError as LabError
 from .errors import MissingErrorBar as MissingErrorBar
 from .estimates import Decision as Decision
 from .estimates import Estimate as Estimate
+from .estimates import Estimates as Estimates
 from .estimates import Verdict as Verdict
 from .estimates import judge as judge
+from .estimates import run_until as run_until
 from .experiments.backtest.config import BacktestConfig as BacktestConfig
 from .experiments.backtest.panel import load_panel as load_panel
 from .experiments.backtest.result import Backtest as Backtest

@@ -1,12 +1,13 @@
 """Show as many digits as the error supports."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from fineness_lab.estimates.estimate import Estimate
+
+class Measured(Protocol):
+    se: float
+
+    def ci(self) -> tuple[float, float]: ...
 
 
 def rounded(value: float, error: float, sign: str = "") -> str:
@@ -32,7 +33,7 @@ def interval_text(low: float, high: float, se: float) -> str:
     return f"[{rounded(low, se)}, {rounded(high, se)}]"
 
 
-def with_interval(estimate: Estimate) -> str:
+def with_interval(estimate: Measured) -> str:
     return f"{estimate} {interval_text(*estimate.ci(), estimate.se)}"
 
 

@@ -1,70 +1,136 @@
-"""Turn what a user passes as draws into a mean and its influence values."""
+"""Check what a user passes as draws, and find the units behind them."""
 
 import math
+from collections.abc import Sequence
 from os import urandom
 from typing import Any
 
 import numpy as np
 
 from fineness_lab.errors import InputError, MissingErrorBar
+from fineness_lab.estimates.tails import tail_index
 from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import DRAWS, Array, Units
 
 _GLANCE = 64
 
 
-def as_draws(draws: Any) -> Array:
-    if isinstance(draws, np.ndarray) and hasattr(draws, "mask"):
-        draws = np.ma.filled(draws.astype(float), np.nan)
+def as_numbers(given: Any, what: str = "Draws") -> Array:
+    """Floats, unless they are all booleans."""
+    if isinstance(given, np.ndarray) and hasattr(given, "mask"):
+        given = np.ma.filled(given.astype(float), np.nan) if np.ma.is_masked(given) else given
     try:
-        values = np.asarray(draws if hasattr(draws, "__len__") else list(draws))
+        values = np.asarray(given if hasattr(given, "__len__") else list(given))
         if values.dtype.kind not in "biufO":
             raise TypeError(f"they are of type {values.dtype}")
-        values = values.astype(float, copy=False)
+        if values.dtype == object and all(isinstance(x, bool | np.bool_) for x in values.flat):
+            return values.astype(bool)
+        return values if values.dtype == bool else values.astype(float, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"Draws must be real numbers: {error}.") from None
+        raise InputError(f"{what} must be real numbers: {error}.") from None
+
+
+def as_draws(draws: Any) -> Array:
+    values = as_numbers(draws)
     if values.ndim != 1:
-        raise InputError(f"Draws must be one-dimensional; got shape {values.shape}.")
+        other = " Use Estimates.from_samples for a curve, or from_chains." * (values.ndim == 2)
+        raise InputError(f"Draws must be one-dimensional; got shape {values.shape}.{other}")
     if len(values) < 2:
         raise MissingErrorBar(f"An error bar needs at least 2 draws; got {len(values)}.")
     return values
 
 
-def centred(values: Array) -> tuple[float, Array]:
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean = float(values.sum()) / len(values)
-    if not math.isfinite(mean):
-        bad = np.flatnonzero(~np.isfinite(values))
-        if not len(bad):
-            raise InputError("The draws are too large to add up. Rescale them.")
+def require_finite(values: Array, what: str = "Draw") -> None:
+    if len(bad := np.argwhere(~np.isfinite(values))):
+        place = tuple(bad[0].tolist())
         raise InputError(
-            f"Draw {bad[0]} is {values[bad[0]]}, and {len(bad)} in all are not finite. "
-            "Remove or mend them first."
+            f"{what} {place[0] if values.ndim == 1 else place} is {values[place]}, and {len(bad)} "
+            "in all are not finite. Remove or mend them first."
         )
-    if is_constant(values):
-        mean = float(values[0])
-    return mean, values - mean
 
 
-def influence_of(
-    draws: Any, values: Array, deviations: Array, groups: Any, serial: bool | None
-) -> Influence:
-    ids = _index_of(draws)
-    source: Any = DRAWS
-    if is_sorted(values):
-        serial = serial or False
-        # A Series that kept its labels through the sort still says which draw is which.
-        if ids is None or np.array_equal(ids, np.arange(len(values))):
-            source = urandom(12)
-    labels = None if groups is None else _group_labels(groups, ids, len(values))
-    if labels is not None:
-        serial = serial or False
-    units = Units(len(values), source, ids=ids, groups=labels, serial=serial)
+def as_weights(weights: Any, draws: Any, n: int) -> Array:
+    """Weights that sum to 1."""
+    values = as_numbers(lined_up(weights, draws, "weights"), "Weights").astype(float, copy=False)
+    if values.shape != (n,):
+        raise InputError(f"weights needs one number for each of {n} draws; got {values.shape}.")
+    require_finite(values, "Weight")
+    if values.min() < 0:
+        raise InputError(
+            f"Weight {values.argmin()} is {values.min()}, but none may be negative. "
+            "If these are logarithms, pass np.exp(weights - weights.max())."
+        )
+    if not values.any():
+        raise InputError("Every weight is 0, so there is nothing to average.")
+    values = values / values.max()
+    return values / values.sum()
+
+
+def have_collapsed(weights: Array) -> bool:
+    """Whether a few draws carry nearly all the weight, so that the largest are still to come."""
+    worth, counted = 1 / float(weights @ weights), int(np.count_nonzero(weights))
+    if worth < 2 or worth < min(counted / 4, 30):
+        return True
+    return worth < counted / 4 and tail_index(weights)[0] > 0.7
+
+
+def mean_of(values: Array, units: Units, weights: Array | None = None) -> tuple[float, Influence]:
+    n, values = len(values), values.astype(float, copy=False)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = float(values.sum()) / n if weights is None else float(values @ weights)
+    if not math.isfinite(mean):
+        require_finite(values)
+        raise InputError("The draws are too large to add up. Rescale them.")
+    if is_constant(counted := values if weights is None else values[weights > 0]):
+        mean = float(counted[0])
+    deviations, df = values - mean, math.inf
+    if weights is not None:
+        deviations, df = deviations * weights * n, 1 / float(weights @ weights) - 1
     # Squares of very small or very large draws would leave the range of a float.
     size = float(np.abs(deviations[:_GLANCE]).max())
     if size and not 1e-60 < size < 1e60:
-        return Influence(deviations / size, units, size / len(values))
-    return Influence(deviations, units, 1 / len(values))
+        return mean, Influence(deviations / size, units, size / n, df)
+    return mean, Influence(deviations, units, 1 / n, df)
+
+
+def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | None) -> Units:
+    """`given` is what the user passed, which may have an index, and `columns` its values."""
+    if serial not in (None, True, False):
+        raise InputError(f"serial must be True, False or None; got {serial!r}.")
+    ids, n = index_of(given), len(columns[0])
+    source: Any = DRAWS
+    if any(map(is_sorted, columns)):
+        serial = serial or False
+        # A Series that kept its labels through the sort still says which draw is which.
+        if ids is None or np.array_equal(ids, np.arange(n)):
+            source = urandom(12)
+    if groups is None:
+        return Units(n, source, ids=ids, serial=serial)
+    labels = _group_labels(lined_up(groups, given, "groups"), n)
+    return Units(n, source, ids=ids, groups=labels, serial=serial or False)
+
+
+def aligned_arrays(arrays: Sequence[Any]) -> list[Any]:
+    """Arrays with one row a unit. Series and frames stay as they are, in the first one's order."""
+    found = [x if hasattr(x, "iloc") else np.asarray(x) for x in arrays]
+    if not found or any(x.ndim == 0 for x in found) or len({len(x) for x in found}) > 1:
+        shapes = ", ".join(str(x.shape) for x in found) or "none"
+        raise InputError(f"Give one or more arrays of the same length; got {shapes}.")
+    if len(found[0]) < 4:
+        raise MissingErrorBar(f"An error bar needs at least 4 rows; got {len(found[0])}.")
+    for number, x in enumerate(found):
+        if (values := np.asarray(x)).dtype.kind == "f":
+            require_finite(values, f"In array {number}, row")
+    return [lined_up(x, found[0], "the arrays") for x in found]
+
+
+def lined_up(values: Any, draws: Any, what: str) -> Any:
+    ids, index = index_of(draws), index_of(values)
+    if ids is None or index is None or index.equals(ids):
+        return values
+    if not index.is_unique or not ids.isin(index).all():
+        raise InputError(f"{what} and draws are Series whose indexes do not match.")
+    return values.reindex(ids)
 
 
 def is_constant(values: Array) -> bool:
@@ -82,18 +148,13 @@ def is_sorted(values: Array) -> bool:
     )
 
 
-def _index_of(values: Any) -> Any:
+def index_of(values: Any) -> Any:
     return values.index if hasattr(values, "iloc") else None
 
 
-def _group_labels(groups: Any, ids: Any, n: int) -> Array:
+def _group_labels(groups: Any, n: int) -> Array:
     import pandas as pd
 
-    index = _index_of(groups)
-    if ids is not None and index is not None and not index.equals(ids):
-        if not index.is_unique or not ids.isin(index).all():
-            raise InputError("groups and draws are Series whose indexes do not match.")
-        groups = groups.reindex(ids)
     labels = np.array(groups)
     if labels.shape != (n,):
         raise InputError(f"groups needs one label for each of {n} draws; got {labels.shape}.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from fineness_lab.estimates.estimate import Estimate
 from fineness_lab.estimates.intervals import normal_quantile, tail
-from fineness_lab.estimates.terms import Influence, Opaque, sizes_of
+from fineness_lab.estimates.terms import Influence, Opaque
 from fineness_lab.estimates.units import Array, Units, align, runs_of
 
 _DRAWS = 4000
@@ -48,7 +48,7 @@ def correlation_of(estimates: Sequence[Estimate]) -> Array:
     pools: list[tuple[Units, list[tuple[int, Influence, Array | None, float]]]] = []
     shared: dict[object, Array] = {}
     for number, estimate in enumerate(estimates):
-        se = max(estimate.se, float(np.linalg.norm(sizes_of(estimate._terms, "slack"))))
+        se = estimate.se
         for term in estimate._terms if se > 0 else ():
             if isinstance(term, Opaque):
                 if term.kind == "error":
@@ -70,8 +70,8 @@ def correlation_of(estimates: Sequence[Estimate]) -> Array:
         for number, term, positions, loading in members:
             values = np.zeros(units.n)
             values[slice(term.units.n) if positions is None else positions] = term.per_unit
-            values = values if codes is None else np.bincount(codes, values)
-            sums[number] += loading * values / (np.linalg.norm(values) or 1.0)
+            totals = values if codes is None else np.bincount(codes, values)
+            sums[number] += loading * totals / (np.linalg.norm(totals) or 1.0)
         correlation += sums @ sums.T
     np.fill_diagonal(correlation, 1.0)
     return correlation

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from os import urandom
 
 import numpy as np
 
-from fineness_lab.errors import InputError, require_integer
-from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates.estimate import Estimate, as_estimate
 from fineness_lab.estimates.intervals import tail
-from fineness_lab.estimates.terms import Influence, Opaque, Term
+from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import Verdict, band_of, standard_errors
 
@@ -22,11 +19,7 @@ _COUNTS_A_DECADE = 24
 
 
 def _ordered_draws(e: Estimate | float) -> Influence | None:
-    """Sorted draws have lost their order, and the first of them are no sample."""
-    if not isinstance(e, Estimate) or e._mean is None or not e._terms:
-        return None
-    term = e._terms[0]
-    return term if isinstance(term, Influence) and not raw.is_sorted(term.values) else None
+    return e._in_order if isinstance(e, Estimate) else None
 
 
 def count_of_draws(e: Estimate | float) -> int:
@@ -42,46 +35,9 @@ def fewest_draws(e: Estimate | float) -> int:
     return max(min(_FEWEST_DRAWS, term.units.n), int(np.argmax(groups != groups[0])) + 1)
 
 
-def first(e: Estimate, n: int) -> Estimate:
-    if (term := _ordered_draws(e)) is None:
-        raise InputError(
-            "Only the mean of draws that are still in their order has first draws. "
-            "Make it with Estimate.from_samples, and do not sort them."
-        )
-    units = term.units
-    if require_integer("n", n, 2) > units.n:
-        raise InputError(f"n must be at most the {units.n:,} draws that there are; got {n:,}.")
-    if n == units.n:
-        return e
-    values = term.values[:n] + e._mean
-    if e._interval is not None:
-        values = values.round()  # a rate: its draws must be exactly 0 and 1 again
-    draws = values
-    if units.ids is not None:
-        import pandas as pd
-
-        draws = pd.Series(values, units.ids[:n])
-    if term.fixed:
-        se = e.se * math.sqrt(units.n / n)
-        return Estimate(float(values.mean()), se, n, e.estimand, e.method, draws)
-    groups = None if units.groups is None else units.groups[:n]
-    return Estimate.from_samples(draws, groups, units.serial, e.estimand)
-
-
-def unpaired(e: Estimate) -> Estimate:
-    def stranger(term: Term) -> Term:
-        if isinstance(term, Opaque):
-            return term._replace(token=urandom(12))
-        copy = term.times(1.0)
-        copy.units = term.units.replace(source=urandom(12))
-        return copy
-
-    return e._changed(_terms=tuple(map(stranger, e._terms)), paired=False)
-
-
 def cut(e: Estimate | float, n: int) -> Estimate | float:
     """`e` from its first `n` draws, if it has more."""
-    return first(e, n) if isinstance(e, Estimate) and count_of_draws(e) > n else e
+    return e.first(n) if isinstance(e, Estimate) and count_of_draws(e) > n else e
 
 
 def false_alarm_rate(verdict: Verdict, true_se: float | None = None) -> float:
@@ -120,7 +76,7 @@ def running(a: Estimate, b: Estimate | float, start: int, end: int) -> dict[bool
     for place, n in enumerate(counts.tolist()):
         ours, theirs = (as_estimate(cut(side, n)) for side in (a, b))
         residuals[place] = ours.value - theirs.value
-        for paired, other in enumerate((unpaired(theirs), theirs)):
+        for paired, other in enumerate((theirs.unpaired(), theirs)):
             difference = ours - other
-            edges[paired, place] = [band_of(difference, f"{k}se") for k in BAND_WIDTHS]
+            edges[paired, place] = [band_of(difference, k) for k in BAND_WIDTHS.tolist()]
     return {paired: Running(counts, residuals, edges[int(paired)]) for paired in (False, True)}

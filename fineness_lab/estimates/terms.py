@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from os import urandom
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fineness_lab.estimates.tails import Shape, shape_of
 from fineness_lab.estimates.units import Array, Units, align
-from fineness_lab.estimates.variance import Spread, skewness, spread_of
+from fineness_lab.estimates.variance import Spread, follow_an_order, move_together, spread_of
 
 
 class Opaque(NamedTuple):
@@ -18,13 +20,16 @@ class Opaque(NamedTuple):
 
     error: a standard error. slack: room for events too rare to have been seen; the interval
     takes it where it exceeds the error. bias: the value is too high by up to `size`.
-    unknown: no interval exists.
+    unknown: no interval exists, for the reason `why`. An error is `fixed` if it came with no count
+    of units, so that more of them leave it as it is.
     """
 
     token: object
     size: float
     kind: Literal["error", "slack", "bias", "unknown"] = "error"
     df: float = math.inf
+    why: str = ""
+    fixed: bool = False
 
     @classmethod
     def new(
@@ -34,8 +39,6 @@ class Opaque(NamedTuple):
         df: float = math.inf,
     ) -> Opaque:
         # Random, so that a copy sent to a worker and back still cancels against the original.
-        from os import urandom
-
         return cls(urandom(12), size, kind, df)
 
 
@@ -82,10 +85,22 @@ class Influence:
         return self.values if self.values.ndim == 1 else self.values.mean(axis=0)
 
     @cached_property
-    def skew(self) -> float:
+    def shape(self) -> Shape:
         if self.fixed:
-            return 0.0
-        return math.copysign(1, self.scale) * skewness(self.values, self.units)
+            return Shape()
+        skew, below, above = shape_of(self.units.totals(self.per_unit))
+        if self.scale < 0:
+            skew, below, above = -skew, above, below
+        scale = abs(self.scale)
+        if self.units.folds is not None and (below or above):
+            # An extreme row also pulls the fits that it trains.
+            scale = self.se / float(np.linalg.norm(self.units.totals(self.per_unit)))
+        return Shape(skew, scale * below, scale * above)
+
+    def unpaired(self) -> Influence:
+        copy = self.times(1.0)
+        copy.units = self.units.replace(source=urandom(12))
+        return copy
 
     def times(self, factor: float) -> Influence:
         scaled = Influence(self.values, self.units, self.scale * factor, self.max_df, self.fixed)
@@ -123,7 +138,14 @@ class Influence:
         max_df = min(a.max_df, b.max_df)
         if not a.units.n == b.units.n == units.n:
             max_df = min(max_df, pooled_df([(a.se, a.df), (b.se, b.df)]))
-        return Influence(values, units, scale, max_df, a.fixed)
+        joint = Influence(values, units, scale, max_df, a.fixed)
+        if units.by_position and units.groups is None and joint.se < math.hypot(a.se, b.se):
+            # Two samples in the order of some third column look alike without sharing a draw.
+            pair = [units.totals(side.per_unit) for side in (a, b) if positions is None]
+            ordered = pair and (a.serial or b.serial or all(map(follow_an_order, pair)))
+            if ordered and not move_together(*pair):
+                return None
+        return joint
 
 
 Term = Influence | Opaque
@@ -171,3 +193,7 @@ def pooled_df(errors: Sequence[tuple[float, float]]) -> float:
 
 def sizes_of(terms: Iterable[Term], kind: str) -> list[float]:
     return [term.size for term in terms if isinstance(term, Opaque) and term.kind == kind]
+
+
+def fixed_error(terms: Iterable[Term]) -> float:
+    return math.hypot(*(term.size for term in terms if isinstance(term, Opaque) and term.fixed))

@@ -36,7 +36,8 @@ class Units:
     (repeats, n) and numbers the fit that scored each unit; errors then allow for training anew.
 
     `blocked` says that contributions are known only for blocks of units, and how those are formed:
-    by a "hash" of each group or unit, or as "runs" of neighbouring draws.
+    by a "hash" of each group or unit, or as "runs" of neighbouring draws. With `chains`, the units
+    are so many Markov chains of equal length, end to end.
     """
 
     def __init__(
@@ -50,9 +51,11 @@ class Units:
         serial: bool | None = False,
         folds: Array | None = None,
         blocked: Literal["hash", "runs"] | None = None,
+        chains: int = 0,
     ) -> None:
         self.n, self.source, self.ids, self.blocked = n, source, ids, blocked
         self.groups, self.times, self.serial, self.folds = groups, times, serial, folds
+        self.chains = chains
 
     @cached_property
     def group_codes(self) -> Array | None:
@@ -119,8 +122,20 @@ class Units:
         hashes = pd.util.hash_pandas_object(labels).to_numpy()
         return [(hashes % BLOCKS).astype(np.intp), *in_time]
 
+    @cached_property
+    def by_position(self) -> bool:
+        """Whether nothing but its place says which draw is which."""
+        plain = self.ids is None or np.array_equal(self.ids, np.arange(self.n))
+        return self.source == DRAWS and plain
+
+    def totals(self, values: Array) -> Array:
+        """A value for each unit, summed over each group or block."""
+        if self.groups is None and not self.blocked:
+            return values
+        return np.bincount(self.blocks[0], values)
+
     def replace(self, **changes: Any) -> Units:
-        names = ("n", "source", "ids", "groups", "times", "serial", "folds", "blocked")
+        names = ("n", "source", "ids", "groups", "times", "serial", "folds", "blocked", "chains")
         return Units(**{name: getattr(self, name) for name in names} | changes)
 
     def take(self, positions: Array) -> Units:
@@ -141,7 +156,7 @@ def align(a: Units, b: Units) -> tuple[Units, Array | None] | None:
     """
     if a is b:
         return a, None
-    if a.source != b.source:
+    if a.source != b.source or (a.chains and b.chains and a.chains != b.chains):
         return None
     by_position = a.ids is None or b.ids is None
     if a.n == b.n and (by_position or np.array_equal(a.ids, b.ids)):
@@ -171,6 +186,7 @@ def align(a: Units, b: Units) -> tuple[Units, Array | None] | None:
         serial=serial,
         folds=folds,
         blocked=a.blocked or b.blocked,
+        chains=a.chains or b.chains,
     )
     if b.blocked and not a.blocked and positions is None:
         joint.ids = b.ids

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fineness_lab.estimates.intervals import t_quantile
+from fineness_lab.estimates.chains import correlation_time
+from fineness_lab.estimates.intervals import t_quantile, tail
 from fineness_lab.estimates.units import Array, Units, codes_of
 
 MIN_SERIAL_DRAWS = 12
@@ -28,32 +29,52 @@ def spread_of(influence: Array, units: Units) -> Spread:
 def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
     """The variance of a cross-validated score as a measure of the method, not of these fits.
 
-    Rows also act on each other through training. With one repeat that at worst doubles the variance
-    over rows. With more, the variance of one repeat is applied to their mean, which leaves room for
-    it. Where the folds differ by more than their rows explain, the fits themselves vary in quality,
-    and that excess is scaled as by Nadeau and Bengio (2003).
+    Rows also act on each other through training, the more so the more a row's score changes from
+    one repeat to the next. Where the folds differ by more than their rows explain, the fits
+    themselves vary in quality. The constants were chosen by simulation; see docs/methods.md.
     """
     passes = [_one_pass(row, units) for row in influence]
     repeats, df = len(passes), min(spread.df for spread in passes)
     single = sum(spread.variance for spread in passes) / repeats
     # With few units, a small difference comes with a small error, which makes it look sure.
     few = max(50 / units.n, 8 / units.effective_n + min(20 / units.effective_n, 1.5) ** 2)
-    factor = max(2, 1.5 + few) if repeats == 1 else 1.08 + few
+    factor, unstable = max(1.9, 1.5 + few), 0.0
+    if repeats > 1 and single:
+        totals = np.array([units.totals(row) for row in influence])
+        unstable = min(float(totals.var(axis=0, ddof=1).sum() / (totals**2).sum()) * repeats, 1.0)
+        factor = 1.4 + min(unstable, 0.3) + few
     over_rows = Spread(factor * single, df, f"{passes[0].method}, allowing for retraining")
     k = int(np.count_nonzero(np.bincount(folds[0])))
-    if k < 2:
+    if k < 2 or not df:
         return over_rows
     fold_df = repeats * (k - 1)
     between = k * sum(float(s @ s) for s in map(np.bincount, folds, influence)) / fold_df
-    if between <= single * _chi_square_ratio(2.0, fold_df):
+    # A clear excess is scaled as by Nadeau and Bengio (2003). For an unstable learner any excess
+    # counts, since its worst fits may be missing from these folds.
+    excess = max(
+        (between - single * _chi_square_ratio(1.6, fold_df)) * (1 / repeats + k / (k - 1)),
+        (between - 0.8 * single) * 4 * unstable**2,
+    )
+    if excess <= 0:
         return over_rows
-    excess = (between - single) * (1 / repeats + k / (k - 1))
-    over_fits = Spread(single + excess, min(df, fold_df), "variation between the fits")
-    return _wider(over_rows, over_fits)
+    variance = over_rows.variance + excess
+    df = 1 / ((over_rows.variance / variance) ** 2 / df + (excess / variance) ** 2 / fold_df)
+    method = "variation between the fits" if excess > variance / 2 else over_rows.method
+    return Spread(variance, df, method)
 
 
-def _wider(*spreads: Spread) -> Spread:
-    return max(spreads, key=lambda s: s.variance * t_quantile(2.0, s.df) ** 2 if s.df else math.inf)
+def _wider(first: Spread, second: Spread) -> Spread:
+    """The larger variance, with the degrees of freedom that give the wider of the two intervals."""
+    variance = max(first.variance, second.variance)
+    if not (first.df and second.df and variance):
+        return min(first, second, key=lambda spread: spread.df)._replace(variance=variance)
+    reach, widest = max((math.sqrt(s.variance) * t_quantile(2.0, s.df), s) for s in (first, second))
+    if widest.variance == variance:
+        return widest
+    from scipy.special import stdtridf
+
+    df = float(stdtridf(1 - tail(2.0), reach / math.sqrt(variance)))
+    return widest._replace(variance=variance, df=df)
 
 
 def _chi_square_ratio(z: float, df: float) -> float:
@@ -65,26 +86,43 @@ def _one_pass(influence: Array, units: Units) -> Spread:
     if units.blocked:
         spread = clustered(influence, codes_of(units.blocks[0]))
         spread = spread._replace(method="balanced half-samples")
+    elif units.chains:
+        return over_chains(influence.reshape(units.chains, -1))
     elif units.group_codes is not None:
         spread = clustered(influence, units.group_codes)
     else:
         spread = independent(influence)
     if units.dated:
-        assert units.time_codes is not None
-        dates = int(units.time_codes.max()) + 1
-        if units.blocked:
-            return _wider(spread, long_run(np.bincount(units.blocks[-1], influence), dates))
         # Each allows for one kind of dependence and misses the other, so the wider one decides.
-        return _wider(spread, long_run(np.bincount(units.middle_dates, influence, dates)))
-    series = np.bincount(units.blocks[0], influence) if units.blocked == "runs" else influence
-    if units.serial or (units.serial is None and looks_serial(series, spread.variance)):
-        over_time = long_run(series, units.n)
-        return (
-            over_time
-            if units.groups is None and units.blocked != "hash"
-            else _wider(spread, over_time)
-        )
-    return spread
+        return _wider(spread, _over_dates(influence, units))
+    series = units.totals(influence) if units.blocked == "runs" else influence
+    if not (units.serial or (units.serial is None and looks_serial(series, spread.variance))):
+        return spread
+    over_time = long_run(series, units.n)
+    alone = units.groups is None and units.blocked != "hash"
+    return over_time if alone else _wider(spread, over_time)
+
+
+def _over_dates(influence: Array, units: Units) -> Spread:
+    """Dates may persist. With `serial=None` that counts only as far as they show it."""
+    assert units.time_codes is not None
+    dates = int(units.time_codes.max()) + 1
+    if units.blocked:
+        return long_run(np.bincount(units.blocks[-1], influence), dates)
+    sums = np.bincount(units.middle_dates, influence, dates)
+    lasting = long_run(sums)
+    if units.serial is not None or not sums.any():
+        return lasting
+    apart = clustered(influence, codes_of(units.middle_dates))._replace(method="dates as clusters")
+    if not apart.df:
+        return lasting
+    lag_one = (float(sums[1:] @ sums[:-1]) / float(sums @ sums) + 1 / dates) * math.sqrt(dates)
+    drift = (lasting.variance / apart.variance - 1) * math.sqrt(lasting.df / 2)
+    # Both are in standard errors. Persistence starts to count at about one, and in full at two.
+    weight = min(max(max(lag_one, drift) - 1.1, 0.0), 1.0)
+    variance = apart.variance + weight * (lasting.variance - apart.variance)
+    df = 1 / ((1 - weight) / apart.df + weight / lasting.df)
+    return (lasting if weight > 0.5 else apart)._replace(variance=variance, df=df)
 
 
 def independent(influence: Array) -> Spread:
@@ -105,6 +143,14 @@ def clustered(influence: Array, codes: Array) -> Spread:
     diagonal, cross = weight * share * (1 - share), weight * share**2
     df = diagonal.sum() ** 2 / (diagonal @ diagonal + cross.sum() ** 2 - cross @ cross)
     return Spread(variance, float(df), f"{count} groups as clusters")
+
+
+def over_chains(influence: Array) -> Spread:
+    time, lags = correlation_time(influence)
+    variance = independent(influence.ravel()).variance * time
+    # A sum over so many lags is about as steady as the variance of batches twice as long.
+    df = max(influence.size / (2 * lags), 1.0)
+    return Spread(variance, df, f"{len(influence)} chain{'s' * (len(influence) > 1)}", True)
 
 
 def looks_serial(influence: Array, variance: float) -> bool:
@@ -152,14 +198,18 @@ def long_run(influence: Array, length: int = 0) -> Spread:
     )
 
 
-def skewness(influence: Array, units: Units) -> float:
-    """The skewness of the sum, or 0 where normal draws would often show as much."""
-    values = influence if influence.ndim == 1 else influence.mean(axis=0)
-    if units.blocked or units.groups is not None:
-        values = np.bincount(units.blocks[0], values)
-    n, total = len(values), float(values @ values)
-    if n < 8 or total**1.5 == 0:
-        return 0.0
-    skew = float(np.einsum("i,i,i", values, values, values)) / total**1.5
-    noise = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3) * n))
-    return skew if abs(skew) > 2.5 * noise else 0.0
+def follow_an_order(values: Array) -> bool:
+    """Whether the first third of some values differs from the last by more than chance."""
+    third = len(values) // 3
+    gap = float(values[:third].sum() - values[len(values) - third :].sum())
+    return third >= 4 and gap**2 > 2.5**2 * 2 / 3 * float(values @ values)
+
+
+def move_together(a: Array, b: Array) -> bool:
+    """Whether two series wiggle alike from one value to the next, whatever their slow course."""
+    steps = np.arange(1, len(a) - 1, len(a) // 20_000 + 1)
+    ours, theirs = (np.sign(2 * x[steps] - x[steps - 1] - x[steps + 1]) for x in (a, b))
+    alike = ours * theirs
+    return len(a) < MIN_SERIAL_DRAWS or abs(alike.sum()) >= min(
+        3.5 * math.sqrt(alike @ alike), 0.9 * (alike @ alike)
+    )

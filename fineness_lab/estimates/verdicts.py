@@ -7,63 +7,115 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_number
+from fineness_lab.estimates import intervals
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.intervals import Bounds, normal_quantile, t_quantile
 from fineness_lab.estimates.observers import notify
-
-if TYPE_CHECKING:
-    from fineness_lab.estimates.estimate import Estimate
+from fineness_lab.estimates.terms import fixed_error
+from fineness_lab.estimates.uncertain import Uncertain
 
 PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "PASS", "FAIL", "INCONCLUSIVE", "NOT APPLICABLE"
+# Always Estimate, which cannot be named here: it makes verdicts, so it imports this module.
+E = TypeVar("E", bound=Uncertain)
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict(Plottable):
-    """Whether `a - b` lies in `band`. Agreement is not equivalence: see `detectable`."""
+class Verdict(Plottable, Generic[E]):
+    """Whether two estimates agree. It is true if they do, and comes from `agrees_with`.
+
+    Agreement is not equivalence: `detectable` says how large a difference could have gone unseen.
+
+    Attributes
+    ----------
+    passed : bool
+        Whether the difference lies in the band, and its error can be trusted.
+    a, b, difference : Estimate
+        The two sides, and `a - b`.
+    tol : str or float
+        The band that was asked for.
+    band : tuple of float
+        The differences that would pass.
+    k : float or None
+        The band's normal quantile, after any allowance for many points or many looks. An absolute
+        tolerance has None.
+
+    Examples
+    --------
+    >>> verdict = fl.Estimate(1.03, 0.01).agrees_with(1.0)
+    >>> verdict.outcome, round(verdict.z, 1)
+    ('FAIL', 3.0)
+    """
 
     passed: bool
-    a: Estimate
-    b: Estimate
-    difference: Estimate
+    a: E
+    b: E
+    difference: E
     tol: str | float
     band: Bounds
+    k: float | None
+
+    @property
+    def outcome(self) -> str:
+        """PASS or FAIL; or INCONCLUSIVE, where the difference has an error but no interval."""
+        return PASS if self.passed else INCONCLUSIVE if _in_doubt(self.difference) else FAIL
 
     @property
     def residual(self) -> float:
+        """The value of `a - b`."""
         return self.difference.value
 
     @property
     def se_diff(self) -> float:
+        """The standard error of `a - b`."""
         return self.difference.se
 
     @property
     def z(self) -> float:
+        """The residual in standard errors."""
         if self.se_diff:
             return self.residual / self.se_diff
         return 0.0 if self.passed else math.copysign(math.inf, self.residual)
 
     @property
     def paired(self) -> bool:
+        """Whether the two sides shared their units."""
         return self.difference.paired
 
     @property
     def measured_band(self) -> bool:
         """Whether the band came from a standard error, and not from a chosen tolerance."""
-        return standard_errors(self.tol) is not None and self.se_diff > 0
+        return self.k is not None and self.se_diff > 0
 
     @property
     def detectable(self) -> float:
         """The smallest true difference that this comparison finds four times in five."""
-        return self.difference.detectable_error(self.tol)
+        return detectable_error(self.difference, self._tol, 0.8)
+
+    @property
+    def _tol(self) -> str | float:
+        return self.tol if self.k is None else f"{self.k:.12f}se"
 
     def draws_needed(self, error: float, power: float = 0.8) -> int:
-        return self.difference.draws_needed(error, self.tol, power)
+        """About how many draws in all it takes to find a difference.
+
+        Parameters
+        ----------
+        error : float
+            The size of the difference.
+        power : float, default 0.8
+            How often it must be found.
+
+        Returns
+        -------
+        int
+        """
+        return draws_needed(self.difference, error, self._tol, power)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -71,7 +123,7 @@ class Verdict(Plottable):
     def __repr__(self) -> str:
         k = standard_errors(self.tol)
         return (
-            f"<Verdict {PASS if self.passed else FAIL} "
+            f"<Verdict {self.outcome} "
             f"residual={rounded(self.residual, self.se_diff, '+')} z={self.z:.2f} "
             f"tol={self.tol if k is None else f'{k:g} se'} paired={self.paired} "
             f"detectable={self.detectable:.2g}>"
@@ -79,22 +131,45 @@ class Verdict(Plottable):
 
 
 @dataclass(frozen=True, repr=False)
-class Decision(Plottable):
-    """An interval held against limits: inside (PASS), beyond (FAIL) or across (INCONCLUSIVE)."""
+class Decision(Plottable, Generic[E]):
+    """An interval held against limits. It is true if it passes, and comes from `judge`.
+
+    Attributes
+    ----------
+    outcome : str
+        PASS if the interval lies inside the limits, FAIL if beyond one, and else INCONCLUSIVE.
+    estimate : Estimate
+        What was judged.
+    low, high : float
+        The interval.
+    at_least, at_most : float
+        The limits. One that was not set is infinite.
+    fixed_se : float
+        The part of the standard error that more units would not shrink, such as a reference's.
+
+    Examples
+    --------
+    >>> decision = fl.judge(fl.Estimate(0.8, 0.2, n=100), at_most=1)
+    >>> decision.outcome, decision.units_needed
+    ('INCONCLUSIVE', 410)
+    """
 
     outcome: str
-    estimate: Estimate
+    estimate: E
     low: float
     high: float
     at_least: float
     at_most: float
+    fixed_se: float = 0.0
 
     @property
     def paired(self) -> bool:
+        """Whether the estimate is a difference of two that shared their units."""
         return self.estimate.paired
 
     @property
     def limit_text(self) -> str:
+        """The limits in words."""
         if math.isinf(self.at_most):
             return f"at least {self.at_least:g}"
         if math.isinf(self.at_least):
@@ -102,17 +177,31 @@ class Decision(Plottable):
         return f"between {self.at_least:g} and {self.at_most:g}"
 
     @property
-    def units_needed(self) -> int | None:
-        """About how many units in all would settle it, if the value stayed where it is."""
-        value, n = self.estimate.value, self.estimate.n
-        if self.outcome != INCONCLUSIVE or not n or math.isinf(self.high - self.low):
-            return None
+    def _too_wide_by(self) -> float | None:
+        """The factor by which the interval must shrink, if the value stays where it is."""
+        value = self.estimate.value
         crossed = [x for x in (self.at_least, self.at_most) if self.low <= x <= self.high]
-        if not crossed or value in crossed:
+        if self.outcome != INCONCLUSIVE or math.isinf(self.high - self.low) or value in crossed:
             return None
-        ratio = max(((self.high if x > value else self.low) - value) / (x - value) for x in crossed)
-        # When nothing varied, the interval is room for unseen events and shrinks as 1/n.
-        needed = n * ratio ** (2 if self.estimate.se * n > 1.5 or value else 1)
+        ends = (((self.high if x > value else self.low) - value) / (x - value) for x in crossed)
+        return max(ends, default=None)
+
+    @property
+    def out_of_reach(self) -> bool:
+        """Whether `fixed_se` alone keeps this open, however many units are added."""
+        ratio, se = self._too_wide_by, self.estimate.se
+        return bool(ratio and self.estimate.n and ratio * self.fixed_se >= se > 0)
+
+    @property
+    def units_needed(self) -> int | None:
+        """About how many units in all would settle it. None if it is settled, or none would."""
+        ratio, n, se = self._too_wide_by, self.estimate.n, self.estimate.se
+        if ratio is None or not n or self.out_of_reach:
+            return None
+        fixed = (self.fixed_se / se) ** 2 if se else 0.0
+        needed = n * (1 - fixed) / (ratio**-2 - fixed)
+        if not (se * n > 1.5 or self.estimate.value):
+            needed = n * ratio  # Nothing varied, and room for unseen events shrinks as 1/n.
         return max(n + 1, int(float(f"{needed * 1.05:.2g}")))
 
     def __bool__(self) -> bool:
@@ -120,28 +209,70 @@ class Decision(Plottable):
 
     def __repr__(self) -> str:
         interval = interval_text(self.low, self.high, self.estimate.se)
-        return f"<Decision {self.outcome}: {self.estimate} {interval}, wanted {self.limit_text}>"
+        note = "; more units would not settle it" * self.out_of_reach
+        return (
+            f"<Decision {self.outcome}: {self.estimate} {interval}, wanted {self.limit_text}{note}>"
+        )
 
 
 def judge(
-    estimate: Estimate,
+    estimate: E,
     *,
     at_least: float = -math.inf,
     at_most: float = math.inf,
     level: float = 0.95,
     simultaneous: float = 1,
-) -> Decision:
-    """The one rule behind every PASS, FAIL and INCONCLUSIVE."""
+    anytime: bool = False,
+) -> Decision[E]:
+    """Hold an estimate's interval against limits: the one rule behind every gate in the lab.
+
+    Parameters
+    ----------
+    estimate : Estimate
+        What to judge.
+    at_least, at_most : float, optional
+        The limits.
+    level : float, default 0.95
+        The level of the two-sided interval.
+    simultaneous : float, default 1
+        The number of decisions that must hold together at this level.
+    anytime : bool, default False
+        Stay valid however often you judge a growing sample. `run_until` does the looking for you.
+
+    Returns
+    -------
+    Decision
+        PASS if the interval lies inside the limits, and FAIL if it lies beyond one. Otherwise, and
+        always where there is no interval, INCONCLUSIVE.
+
+    Examples
+    --------
+    >>> fl.judge(fl.Estimate(0.80, 0.02), at_least=0.75)
+    <Decision PASS: 0.800 ± 0.020 [0.761, 0.839], wanted at least 0.75>
+    """
+    if not isinstance(estimate, Uncertain):
+        raise InputError(f"judge takes one Estimate; got {type(estimate).__name__}.")
+    return notify(decide(estimate, at_least, at_most, level, simultaneous, anytime))
+
+
+def decide(
+    estimate: E,
+    at_least: float,
+    at_most: float,
+    level: float,
+    simultaneous: float = 1,
+    anytime: bool = False,
+) -> Decision[E]:
     at_least = require_number("at_least", at_least)
     at_most = require_number("at_most", at_most, low=at_least)
-    low, high = estimate.ci(level, simultaneous=simultaneous)
+    low, high = estimate.ci(level, simultaneous=simultaneous, anytime=anytime)
     if high < at_least or low > at_most:
         outcome = FAIL
     elif at_least <= low and high <= at_most and math.isfinite(high - low):
         outcome = PASS
     else:
         outcome = INCONCLUSIVE
-    return notify(Decision(outcome, estimate, low, high, at_least, at_most))
+    return Decision(outcome, estimate, low, high, at_least, at_most, fixed_error(estimate._terms))
 
 
 def overall(outcomes: Iterable[str]) -> str:
@@ -159,19 +290,26 @@ def standard_errors(tol: str | float) -> float | None:
     raise InputError(f'tol must be a band such as "2se" or a number of 0 or more; got {tol!r}.')
 
 
-def agreement(a: Estimate, b: Estimate, tol: str | float, precision: float) -> Verdict:
-    difference = a - b
-    band = band_of(difference, tol)
+def agreement(
+    a: E, b: E, tol: str | float, precision: float, simultaneous: float = 1, anytime: bool = False
+) -> Verdict[E]:
+    difference, k = a - b, standard_errors(tol)
+    if k is not None:
+        k = intervals.shared_quantile(k, simultaneous)
+        if anytime and difference.se:
+            k = intervals.anytime_quantile(k, difference.n)
+    band = (-float(tol), float(tol)) if k is None else band_of(difference, k)
     rounding = precision * max(abs(a.value), abs(b.value))
-    passed = band[0] - rounding <= difference.value <= band[1] + rounding
-    return notify(Verdict(passed, a, b, difference, tol, band))
+    inside = band[0] - rounding <= difference.value <= band[1] + rounding
+    return Verdict(inside and not _in_doubt(difference), a, b, difference, tol, band, k)
 
 
-def band_of(difference: Estimate, tol: str | float) -> Bounds:
-    """The residuals that would pass."""
-    k = standard_errors(tol)
-    if k is None:
-        return -float(tol), float(tol)
+def _in_doubt(difference: Uncertain) -> bool:
+    return difference.df <= 0 < difference.se
+
+
+def band_of(difference: Uncertain, k: float) -> Bounds:
+    """The residuals that would pass a band of k standard errors."""
     low, high = difference.bounds(k)
     if math.isinf(high - low):
         # Lacking an interval must not make everything agree.
@@ -183,25 +321,28 @@ def _power_quantile(power: float) -> float:
     return normal_quantile(2 * require_number("power", power, 0.51, 0.9999) - 1)
 
 
-def detectable_error(estimate: Estimate, tol: str | float, power: float) -> float:
-    low, high = band_of(estimate, tol)
+def detectable_error(estimate: Uncertain, tol: str | float, power: float) -> float:
+    k = standard_errors(tol)
     margin = t_quantile(_power_quantile(power), estimate.df) * estimate.se if estimate.se else 0.0
-    return max(-low, high) + margin
+    return margin + (float(tol) if k is None else max(map(abs, band_of(estimate, k))))
 
 
-def draws_needed(estimate: Estimate, error: float, tol: str | float, power: float) -> int:
+def draws_needed(estimate: Uncertain, error: float, tol: str | float, power: float) -> int:
     if not estimate.n:
         raise InputError("This estimate does not know its number of draws. Give it n=.")
-    k = standard_errors(tol)
+    k, fixed = standard_errors(tol), fixed_error(estimate._terms)
     room = require_number("error", error, 0) - (float(tol) if k is None else 0.0)
-    if room <= 0:
-        raise InputError(f"No number of draws detects an error of {error} with tol={tol!r}.")
-    deviation, z = estimate.se * math.sqrt(estimate.n), (k or 0.0) + _power_quantile(power)
+    se = room / ((k or 0.0) + _power_quantile(power))
+    if se <= fixed:
+        cause = ": the reference's own error is too wide" * (room > 0)
+        raise InputError(f"No number of draws detects an error of {error} with tol={tol!r}{cause}.")
+    count = estimate.n * (estimate.se**2 - fixed**2) / (se**2 - fixed**2)
     # The second term allows for the t quantile at the new size (Guenther 1981).
-    return max(2, math.ceil((z * deviation / room) ** 2 + (k or 0.0) ** 2 / 2))
+    return max(2, math.ceil(count + (k or 0.0) ** 2 / 2))
 
 
-def precision_of(value: Any) -> float:
+def precision_of(value: object) -> float:
     """How far rounding may have moved a reference, relative to its size."""
-    narrow = isinstance(value, np.float32 | np.float16)
-    return float(np.finfo(type(value)).eps) if narrow else 8 * math.ulp(1.0)
+    if isinstance(value, np.float32 | np.float16):
+        return float(np.finfo(type(value)).eps)
+    return 8 * math.ulp(1.0)

@@ -65,6 +65,8 @@ def auc(scored: Scored) -> Estimate:
             # A fold's rows share its distance from the mean, which shows how fits differ.
             influence[repeat, rows] += (area - values[-1]) * scored.w[rows] / scored.w[rows].sum()
         influence[repeat] *= math.sqrt((n - 1) / n) / len(by_fold)
+    if not influence.any() and values[0] == 0.5:
+        return Estimate(0.5, 0, n, "auc", "exact: every row has the same score").within(0, 1)
     area_estimate = Estimate.from_influence(
         float(np.mean(values)), influence, scored.units, "auc", max_df=pooled_df(errors)
     )

@@ -3,17 +3,22 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.uncertain import Uncertain
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored, kish
 
 BINS = 10
 _CURVE_POINTS = 200
 _BAND_DRAWS = 200
+_KNOTS = 5
+# Averaging loses a part of each gap between two curves, where that gap changes its sign.
+_SMOOTHED_AWAY = 1.25
 
 
 def forecasts(scored: Scored, label: int | None = None) -> tuple[Array, Array]:
@@ -49,10 +54,53 @@ def ece(scored: Scored, label: int | None = None) -> Estimate:
         value += float(np.abs(gap).sum()) / repeats
         bias += _lift(np.maximum(np.abs(gap) - 1.5 * noise, 0), noise) / repeats
         unseen += max(float(expected.sum() - residual @ residual), 0.0) / n**2 / repeats
-    estimate = Estimate.from_influence(value, influence, scored.units, "ece")
+    estimate = CalibrationError.from_influence(value, influence, scored.units, "ece")
     estimate = estimate.widened(slack=math.sqrt(unseen + 1 / kish(scored.w) ** 2), bias=bias)
     method = f"{estimate.method}; {BINS} bins, allowing for upward bias"
-    return estimate.with_interval(partial(_within_unit_range, estimate), method)
+    return estimate.within(0, 1)._changed(method=method, _rows=(happened, probability, scored))
+
+
+class CalibrationError(Estimate):
+    """An ECE. Two of them differ by no more than their calibration curves do.
+
+    Each has its own upward bias, and allowing for both would hide that two models are alike.
+    """
+
+    _rows: tuple[Array, Array, Scored] | None = None
+
+    def __sub__(self, other: Uncertain | float) -> Self:
+        difference = super().__sub__(other)
+        ours, theirs = self._rows, getattr(other, "_rows", None)
+        if not (ours and theirs and difference.paired and difference.df and difference.se):
+            return difference
+        if ours[1].shape != theirs[1].shape or not np.array_equal(ours[2].y, theirs[2].y):
+            return difference
+        scored, change = ours[2], ours[2].w * (ours[1] - theirs[1])
+        # A curve moves with the probabilities, and with what their change knows of the truth.
+        shift = max(
+            np.abs(np.bincount(bin_of(x[1]).ravel(), change.ravel())).sum() for x in (ours, theirs)
+        )
+        moved = _smooth_residuals(*ours) - _smooth_residuals(*theirs)
+        gaps = [Estimate.mean_over(knot, scored.units) for knot in moved]
+        size = max(float(shift) / change.size, sum(abs(gap.value) for gap in gaps))
+        noise = math.hypot(1 / len(scored.y), *(gap.se for gap in gaps))
+        interval = partial(_near_zero, difference, size, noise)
+        low, high = interval(2)
+        # The standard error shrinks with the interval, so that the two tell one story.
+        narrowed = difference.apply(difference.value, min((high - low) / 4 / difference.se, 1))
+        return narrowed.with_interval(interval)._changed(paired=True)
+
+
+def _smooth_residuals(happened: Array, probability: Array, scored: Scored) -> Array:
+    """Each row's residual, shared among a few knots. A row that crosses a bin's edge is no news."""
+    knots = np.arange(_KNOTS)[:, None, None]
+    shares = np.maximum(1 - np.abs(probability * (_KNOTS - 1) - knots), 0)
+    return shares * (scored.w * (happened - probability))
+
+
+def _near_zero(difference: Estimate, size: float, noise: float, k: float) -> Bounds:
+    (low, high), most = difference.bounds(k), _SMOOTHED_AWAY * (size + k * noise)
+    return max(low, min(-most, difference.value)), min(high, max(most, difference.value))
 
 
 def noise_floor(scored: Scored, label: int | None = None) -> float:
@@ -79,11 +127,6 @@ def _lift(gap: Array, noise: Array) -> float:
         for g, s in zip(gap.tolist(), noise.tolist(), strict=True)
         if s > 1e-100
     )
-
-
-def _within_unit_range(estimate: Estimate, k: float) -> Bounds:
-    low, high = estimate.bounds(k)
-    return max(low, 0.0), min(high, 1.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,23 +23,27 @@ def brier(scored: Scored) -> Estimate:
         losses = (p[..., 1] - scored.y) ** 2
     else:
         losses = np.einsum("rnc,rnc->rn", p, p) - 2 * scored.chance_of_truth + 1
-    return mean_loss(losses, scored, "brier")
+    return mean_loss(losses, scored, "brier", most=1 if p.shape[-1] == 2 else 2)
 
 
-def mean_loss(losses: np.ndarray, scored: Scored, estimand: str) -> Estimate:
+def mean_loss(
+    losses: np.ndarray, scored: Scored, estimand: str, most: float = math.inf
+) -> Estimate:
     """Losses that never varied show no spread, which is not the same as having none."""
-    estimate = scored.mean(losses, estimand)
+    estimate = scored.mean(losses, estimand).within(0, most)
     if estimate.se <= 1e-12 * estimate.value:
         if not scored.is_classification:
             return estimate.unbounded("every error is the same, so no spread was measured")
         estimate = estimate.widened(slack=1 / scored.effective_n)
-    return estimate.with_interval(partial(_positive_bounds, estimate))
+    return (
+        estimate.with_interval(partial(_positive_bounds, estimate)) if most < math.inf else estimate
+    )
 
 
 def rmse(scored: Scored) -> Estimate:
     mse = mean_loss((scored.predicted - scored.y) ** 2, scored, "mse")
     root = math.sqrt(mse.value)
-    estimate = mse.apply(root, 0.5 / root if root else 1.0, "rmse")
+    estimate = mse.apply(root, 0.5 / root if root else 1.0, "rmse").within(0)
     return estimate.with_interval(partial(_root_bounds, mse))
 
 
@@ -57,7 +61,8 @@ def r2(scored: Scored) -> Estimate:
     ratio = errors.mean(axis=-1, keepdims=True) / squares.mean()
     influence = (ratio * squares - errors) / squares.sum()
     estimate = Estimate.from_influence(1 - float(ratio.mean()), influence, scored.units, "r2")
-    return estimate.with_interval(partial(_r2_bounds, 1 - estimate))
+    error = Estimate.mean_over(errors / squares.mean(), scored.units)
+    return estimate.with_interval(partial(_r2_bounds, estimate, error)).within(high=1)
 
 
 def _positive_bounds(loss: Estimate, k: float) -> Bounds:
@@ -71,6 +76,8 @@ def _root_bounds(mse: Estimate, k: float) -> Bounds:
     return math.sqrt(max(low, 0.0)), math.sqrt(high)
 
 
-def _r2_bounds(unexplained: Estimate, k: float) -> Bounds:
-    low, high = _positive_bounds(unexplained, k)
-    return 1 - high, 1 - low
+def _r2_bounds(r2: Estimate, error: Estimate, k: float) -> Bounds:
+    """Where the model has skill, a large error that was missed brings no large target with it."""
+    low, high = r2.bounds(k)
+    below, above = (abs(end - error.value) for end in error.bounds(k))
+    return min(low, 2 * r2.value - high - max(r2.value, 0) * (above - below)), high

@@ -1,4 +1,4 @@
-"""Differences between two learners under cross-validation, through the lab's splits and scoring.
+"""Differences between two learners under cross-validation, on synthetic rows.
 
 The truth of a cell is the mean of its trials: a cross-validated score is unbiased for the method
 trained anew. The learners are small enough to fit millions of times.
@@ -12,10 +12,10 @@ from scipy import signal, stats
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
-from fineness_lab.experiments.comparison.problem import Problem, Target
-from fineness_lab.experiments.comparison.splits import make_splits, parse_cv
+from fineness_lab.estimates import Units
 from fineness_lab.metrics.auc import placements
 from fineness_lab.metrics.builtin import score
+from fineness_lab.metrics.scored import Scored
 
 METRICS = ("accuracy", "auc", "brier")
 
@@ -102,25 +102,56 @@ def row_bootstrap(rng, value, influence):
     return value - 1.96 * draws.std(), value + 1.96 * draws.std()
 
 
-def trial(rng, world, cv, by, n, learners):
-    """{metric: (value, {method: interval})}"""
+def folds_of(rng, cv, y, groups, times):
+    """Each row's fold in each repeat. In time, a first block has fold -1 and is never tested."""
+    k, repeats = map(int, cv.split("x"))
+    if times is not None:
+        return (times * (k + 1) // len(y) - 1)[None]
+    _, first, unit = np.unique(np.arange(len(y)) if groups is None else groups, True, True)
+    folds = []
+    for repeat in range(repeats):
+        deck = np.lexsort([rng.random(len(first)), y[first]])
+        folds.append(repeat * k + np.argsort(deck)[unit] % k)
+    return np.array(folds)
+
+
+def cross_validated(rng, world, cv, by, n, learners):
+    """Both learners' predictions, and the mean size of a test set over that of its training set."""
     x, y, groups, times = world.draw(rng, n, by)
-    target = Target(y, [0, 1])
-    splits = make_splits(Problem(target, None, groups, times, 0), cv, int(rng.integers(2**31)))
-    tests = {split.id: split.test for split in splits}
-    testbed = Testbed(target, tests, "trial", cv, parse_cv(cv)[0], groups, times)
-    sides = [
-        {s.id: np.clip(learn(x[s.train], y[s.train], x[s.test]), 0.01, 0.99) for s in splits}
-        for learn in LEARNERS[learners]
+    folds, ratios = folds_of(rng, cv, y, groups, times), []
+    predicted = np.zeros((2, *folds.shape, 2))
+    for repeat, row in enumerate(folds):
+        for fold in np.unique(row[row >= 0]):
+            test, train = row == fold, row != fold if times is None else row < fold
+            ratios.append(test.sum() / train.sum())
+            for side, learn in enumerate(LEARNERS[learners]):
+                p = np.clip(learn(x[train], y[train], x[test]), 0.01, 0.99)
+                predicted[side, repeat, test] = np.column_stack([1 - p, p])
+    units = Units(n, "trial", groups=groups, times=times, folds=folds)
+    tested = np.flatnonzero(folds[0] >= 0)
+    units = units.take(tested)
+    return *(Scored(y[tested], p[:, tested], units, units.folds) for p in predicted), np.mean(
+        ratios
+    )
+
+
+def fold_scores(metric, scored):
+    return [
+        fold_score(metric, scored.y[row == fold], p[row == fold, 1])
+        for row, p in zip(scored.folds, scored.predicted, strict=True)
+        for fold in np.unique(row)
     ]
-    a, b = (testbed.scored({k: np.column_stack([1 - p, p]) for k, p in s.items()}) for s in sides)
-    ratio = np.mean([len(split.test) / len(split.train) for split in splits])
+
+
+def trial(rng, *design):
+    """{metric: (value, {method: interval})}"""
+    a, b, ratio = cross_validated(rng, *design)
     results = {}
     for metric in METRICS:
         ours = score(a, metric) - score(b, metric)
-        folds = [[fold_score(metric, y[tests[k]], p) for k, p in s.items()] for s in sides]
-        plain, corrected = t_intervals(np.subtract(*folds), ratio)
-        rows = ours._terms[0].scale * ours._terms[0].values.mean(axis=0)
+        differences = np.subtract(fold_scores(metric, a), fold_scores(metric, b))
+        plain, corrected = t_intervals(differences, ratio)
+        rows = ours._terms[0].scale * ours._terms[0].per_unit
         intervals = {"ours": ours.ci(), "bootstrap": row_bootstrap(rng, ours.value, rows)}
         results[metric] = ours.value, intervals | {"fold t": plain, "corrected t": corrected}
     return results

@@ -88,7 +88,7 @@ def test_unequal_groups_get_the_jackknife(rng):
 
 
 def test_a_rate_of_zero_has_an_exact_interval():
-    e = Estimate.from_samples(np.zeros(60))
+    e = Estimate.from_samples(np.zeros(60, bool))
     assert e.ci() == pytest.approx(tuple(stats.binomtest(0, 60).proportion_ci()))
     assert fl.judge(e, at_most=0.01).outcome == "INCONCLUSIVE"
     assert (1 - e).ci() == pytest.approx((1 - e.ci()[1], 1))

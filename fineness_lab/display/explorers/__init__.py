@@ -8,26 +8,25 @@ from fineness_lab.display.explorers.explorer import Explorer
 from fineness_lab.display.explorers.naming import Names
 from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import InputError
-from fineness_lab.estimates import Estimate
+from fineness_lab.estimates import Estimate, Estimates
 
 __all__ = ["Explorer", "explore"]
 
 
-def explore(
-    result: object = DEFAULT_OUT, other: Estimate | float | None = None, **setting: Any
-) -> Explorer:
+def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) -> Explorer:
     """Open a widget on two estimates, a comparison, a backtest or the stored runs.
 
     Parameters
     ----------
-    result : Estimate, Comparison, Backtest, path or DataFrame, default "results"
+    result : Estimate, Estimates, Comparison, Backtest, path or DataFrame, default "results"
         What to explore. An output folder, or a table from `runs`, opens the list of its runs.
-    other : Estimate or float, optional
-        What an Estimate is set against. The other kinds take none.
+    other : Estimate, float or the reference of a curve, optional
+        What an Estimate or a curve is set against. The other kinds take none.
     **setting
         The first values of the controls, by name.
 
         - Two estimates: `band` in standard errors, `draws`, `margin` and `paired`.
+        - A curve: `band` and `anytime`.
         - A comparison: `incumbent`, `candidate`, `metric`, `slice` and the limits of
           `Comparison.swap`, such as `max_quality_drop`. `by` names more columns to slice by.
         - A backtest: `min_edge`, `taker_bps`, `slippage_bps`, `slippage_fixed` and
@@ -67,6 +66,10 @@ def _explorer_of(result: Any, other: object, names: Names, setting: dict[str, An
         from fineness_lab.display.explorers.agreement import AgreementExplorer
 
         return AgreementExplorer(result, other, names)
+    if isinstance(result, Estimates):
+        from fineness_lab.display.explorers.curve import CurveExplorer
+
+        return CurveExplorer(result, other, names)
     if other is not None:
         raise InputError("Only an Estimate is explored against another. Name any other setting.")
 

@@ -36,25 +36,27 @@ def profit_per_trade(
 
     Profit is linear in the fraction of the shares bought that paid out. At fair prices that
     fraction has the variance of a binomial rate with one trial for each independent trade, whatever
-    the mix of prices, so it gets an exact binomial interval. The count of trials is the smaller of
+    the mix of prices, so it gets a binomial interval. The count of trials is the smaller of
     what the prices imply and what the spread over markets and dates shows (Korn and Graubard 1998).
     """
     estimand = "profit per trade"
     if not units.n:
         return Estimate.undefined("no trade has settled", estimand)
-    shares = 1 / fill
+    # Fair prices leave no persistence from date to date, so it counts as far as it is seen.
+    shares, units = 1 / fill, units.replace(serial=units.serial or None)
     variance = float(implied_variance(fill, units).sum())
     trials = units.n * float(np.sum(_deviation(fill) ** 2)) / variance
     paid, bought = won * shares, float(shares.sum())
     fraction = Estimate.from_influence(
         float(paid.sum()) / bought, (paid - paid.mean()) / bought, units
-    ).as_rate(trials, limit=trials)
-    scale = stake * bought / units.n
-    profit = fraction * scale - stake * (1 + fee_rate)
+    )
+    scale, cost = stake * bought / units.n, stake * (1 + fee_rate)
+    profit = fraction.as_rate(trials, limit=trials, exact=False) * scale - cost
     if won.all() or not won.any():
         # Nothing varied, so the measured error says nothing; the prices' own takes its place.
         implied = stake * math.sqrt(variance) / units.n
-        profit = profit.widened(error=implied).with_interval(profit.bounds)
+        measured = (fraction * scale - cost).widened(slack=implied)
+        profit = measured.with_interval(profit.bounds, profit.method)
     return needing_dates(profit, units).named(estimand)
 
 
