@@ -28,6 +28,21 @@ LIBRARIES = (
 
 @dataclass(frozen=True)
 class EnvDrift:
+    """A version that is not the recorded one.
+
+    Attributes
+    ----------
+    name : str
+        The library, or another key of the environment.
+    recorded, current : str or None
+        Its version then and now. None means that it was not installed.
+
+    Examples
+    --------
+    >>> fl.environment_drift({"numpy": "0.1"})[0].recorded
+    '0.1'
+    """
+
     name: str
     recorded: str | None
     current: str | None
@@ -52,7 +67,18 @@ def _lab_code() -> str:
 
 
 def capture_environment() -> dict[str, str | None]:
-    """A library that is not installed is recorded as None, not left out."""
+    """Give the versions that a result depends on.
+
+    Returns
+    -------
+    dict
+        Python, the system, the lab and the libraries. One that is not installed is None.
+
+    Examples
+    --------
+    >>> "numpy" in fl.capture_environment()
+    True
+    """
     return {
         "fineness_lab": fineness_lab.__version__,
         "fineness_lab_code": _lab_code(),
@@ -65,7 +91,24 @@ def capture_environment() -> dict[str, str | None]:
 def environment_drift(
     recorded: Mapping[str, str | None], current: Mapping[str, str | None] | None = None
 ) -> list[EnvDrift]:
-    """What differs, among the keys that the record holds."""
+    """List the versions that differ, among those that were recorded.
+
+    Parameters
+    ----------
+    recorded : dict
+        Such as `record.environment`.
+    current : dict, optional
+        By default what `capture_environment` gives.
+
+    Returns
+    -------
+    list of EnvDrift
+
+    Examples
+    --------
+    >>> fl.environment_drift(fl.capture_environment())
+    []
+    """
     now = capture_environment() if current is None else current
     return [
         EnvDrift(name, version, now.get(name))

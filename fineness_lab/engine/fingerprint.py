@@ -17,7 +17,26 @@ _EXACT_IN_FLOAT = 2**53
 
 @dataclass(frozen=True)
 class DataFingerprint:
-    """`content_sha256` decides; the rest says how data differs and where it was read from."""
+    """What identifies a table, and where it was read.
+
+    Attributes
+    ----------
+    content_sha256 : str
+        The hash that decides whether two tables are the same.
+    n_rows : int
+        Its length.
+    columns, column_sha256 : list of str
+        Each column's name and hash, which say how two tables differ.
+    source, source_from_output : str, optional
+        Its file: as it was named, and from the output folder.
+    read_options : dict
+        The options of `read_table` that gave it.
+
+    Examples
+    --------
+    >>> fl.fingerprint_panel(fl.use_data("wine")).n_rows
+    178
+    """
 
     content_sha256: str
     n_rows: int
@@ -28,7 +47,18 @@ class DataFingerprint:
     read_options: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def differences(self, current: "DataFingerprint") -> list[str]:
-        """How `current` differs from this, in words."""
+        """Say how another table differs from this one.
+
+        Parameters
+        ----------
+        current : DataFingerprint
+            The other table's.
+
+        Returns
+        -------
+        list of str
+            Empty if they are the same.
+        """
         if self.content_sha256 == current.content_sha256:
             return []
         before = dict(zip(self.columns, self.column_sha256, strict=False))
@@ -56,7 +86,25 @@ NO_DATA = DataFingerprint(digest([0, [], []]), 0, [])
 
 
 def fingerprint_panel(df: pd.DataFrame, source: str | None = None) -> DataFingerprint:
-    """Hash the values, column names and row order. The index is ignored."""
+    """Hash a table's values, column names and row order. Its index and number widths do not count.
+
+    Parameters
+    ----------
+    df : DataFrame
+        The table.
+    source : str, optional
+        Its file, to keep beside the hash.
+
+    Returns
+    -------
+    DataFingerprint
+
+    Examples
+    --------
+    >>> table = fl.use_data("wine")
+    >>> fl.fingerprint_panel(table).differences(fl.fingerprint_panel(table.assign(hue=0)))
+    ["other values in column 'hue'"]
+    """
     if not isinstance(df, pd.DataFrame):
         raise InputError(f"A fingerprint needs a DataFrame; got a {type(df).__name__}.")
     columns = [column for _, column in df.items()]

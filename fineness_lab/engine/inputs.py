@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +49,16 @@ def source_files() -> list[Path]:
 def file_version(path: str | Path) -> str | None:
     """None if the file is gone. Line ends do not count, since git may change them."""
     with suppress(OSError):
-        if (stat := os.stat(path)).st_size > _LARGEST_HASHED:
-            return f"{stat.st_size} bytes at {stat.st_mtime_ns}"
-        return hashlib.sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+        stat = os.stat(path)
+        return _version(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     return None
+
+
+@lru_cache(1024)
+def _version(path: str, size: int, modified: int, changed: int) -> str:
+    if size > _LARGEST_HASHED:
+        return f"{size} bytes at {modified}"
+    return hashlib.sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def inputs_digest(inputs: Mapping[str, list[str]]) -> str:

@@ -20,8 +20,27 @@ def load_record(
     *,
     out: str | Path = DEFAULT_OUT,
 ) -> ReproducibilityRecord:
-    """`ref` is a JSON file, a folder with a record or a champion, a run id or a unique prefix of
-    one, a registry version, `champion` or `latest`. `runs_dir` defaults to `<out>/runs`.
+    """Open a run's record. None of its code is run.
+
+    Parameters
+    ----------
+    ref : str or Path
+        ``"latest"``, a run id or a unique start of one, a run's folder, a JSON file, a comparison's
+        current folder, ``"champion"``, or a registry version such as ``"v2"``.
+    runs_dir, registry_dir : str or Path, optional
+        Where runs and versions are looked up; by default ``runs`` and ``registry`` under `out`.
+    out : str or Path
+        The output folder.
+
+    Returns
+    -------
+    ReproducibilityRecord
+
+    Examples
+    --------
+    >>> c = fl.compare("wine", models="weak", cv="2x1")
+    >>> fl.load_record("latest") == c.record
+    True
     """
     path, name = Path(os.path.expanduser(ref)), str(ref)
     if not name:

@@ -43,7 +43,16 @@ _DATA_OPTIONAL = {
 
 
 class ReproduceError(LabError):
-    """The run cannot be found or run again. The message says why, and what to do."""
+    """The run cannot be found or run again. The message says why, and what to do.
+
+    Examples
+    --------
+    >>> try:
+    ...     fl.load_record("no such run")
+    ... except fl.ReproduceError as error:
+    ...     print(str(error)[:14])
+    No run matches
+    """
 
 
 class MalformedRecord(ReproduceError, InputError):
@@ -51,7 +60,22 @@ class MalformedRecord(ReproduceError, InputError):
 
 
 class DataMismatchError(ReproduceError):
-    """The data is not what the run was recorded on."""
+    """The data is not what the run was recorded on.
+
+    Parameters
+    ----------
+    recorded, current : DataFingerprint
+        The run's table, and the one that was found.
+
+    Examples
+    --------
+    >>> c = fl.compare("wine", models="weak", cv="2x1")
+    >>> try:
+    ...     fl.reproduce(c.record, panel=fl.use_data("wine")[:100])
+    ... except fl.DataMismatchError as error:
+    ...     print(error.recorded.differences(error.current))
+    ['100 rows, not 178']
+    """
 
     def __init__(self, recorded: DataFingerprint, current: DataFingerprint) -> None:
         super().__init__(recorded, current)
@@ -69,8 +93,31 @@ class DataMismatchError(ReproduceError):
 class ReproducibilityRecord(Displayable):
     """What it takes to run something again, and to judge whether it came back the same.
 
-    `errors` holds the standard error of each metric that has one. `details` holds what is never
-    compared, such as timings. `files` holds the SHA-256 of each file kept in `folder`.
+    Attributes
+    ----------
+    kind, name, run_id, created_at : str
+        Which run it is, and when it was made (UTC).
+    config, seeds : dict
+        Every setting, with the defaults resolved, and the seed of each generator.
+    environment : dict
+        As `capture_environment` gave it.
+    data : DataFingerprint
+        Its table.
+    metrics, errors : dict
+        What must come back, and the standard errors.
+    details : dict
+        What is never compared, such as timings.
+    files : dict
+        The SHA-256 of each file that is kept in `folder`.
+    folder : Path or None
+        Where the run is stored.
+    schema_version : int
+        The version of this format.
+
+    Examples
+    --------
+    >>> fl.compare("wine", models="weak", cv="2x1").record.config["cv"]
+    '2x1'
     """
 
     kind: str
@@ -100,7 +147,19 @@ class ReproducibilityRecord(Displayable):
         name: str = "",
         details: Mapping[str, Any] | None = None,
     ) -> "ReproducibilityRecord":
-        """Record a run now. A metric may be an Estimate; its error bar is then kept too."""
+        """Record a run now, under the present versions. The record is not stored.
+
+        Parameters
+        ----------
+        kind, seeds, config, data, name, details
+            As the attributes.
+        metrics : dict
+            Numbers or Estimates, whose error bars are then kept too.
+
+        Returns
+        -------
+        ReproducibilityRecord
+        """
         errors = {key: value.se for key, value in metrics.items() if isinstance(value, Estimate)}
         return cls(
             kind,
@@ -116,7 +175,17 @@ class ReproducibilityRecord(Displayable):
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> "ReproducibilityRecord":
-        """Read a record back. ValueError names what is wrong with a malformed one."""
+        """Read a record back. A ValueError names what is wrong with a malformed one.
+
+        Parameters
+        ----------
+        d : mapping
+            What `to_dict` gave.
+
+        Returns
+        -------
+        ReproducibilityRecord
+        """
         if not isinstance(d, Mapping):
             raise MalformedRecord(f"A record must be an object, not a {type(d).__name__}.")
         version = typed_fields(d, {"schema_version": int}, {}, "")["schema_version"]
@@ -140,6 +209,12 @@ class ReproducibilityRecord(Displayable):
         return cls(**values, schema_version=version)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the record in JSON's own types.
+
+        Returns
+        -------
+        dict
+        """
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "folder"}
         return plain(values | {"data": asdict(self.data)})
 

@@ -32,7 +32,26 @@ _MOST_LINES = 20
 
 @dataclass(frozen=True)
 class MetricComparison:
-    """`se` is the recorded metric's own standard error, where it has one."""
+    """One metric, as recorded and as computed again.
+
+    Attributes
+    ----------
+    name : str
+        The metric.
+    recorded, reproduced
+        Its two values.
+    abs_diff : float or None
+        Their distance, if they are numbers.
+    ok : bool
+        Whether it came back.
+    se : float or None
+        The recorded value's standard error, where it has one.
+
+    Examples
+    --------
+    >>> print(fl.compare_metrics({"rows": 100}, {"rows": 101})[0])
+    rows: recorded 100, now 101; differs by 1
+    """
 
     name: str
     recorded: Any
@@ -52,7 +71,30 @@ class MetricComparison:
 
 @dataclass(frozen=True, repr=False)
 class ReproduceReport(Displayable):
-    """The verdict of one reproduction, and the evidence behind it."""
+    """The verdict of one reproduction. It is true if the run was reproduced.
+
+    Attributes
+    ----------
+    record : ReproducibilityRecord
+        The run.
+    status : {"reproduced", "not_reproduced"}
+        The verdict.
+    comparisons : list of MetricComparison
+        Each metric.
+    drift : list of EnvDrift
+        Versions that differ, which alone is no verdict.
+    data_match : bool
+        Whether it ran on the recorded data.
+    rtol, atol : float
+        The tolerance.
+    notes : list of str
+        What else a reader should know, such as which files have changed.
+
+    Examples
+    --------
+    >>> fl.reproduce(fl.compare("wine", models="weak", cv="2x1").record).headline
+    '6 of 6 metrics came back, on the same data.'
+    """
 
     record: ReproducibilityRecord
     status: Literal["reproduced", "not_reproduced"]
@@ -89,7 +131,27 @@ def compare_metrics(
     atol: float = DEFAULT_ATOL,
     errors: Mapping[str, Any] | None = None,
 ) -> list[MetricComparison]:
-    """Integers must be equal, floats within `atol + rtol * |recorded|`, and None must stay None."""
+    """Compare two sets of metrics. Integers must be equal, and None must stay None.
+
+    Parameters
+    ----------
+    recorded, reproduced : dict
+        Numbers or Estimates, by name.
+    rtol, atol : float
+        A float has come back if it is within ``atol + rtol * abs(recorded)``.
+    errors : dict, optional
+        Standard errors, to show beside the differences.
+
+    Returns
+    -------
+    list of MetricComparison
+        One for each recorded metric.
+
+    Examples
+    --------
+    >>> fl.compare_metrics({"auc": 0.8}, {"auc": 0.8 + 1e-12})[0].ok
+    True
+    """
     before, now = metric_values(recorded), metric_values(reproduced)
     comparisons = []
     for name, old in before.items():

@@ -19,13 +19,40 @@ def checked_seed(seed: object) -> int:
 
 
 def resolve_seeds(seed: int = DEFAULT_SEED, optuna: int | None = None) -> dict[str, int]:
-    """The seed of every generator that a run draws from. `lightgbm` seeds whichever model runs."""
+    """Give the seed of every generator that a run draws from.
+
+    Parameters
+    ----------
+    seed : int
+        For `random`, for numpy, and for whichever model runs (under the key ``lightgbm``).
+    optuna : int, optional
+        For a search, if there is one.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> fl.resolve_seeds(3)
+    {'python_random': 3, 'numpy': 3, 'lightgbm': 3}
+    """
     seeds = dict.fromkeys(("python_random", "numpy", "lightgbm"), checked_seed(seed))
     return seeds if optuna is None else seeds | {"optuna": checked_seed(optuna)}
 
 
 def seed_everything(seeds: Mapping[str, int | None]) -> None:
-    """Pin `random` and numpy's global generator. A seed of None is left alone."""
+    """Seed `random` and numpy's global generator.
+
+    Parameters
+    ----------
+    seeds : dict
+        From `resolve_seeds`. A seed of None is left alone.
+
+    Examples
+    --------
+    >>> fl.seed_everything(fl.resolve_seeds(0))
+    """
     if (seed := seeds.get("python_random")) is not None:
         random.seed(seed)
     if (seed := seeds.get("numpy")) is not None:
@@ -34,6 +61,24 @@ def seed_everything(seeds: Mapping[str, int | None]) -> None:
 
 @contextmanager
 def seeded(seeds: Mapping[str, int | None]) -> Iterator[None]:
+    """Seed the global generators for one block, and then give them back as they were.
+
+    Parameters
+    ----------
+    seeds : dict
+        From `resolve_seeds`.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> import random
+    >>> with fl.seeded(fl.resolve_seeds(0)):
+    ...     random.random() == random.Random(0).random()
+    True
+    """
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:
         seed_everything(seeds)

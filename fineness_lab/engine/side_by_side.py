@@ -23,7 +23,19 @@ Ref = str | Path | ReproducibilityRecord
 
 @dataclass(frozen=True, repr=False)
 class SideBySide(Displayable):
-    """`metrics` maps a name to (a, b, a - b). A difference says for itself whether it is paired."""
+    """What differs between two runs, and whether their results really do.
+
+    Attributes
+    ----------
+    a, b : ReproducibilityRecord
+        The runs.
+    config, environment : dict
+        Each setting and version that differs, with both values.
+    data : list of str
+        How their tables differ.
+    metrics : dict
+        For each metric, the Estimates of a, of b, and of a minus b.
+    """
 
     a: ReproducibilityRecord
     b: ReproducibilityRecord
@@ -47,6 +59,12 @@ class SideBySide(Displayable):
         return f"{clear} of {len(self.metrics)} metrics differ by more than noise ({how})."
 
     def frame(self) -> pd.DataFrame:
+        """Tabulate the differences.
+
+        Returns
+        -------
+        DataFrame
+        """
         rows = [
             (n, a.value, b.value, d.value, d.se, *d.ci(), d.paired)
             for n, (a, b, d) in self.metrics.items()
@@ -65,7 +83,25 @@ class SideBySide(Displayable):
 
 
 def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide:
-    """Differences are `a` minus `b`. This reads stored predictions, and runs none of the code."""
+    """Set two runs side by side. This reads stored predictions, and runs none of their code.
+
+    Parameters
+    ----------
+    a, b : str, Path or ReproducibilityRecord
+        The runs, as `load_record` takes them. Differences are `a` minus `b`.
+    out : str or Path
+        The output folder in which run ids are looked up.
+
+    Returns
+    -------
+    SideBySide
+
+    Examples
+    --------
+    >>> a, b = (fl.compare("wine", models="weak", cv="2x1", drop=d) for d in ([], "proline"))
+    >>> fl.compare_runs(a.record, b.record).paired
+    True
+    """
     first, second = (
         r if isinstance(r, ReproducibilityRecord) else load_record(r, out=out) for r in (a, b)
     )

@@ -1,6 +1,6 @@
 """The user's files that a run depends on, and which of them have changed since."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,9 @@ def source_versions(record: ReproducibilityRecord) -> dict[str, str | None]:
     return found
 
 
-def changed_sources(record: ReproducibilityRecord) -> list[str]:
+def changed_sources(
+    record: ReproducibilityRecord, history: Sequence[ReproducibilityRecord] | None = None
+) -> list[str]:
     """Files that differ from the run's, and were not since seen to give the same result.
 
     A reproduction shows that for what the tasks ran. It starts from the kept table, so for the code
@@ -55,17 +57,23 @@ def changed_sources(record: ReproducibilityRecord) -> list[str]:
         if facts.get("status") == "reproduced" and not facts.get("loosened")
         for name, version in facts.get("sources", {}).items()
     }
-    rebuilt = {
-        (source["source"], source["version"])
-        for other in (read_history(record.root)[0] if record.root else ())
-        if other.data.content_sha256 == record.data.content_sha256
-        for source in _sources(other)
-    }
+    if history is None:
+        history = read_history(record.root)[0] if record.root else []
+    same_table = [
+        r for r in reversed(history) if r.data.content_sha256 == record.data.content_sha256
+    ]
+
+    def is_cleared(name: str, role: str) -> bool:
+        if role == "tasks":
+            return (name, now[name]) in cleared
+        return any(
+            (s["source"], s["version"]) == (name, now[name])
+            for r in same_table
+            for s in _sources(r)
+        )
+
     return [
-        name
-        for source in changed
-        if (name := source["source"], now[name])
-        not in (cleared if source["role"] == "tasks" else rebuilt)
+        source["source"] for source in changed if not is_cleared(source["source"], source["role"])
     ]
 
 

@@ -1,8 +1,10 @@
 """Which learner, with which parameters: what a user names, and what a record keeps."""
 
 import pickle
+import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,21 +20,10 @@ from fineness_lab.models.catalogue import ALIASES, CATALOGUE, Learner
 from fineness_lab.models.describe import Undescribable, describe, imported, is_credential, rebuild
 
 _KEYS = ("learner", "params", "tune", "space", "drop")
+_SKLEARN = {"transform_output": "default", "enable_metadata_routing": False, "assume_finite": False}
 # These read nothing but their arguments, and their versions are part of every key.
-_KNOWN_PACKAGES = {
-    "builtins",
-    "copyreg",
-    "collections",
-    "functools",
-    "fineness_lab",
-    "numpy",
-    "scipy",
-    "pandas",
-    "sklearn",
-    "lightgbm",
-    "xgboost",
-    "catboost",
-}
+_KNOWN_PACKAGES = {"builtins", "collections", "copyreg", "functools", "fineness_lab"}
+_KNOWN_PACKAGES |= {"numpy", "scipy", "pandas", "sklearn", "lightgbm", "xgboost", "catboost"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +174,23 @@ def new_estimator(model: Model) -> Any:
     if model.params:
         estimator.set_params(**deepcopy(model.params))
     return estimator
+
+
+def sklearn_settings(*models: Model) -> dict[str, Any]:
+    """What `sklearn.set_config` has changed that could change a fit of the user's estimators."""
+    if "sklearn" not in sys.modules or all(model.builtin for model in models):
+        return {}
+    now = sys.modules["sklearn"].get_config()
+    return {name: now[name] for name, usual in _SKLEARN.items() if now.get(name, usual) != usual}
+
+
+def configured(model: Model, settings: Mapping[str, Any]) -> AbstractContextManager[Any]:
+    """A context with those settings, which built-in learners do without."""
+    return (
+        nullcontext()
+        if model.builtin or not settings
+        else imported("sklearn.config_context")(**settings)
+    )
 
 
 def restored_model(description: Mapping[str, Any], read: Callable[[str], bytes]) -> Model:

@@ -144,7 +144,7 @@ class _Attempt(NamedTuple):
 
 
 def _attempt(record: ReproducibilityRecord) -> _Attempt:
-    """Models under the same settings are one candidate if they gave the same numbers."""
+    """Models on the same data and settings are one candidate if they gave the same numbers."""
     if "_attempt" in vars(record):
         return vars(record)["_attempt"]
     config, data = record.config, record.data
@@ -157,6 +157,8 @@ def _attempt(record: ReproducibilityRecord) -> _Attempt:
     # The lab's own columns, such as supplied predictions, have their names in brackets.
     columns = frozenset(name for name in data.columns if name != target and name[:1] != "(")
     question = _Question(config.get("study"), data.content_sha256, target, outcomes, columns, span)
+    # Supplied predictions are part of their run's table, but not of what was predicted.
+    table = record.details.get("rows_key") if "predictions" in config else data.content_sha256
     settings = {key: value for key, value in config.items() if key not in _NO_EFFECT}
     models = [*config.get("models", ()), *config.get("predictions", ())]
     by_model = (
@@ -168,5 +170,5 @@ def _attempt(record: ReproducibilityRecord) -> _Attempt:
         for model in models
     )
     numbers = filter(None, by_model) if models else [record.metrics]
-    candidates = frozenset(digest([settings, record.seeds, found]) for found in numbers)
+    candidates = frozenset(digest([table, settings, record.seeds, found]) for found in numbers)
     return vars(record).setdefault("_attempt", _Attempt(question, candidates))

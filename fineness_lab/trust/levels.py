@@ -1,5 +1,6 @@
 """A run's level, derived from its evidence. Whatever shows a level gets it here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ MEANING = {
     "L2": "Every step passed checks that were seen to catch a planted fault.",
     "L3": "Every step passed checks that were seen to catch a planted fault, and it reproduces.",
 }
+_RUN_AGAIN = "Code has changed since: run it again, or restore that code."
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +72,11 @@ def store_checked(record: ReproducibilityRecord, checked: Level) -> None:
     add_evidence(record, "trust", facts | {"step": checked.step})
 
 
-def level_of(record: ReproducibilityRecord | None, checked: Level | None = None) -> Level | None:
+def level_of(
+    record: ReproducibilityRecord | None,
+    checked: Level | None = None,
+    history: Sequence[ReproducibilityRecord] | None = None,
+) -> Level | None:
     """`checked` is what its checks gave, by default when they last ran. This runs no code."""
     if record is None or record.folder is None:
         return (
@@ -100,9 +106,8 @@ def level_of(record: ReproducibilityRecord | None, checked: Level | None = None)
         return Level(
             "L0", "Its metrics did not come back when it was reproduced.", remedy, "predictions"
         )
-    if outdated := why_outdated(record):
-        remedy = "Code has changed since the run. Run it again, or restore that code."
-        return Level("L1", outdated, remedy, "predictions", outdated=True)
+    if checked is not None and (outdated := why_outdated(record, history)):
+        return Level("L1", outdated, _RUN_AGAIN, "predictions", outdated=True)
     if checked is None or checked.level < "L2":
         return checked
     command = f"`fineness-lab reproduce {record.run_id}`"
@@ -115,8 +120,27 @@ def level_of(record: ReproducibilityRecord | None, checked: Level | None = None)
     return Level("L3")
 
 
-def why_outdated(record: ReproducibilityRecord | None) -> str | None:
-    if record is None or not (names := changed_sources(record)):
+def against(record: ReproducibilityRecord | None) -> tuple[str, ...]:
+    """What the evidence holds against any verdict on this run, certified or not."""
+    if outdated := why_outdated(record):
+        return (f"{outdated} {_RUN_AGAIN}",)
+    level = level_of(record)
+    return (f"The run is L0. {level.reason}",) if level is not None and level.level == "L0" else ()
+
+
+def found_open(
+    record: ReproducibilityRecord | None, level: Level | None, cap: Level
+) -> Level | None:
+    """Lower a stored level to `cap`. Checks of an earlier release did not ask every question."""
+    if record is not None and level:
+        store_checked(record, cap)
+    return cap if level else level
+
+
+def why_outdated(
+    record: ReproducibilityRecord | None, history: Sequence[ReproducibilityRecord] | None = None
+) -> str | None:
+    if record is None or not (names := changed_sources(record, history)):
         return None
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return f"This is a result of older code: {', '.join(names[:3])}{more} changed after the run."

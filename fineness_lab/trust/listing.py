@@ -70,7 +70,7 @@ def runs(
     for message in damaged:
         warnings.warn(message, stacklevel=2)
     rows = [
-        _row(record)
+        _row(record, records)
         for record in reversed(records)
         if kind in (None, record.kind)
         and (name or "").casefold() in record.name.casefold()
@@ -90,13 +90,17 @@ def runs(
     return table
 
 
-def _row(record: ReproducibilityRecord) -> tuple[Any, ...]:
+def _row(record: ReproducibilityRecord, history: list[ReproducibilityRecord]) -> tuple[Any, ...]:
     numbers = [key for key, value in record.metrics.items() if isinstance(value, int | float)]
     metric = str(record.details.get("headline") or next(iter(numbers), ""))
     outcomes = [
         e.get("status") for e in read_evidence(record, "reproduction") if e.get("data_match")
     ]
-    level = level_of(record) if record.folder and (record.folder / "evidence").is_dir() else None
+    level = (
+        level_of(record, history=history)
+        if record.folder and (record.folder / "evidence").is_dir()
+        else None
+    )
     return (
         *(record.run_id, record.created_at, record.kind, record.name, metric),
         record.metrics[metric] if metric in numbers else None,

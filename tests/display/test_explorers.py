@@ -124,10 +124,12 @@ def test_latency_is_measured_on_the_button_and_never_in_a_move(monkeypatch, run)
     c = fl.compare("wine", models=["linear", "histgb", "lightgbm"], cv="holdout", jobs=1)
     probed = []
 
-    def measured(c, cells, trusted):
-        probed.extend(cell.model for cell in cells)
-        costs = costs._cost([1.0, 1.1, 0.9], 60), costs._cost([3.0, 3.1, 2.9], 60)
-        return dict(zip(probed, costs, strict=True))
+    def measured(results, origin, fits, trusted):
+        probed.extend(fit.model for fit in fits)
+        timings = [1.0, 1.1, 0.9], [3.0, 3.1, 2.9]
+        return {
+            fit: {"latency_ms": t, "memory_mb": 60} for fit, t in zip(fits, timings, strict=True)
+        }
 
     monkeypatch.setattr(costs, "_measured", measured)
     explorer = fl.explore(c).set(max_latency_ratio=1.5)

@@ -15,7 +15,13 @@ from fineness_lab.experiments.backtest.rules import (
     from_mapping,
     require_stake,
 )
-from fineness_lab.models.spec import Model, checked_model, restored_model, with_params
+from fineness_lab.models.spec import (
+    Model,
+    checked_model,
+    restored_model,
+    sklearn_settings,
+    with_params,
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class BacktestConfig(Config):
         What a search tried. It changes no result.
     held_back_dates : int
         The first dates, which a search has seen and so are never traded.
+    sklearn : dict
+        What `sklearn.set_config` had changed.
     skill_against : {"fair", "quoted"}
         Whether skill is measured against prices without a bookmaker's margin, or with it.
 
@@ -66,6 +74,7 @@ class BacktestConfig(Config):
     model_spec: dict[str, Any] | None = None
     study: str | None = None
     skill_against: str = "fair"
+    sklearn: dict[str, Any] = field(default_factory=dict)
     _given_model: Model | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -136,9 +145,8 @@ class BacktestConfig(Config):
             "tuning": plain(tuning),
         }
         config = from_mapping(cls, values | options, "the config")
-        return with_model(
-            config, checked_model(with_params(checked_model(model), config.model_params))
-        )
+        model = checked_model(with_params(checked_model(model), config.model_params))
+        return with_model(replace(config, sklearn=sklearn_settings(model)), model)
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> "BacktestConfig":

@@ -54,7 +54,9 @@ class BacktestExperiment(Walk):
         """A refit depends only on the rows that it sees, so appended dates leave it cached."""
         panel, model = self.panel, self.forecaster.model
         features, rows = panel.features, _comparable(panel.features, with_index=not model.builtin)
-        types = [] if model.builtin else [*features.frame().dtypes, features.form]
+        types = (
+            [] if model.builtin else [*features.frame().dtypes, features.form, self.config.sklearn]
+        )
         context = digest(
             [
                 model.key,

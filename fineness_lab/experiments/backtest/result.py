@@ -20,11 +20,11 @@ from fineness_lab.experiments.backtest import storage
 from fineness_lab.experiments.backtest.book import Book, price_trades
 from fineness_lab.experiments.backtest.config import BacktestConfig, changed, config_of
 from fineness_lab.experiments.backtest.rules import CostModel, TradePolicy
-from fineness_lab.experiments.backtest.trust import check
+from fineness_lab.experiments.backtest.trust import check, open_questions
 from fineness_lab.metrics.calibration import ReliabilityCurve
 from fineness_lab.trust.attempts import Attempts, attempts_of
 from fineness_lab.trust.checks import Checked, RunLedger
-from fineness_lab.trust.levels import Level, level_of
+from fineness_lab.trust.levels import Level, against, found_open, level_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,9 +173,7 @@ class Backtest(Plottable):
 
     def _judged(self, book: Book) -> Book:
         """The book, with what the history and the evidence say against it."""
-        level = level_of(self.record)
-        sinks = level is not None and (level.outdated or level.level == "L0")
-        doubts = (*book.doubts, level.reason) if level is not None and sinks else book.doubts
+        doubts = tuple(dict.fromkeys([*book.doubts, *against(self.record)]))
         tries = attempts_of(self.record, book.pnl_per_trade).candidates
         return replace(book, doubts=doubts, tries=tries + (book.config != self.config))
 
@@ -214,6 +212,7 @@ class Backtest(Plottable):
             )
         details = storage.details_of(self.record)
         return [
+            *against(self.record),
             *details.get("open_questions", {}).values(),
             *notes,
             *details.get("assumptions", []),
@@ -309,7 +308,12 @@ class Backtest(Plottable):
     @property
     def trust(self) -> RunLedger | Level | None:
         """The level that the stored evidence supports now. None until there is any."""
-        return self._checked[0].ledger() if self._checked else level_of(self.record)
+        if self._checked:
+            return self._checked[0].ledger()
+        level = level_of(self.record)
+        for cap in open_questions(self.record):
+            level = found_open(self.record, level, cap)
+        return level
 
     def attempts(self) -> Attempts:
         """Count what was tried on these dates.

@@ -1,6 +1,6 @@
 """The evidence on which a backtest earns its level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
@@ -19,11 +19,12 @@ from fineness_lab.experiments.backtest.suspects import find_suspects
 from fineness_lab.experiments.backtest.walk import Forecaster, Step, plan_steps
 from fineness_lab.models.features import Features
 from fineness_lab.trust.checks import Checked, RunChecks, require
+from fineness_lab.trust.levels import Level
 
 
 def check(book: Book, record: ReproducibilityRecord, used: RunData | None) -> Checked:
     """`used` is the run's data, if it is still in memory."""
-    config, details = book.config, details_of(record)
+    config = book.config
     model = model_of(config, record.read)
 
     @cache
@@ -38,7 +39,7 @@ def check(book: Book, record: ReproducibilityRecord, used: RunData | None) -> Ch
     def controls() -> Controls:
         if not (steps := plan_steps(panel(), config)):
             raise LabError("no model was fitted")
-        return Controls(panel(), steps, Forecaster(model, record.seeds))
+        return Controls(panel(), steps, Forecaster(model, record.seeds, config.sklearn))
 
     checks = RunChecks(record)
     checks.add_stored_data(lambda: data().table)
@@ -54,17 +55,21 @@ def check(book: Book, record: ReproducibilityRecord, used: RunData | None) -> Ch
             lambda: controls().perfect(),
         )
     checks.add_recomputation(record.metrics, partial(_recounted, book))
-    for step, question in details.get("open_questions", {}).items():
-        reason, _, remedy = question.partition(". ")
-        checks.cap_at_l1(step, f"{reason}.", remedy)
-    if details.get("unstated_lag"):
-        reason = "Nobody said when the markets resolved, so their last quotes were taken for that."
-        checks.cap_at_l1(
-            "splits", reason, "Run it again with a resolved_date column or resolution_lag=."
-        )
+    for cap in open_questions(record):
+        checks.cap_at_l1(cap.step, cap.reason, cap.remedy)
     return checks.verify(
         f"data {record.data.content_sha256[:12]}; a refit every {config.stride} dates"
     )
+
+
+def open_questions(record: ReproducibilityRecord) -> Iterator[Level]:
+    details = details_of(record)
+    for step, question in details.get("open_questions", {}).items():
+        reason, _, remedy = question.partition(". ")
+        yield Level("L1", f"{reason}.", remedy, step)
+    if details.get("unstated_lag"):
+        reason = "Nobody said when the markets resolved, so their last quotes were taken for that."
+        yield Level("L1", reason, "Run it again with resolved_date or resolution_lag=.", "splits")
 
 
 def _add_giveaways(checks: RunChecks, book: Book, panel: Callable[[], Panel]) -> None:

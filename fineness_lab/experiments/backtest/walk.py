@@ -20,7 +20,7 @@ from fineness_lab.experiments.backtest.panel import Panel
 from fineness_lab.models.features import Features
 from fineness_lab.models.fitted import Fitted, inconsistent_encodings
 from fineness_lab.models.fitting import fit_and_predict, fit_model
-from fineness_lab.models.spec import Model
+from fineness_lab.models.spec import Model, configured
 from fineness_lab.models.training import Training
 from fineness_lab.tables.frames import tidy
 
@@ -40,6 +40,7 @@ class Forecaster:
 
     model: Model
     seeds: dict[str, int | None]
+    sklearn: Mapping[str, Any]
     fitted: Fitted | None = None
 
     def fit(self, x: pd.DataFrame, y: Any) -> "Forecaster":
@@ -85,7 +86,7 @@ def build_forecaster(config: BacktestConfig, seeds: Mapping[str, int | None]) ->
     >>> fl.build_forecaster(config, fl.resolve_seeds()).model.learner
     'linear'
     """
-    return Forecaster(model_of(config), dict(seeds))
+    return Forecaster(model_of(config), dict(seeds), config.sklearn)
 
 
 def known_counts(panel: Panel) -> Array:
@@ -153,7 +154,8 @@ def _refit(panel: Panel, forecaster: Forecaster, step: Step) -> Output:
     known = panel.known_before(step.date)
     training = forecaster.training(panel.features.take(known), panel.happened[known])
     test = panel.features.take(slice(step.start, step.stop))
-    fitted, predicted = fit_and_predict(forecaster.model, training, test, forecaster.seed)
+    with configured(forecaster.model, forecaster.sklearn):
+        fitted, predicted = fit_and_predict(forecaster.model, training, test, forecaster.seed)
     if predicted.kind != "probabilities":
         raise ValueError("a trade needs a probability, and the model has no predict_proba")
     facts = fitted.encoding_facts() if fitted.labels is not None else {}

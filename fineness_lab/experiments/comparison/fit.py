@@ -22,7 +22,7 @@ from fineness_lab.metrics.scored import Scored
 from fineness_lab.models.estimators import chosen_params
 from fineness_lab.models.features import Features
 from fineness_lab.models.fitted import Fitted, Predicted, Refused
-from fineness_lab.models.spec import Model, with_params
+from fineness_lab.models.spec import Model, configured, with_params
 
 PROBE = "structure"
 _LOSSES = {True: [("log_loss", 1), ("accuracy", -1)], False: [("rmse", 1)]}
@@ -128,7 +128,7 @@ def single_row_ms(
     """Empty for a model that cannot predict one row alone."""
     features: Features = plan.problem.training.for_models(model).features
     timings: list[float] = []
-    with plan.configured(model):
+    with configured(model, plan.config.sklearn):
         while len(timings) < at_least or (len(timings) < at_most and sum(timings) < seconds):
             one = features.take(split.test[[len(timings) % len(split.test)]]).without(model.drop)
             try:

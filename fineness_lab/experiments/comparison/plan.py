@@ -1,9 +1,7 @@
 """All that the fits of one comparison share."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.splits import Split, make_splits
 from fineness_lab.models.fitted import Fitted, Predicted
 from fineness_lab.models.fitting import fit_and_predict
-from fineness_lab.models.spec import Model
+from fineness_lab.models.spec import Model, configured
 
 SMOKE_TRAIN_ROWS, SMOKE_TEST_ROWS = 500, 200
 
@@ -51,17 +49,7 @@ class Plan:
 
     def fit(self, model: Model, split: Split, seed: int) -> tuple[Fitted, Predicted]:
         training = self.problem.training.for_models(model)
-        with self.configured(model):
+        with configured(model, self.config.sklearn):
             return fit_and_predict(
                 model, training.take(split.train), training.features.take(split.test), seed
             )
-
-    @contextmanager
-    def configured(self, model: Model) -> Iterator[Any]:
-        if model.builtin or not self.config.sklearn:
-            yield
-            return
-        import sklearn
-
-        with sklearn.config_context(**self.config.sklearn):
-            yield

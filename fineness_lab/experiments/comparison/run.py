@@ -1,6 +1,5 @@
 """`compare`: from a table and some models to a recorded comparison."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from fineness_lab.experiments.comparison.problem import Problem, class_numbers_o
 from fineness_lab.experiments.comparison.splits import checked_splits, parse_cv
 from fineness_lab.metrics.builtin import metrics_for
 from fineness_lab.models.estimators import estimator_type
-from fineness_lab.models.spec import Model, new_estimator, resolve_models
+from fineness_lab.models.spec import Model, new_estimator, resolve_models, sklearn_settings
 from fineness_lab.tables import BUILTIN, find_column
 from fineness_lab.tables.frames import as_column, tidy
 
@@ -184,7 +183,7 @@ def compare(
         vouch=columns_named(table, vouch, "column to vouch for", also=[*specs, "rows"]),
         preprocess=preprocess,
         copies=copies,
-        sklearn=_sklearn_settings() if any(not model.builtin for model in specs.values()) else {},
+        sklearn=sklearn_settings(*specs.values()),
         device=resolve_device(device) if cluster is None or device != "cuda" else device,
         timeout=timeout and require_number("timeout", timeout, 1e-3),
         memory_limit_mb=memory_limit_mb
@@ -298,20 +297,6 @@ def _scheme(cv: Any, forward: bool) -> str:
     folds, repeats = parse_cv(cv)
     # Forward splits have one order, so repeating them would add nothing.
     return f"{folds}x{1 if forward else repeats}" if folds else "holdout"
-
-
-def _sklearn_settings() -> dict[str, Any]:
-    """Those of scikit-learn's settings that can change a fit, where they are not its defaults."""
-    defaults = {
-        "transform_output": "default",
-        "enable_metadata_routing": False,
-        "assume_finite": False,
-        "array_api_dispatch": False,
-        "skip_parameter_validation": False,
-        "enable_cython_pairwise_dist": True,
-    }
-    now = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else {}
-    return {name: now[name] for name, value in defaults.items() if now.get(name, value) != value}
 
 
 def _was_run_before(data: Any, name: str | None, out: str | Path | None) -> bool:

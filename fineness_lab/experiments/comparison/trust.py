@@ -25,7 +25,7 @@ from fineness_lab.models.features import Features
 from fineness_lab.tables import as_dates
 from fineness_lab.trust.checks import Checked, RunChecks, RunLedger, require
 from fineness_lab.trust.giveaways import GIVES_AWAY, Suspect
-from fineness_lab.trust.levels import Level, level_of
+from fineness_lab.trust.levels import Level, against, found_open, level_of
 
 # The share of test rows that the user's own splits may part from their copies.
 _FEW_COPIES = 0.02
@@ -50,18 +50,17 @@ def present_level(results: Results, origin: Origin) -> RunLedger | Level | None:
         (level for level in levels if level is not None), key=lambda x: x.level, default=None
     )
     uncovered = None in levels or set(results.models) - origin.records.keys()
+    for question in questions_of(results)[:1]:
+        cap = Level("L1", f"Scores may not hold: {question.figures}.", question.remedy, "splits")
+        lowest = found_open(origin.record, lowest, cap)
     return None if uncovered and lowest else lowest
 
 
 def doubts(results: Results, origin: Origin, a: str, b: str) -> tuple[str, ...]:
     """Why no verdict can be given on these two models, whatever their numbers."""
     runs = {record.run_id: record for model in (a, b) if (record := origin.records.get(model))}
-    levels = [level for record in runs.values() if (level := level_of(record)) is not None]
-    return (
-        *(f"{level.reason} {level.remedy}" for level in levels if level.outdated),
-        *(flag.text for flag in blocking(results, a, b)),
-        *(f"The run is L0. {level.reason}" for level in levels if level.level == "L0"),
-    )
+    held = (doubt for record in runs.values() for doubt in against(record))
+    return *held, *(flag.text for flag in blocking(results, a, b))
 
 
 def _check(results: Results, origin: Origin) -> Checked:
