@@ -81,10 +81,11 @@ class Attempts(Displayable):
         models = f", with {self.candidates} models in all" if self.candidates > self.count else ""
         if self.estimate.df <= 0:
             return f"{tried} run on this question{models}."
+        interval = interval_text(*self.ci(), self.estimate.se)
         gate = "" if self.gate is None else f", and the gate is {self.gate.outcome}"
         return (
             f"{tried} run on this question{models}. Allowing for that, "
-            f"the {self.estimate.estimand} lies in {interval_text(*self.ci(), self.estimate.se)}{gate}."
+            f"the {self.estimate.estimand} lies in {interval}{gate}."
         )
 
     @property
