@@ -271,7 +271,7 @@ def designed_grid(rng):
     return task(rng, x, signal(rng, standard(x)) + 0.2 * rng.normal(size=len(x)))
 
 
-# The kinds marked * were written after the probe's constants were fixed on seeds 0 to 109.
+# The kinds marked * were written after the probe's constants were fixed, on seeds below 2000.
 LEAKY = {
     "a column marks the groups": id_column,
     "groups lie together": grouped,
@@ -279,7 +279,7 @@ LEAKY = {
     "noisy duplicates, shuffled": noisy_duplicates,
     "drift, with dates": dated_drift,
     "drift, without dates": drift,
-    "group constants and slopes, shuffled, no id *": random_slopes,
+    "group constants and slopes, shuffled, no id": random_slopes,
     "one target a group, shuffled, no id *": one_label_a_group,
     "daily panel *": daily_panel,
 }
@@ -320,7 +320,7 @@ def inflation(table, seed):
     return random - held_out
 
 
-def main(first=1000, each=40):
+def main(first=2000, each=40):
     seconds, planted_found = [], []
 
     def found(table):

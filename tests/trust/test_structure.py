@@ -66,6 +66,12 @@ def test_shuffled_groups_without_an_id_show_as_neighbours(size, n_classes):
     assert found(*table, settled=["rows"]) == []
 
 
+def test_a_measurement_made_once_a_group_marks_the_groups():
+    x, y, groups = grouped(size=20, spread=100)
+    height = np.random.default_rng(0).normal(170, 10, 20).round(1)[groups]
+    assert found(*arguments(x, y - 0.99 * x[:, 0], height=height)) == [("column", "height")]
+
+
 def test_groups_that_lie_together_show_as_blocks():
     x, y, _ = grouped(shuffle=False)
     assert found(*arguments(x, y)) == [("blocks", None)]

@@ -133,9 +133,13 @@ class _Search:
         features, target = np.hsplit(z[s.in_file], [len(s.codes)])
         strength = {
             j: signs.group_strength(
-                codes[s.in_file], self.names[j], j in categorical, np.delete(features, i, 1), target
+                s.column(j)[s.in_file],
+                self.names[j],
+                j in categorical,
+                np.delete(features, i, 1),
+                target,
             )
-            for i, (j, codes) in enumerate(s.codes.items())
+            for i, j in enumerate(s.codes)
             if j not in self.dates
         }
         suspects = sorted(filter(strength.get, strength), key=lambda j: -strength[j])
@@ -181,7 +185,7 @@ class _Search:
                 return LARGE_GAP  # these are parts of groups that are already known
             if kind == "dates" and after.sum() > DATE_RATIO * before.sum():
                 return 0
-            if ordered and self.n_classes:
+            if kind == "blocks" and self.n_classes:
                 return 2 * GAP  # Brier skill falls about twice as fast as accuracy
             if ordered or mark.max() >= signs.MANY_GROUPS:
                 return GAP
@@ -201,7 +205,7 @@ class _Search:
             for k, other in self.marks.items()
             if k != j and min(decides(mark, other), decides(other, mark)) > SAME
         )
-        scores = *_score(before, spread, units), *_score(after, spread, groups)
+        scores = *_score(before, noise, spread, units), *_score(after, more_noise, spread, groups)
         name = None if j is None else self.names[j]
         measure = "Brier skill" if self.n_classes else "R2"
         self.findings.append(Finding(kind, name, also, measure, *scores))
@@ -215,7 +219,10 @@ def _se(terms: np.ndarray, units: np.ndarray) -> float:
     return float(np.sqrt((sums**2).sum() * k / max(k - 1, 1)) / len(terms))
 
 
-def _score(losses: np.ndarray, spread: np.ndarray, units: np.ndarray) -> tuple[float, float]:
-    """One minus a ratio of means, and its standard error by the delta method."""
+def _score(
+    losses: np.ndarray, noise: float, spread: np.ndarray, units: np.ndarray
+) -> tuple[float, float]:
+    """One minus a ratio of means. Its error is that of the delta method, and the forest's."""
     ratio = losses.mean() / spread.mean()
-    return float(1 - ratio), _se((losses - ratio * spread) / spread.mean(), units)
+    se = math.hypot(_se(losses - ratio * spread, units), noise)
+    return float(1 - ratio), float(se / spread.mean())

@@ -61,14 +61,14 @@ def likeness(codes: np.ndarray, z: np.ndarray) -> np.ndarray:
 
 
 def group_strength(
-    codes: np.ndarray, name: str, categorical: bool, others: np.ndarray, target: np.ndarray
+    column: np.ndarray, name: str, categorical: bool, others: np.ndarray, target: np.ndarray
 ) -> float:
     """How much a column looks like a mark of groups; 0 if it may be an ordinary feature."""
-    sizes = np.bincount(codes)
+    levels, codes, sizes = np.unique(column, return_inverse=True, return_counts=True)
     mated = sizes[sizes > 1]
     if len(mated) < FEWEST_GROUPS or mated.sum() - mated.max() < 0.2 * len(codes):
         return 0.0
-    even = mated.sum() ** 2 / (mated**2).sum()  # as many equal groups would be as fine
+    even = mated.sum() ** 2 / (mated**2).sum()  # the number of equal groups that these amount to
     if even < 4.5:
         return 0.0
     # Likeness in one column is no sign: a category is often a coarser copy of another feature.
@@ -76,11 +76,11 @@ def group_strength(
     effect = likeness(codes, target).mean()
     named = bool(_words(name) & _GROUP_WORDS)
     many = len(mated) >= (20 if together(codes) > 0.9 else MANY_GROUPS)
-    if (
-        alike > (0.25 if even > 8 else 2)
-        or named
-        or (many and effect > (0 if categorical else 0.03))
-    ):
+    # Rounding repeats every step of a scale. Odd values that repeat were each measured once.
+    steps = np.diff(levels[~np.isnan(levels)])
+    odd = not categorical and even > 8 and np.median(steps) > 2.5 * steps.min()
+    telling = effect > (0 if categorical else 0.03)
+    if alike > (0.25 if even > 8 else 2) or named or (telling and (many or odd)):
         return float(min(alike, 3) / 3 + 2 * effect + named + max(together(codes), 0) / 2)
     return 0.0
 
