@@ -95,7 +95,7 @@ def test_a_comparison_moves_without_writing_and_its_code_gives_its_swap(classes,
     before, explorer = on_disk(), fl.explore(c)
     assert explorer.view.text.startswith(("FAIL", "INCONCLUSIVE"))
     first = explorer.view.picture
-    explorer.set(candidate="$x_1$", metric=c.metric_names[2])
+    explorer.set(candidate="$x_1$", metric=c.results.metric_names[2])
     explorer.set(slice=explorer.controls["slice"].options[2][1])
     explorer.set(**{name: 0.9 for name in explorer.controls if name.startswith("max_")})
     assert explorer.view.picture != first

@@ -311,3 +311,12 @@ def test_a_failed_split_leaves_a_true_headline():
     c = fl.compare(X, X["0"] + X["1"] > 0, {"dummy": "dummy", "good": Fragile()}, cv="3x1")
     assert c.headline.startswith("good is best")
     assert "on the 2 of 3 splits that both completed" in c.headline
+
+
+def test_winners_that_settle_first_pass_no_gate():
+    panel = fl.synthetic_panel(0, markets=1500, dates=60, quotes=1)
+    still_open = (panel.winning_label == "NO") & (panel.index % 3 > 0)
+    panel.loc[still_open, ["winning_label", "resolved_date"]] = None
+    b = fl.backtest(panel, **FEW_TREES | {"directions": "yes"})
+    assert b.pnl_per_trade.ci()[0] > 0
+    assert b.gate().outcome == "INCONCLUSIVE"

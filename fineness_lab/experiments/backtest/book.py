@@ -18,6 +18,7 @@ from fineness_lab.tables.named_rows import NamedRows
 
 # An edge that equals the minimum on paper must not miss it by rounding.
 _ROUNDING = 1e-12
+_MOST_OPEN = 0.1
 _COPIED = ("market_id", "decision_date", "segment", "outcome_label", "predicted_prob")
 _SEGMENT = ["segment", "trades", "open", "total_pnl", "pnl_per_trade", "se", "low", "high", "gate"]
 
@@ -98,7 +99,13 @@ class Book:
         if self.doubts and self.num_trades:
             estimate = estimate.unbounded(self.doubts[0].rstrip("."))
         limit = self.config.min_profit if min_profit is None else min_profit
-        return judge(estimate, at_least=limit, simultaneous=simultaneous * self.tries)
+        decision = judge(estimate, at_least=limit, simultaneous=simultaneous * self.tries)
+        # Markets that resolve early are no fair sample, so many open trades may hide the losses.
+        lost = self.num_open * self.config.flat_stake * (1 + self.config.cost_model.fee_rate)
+        many_open = self.num_open > _MOST_OPEN * len(self.positions)
+        if decision and many_open and self.total_pnl.value - lost < limit * len(self.positions):
+            return judge(estimate.unbounded("the open trades could undo it"), at_least=limit)
+        return decision
 
     def metrics(self) -> dict[str, Any]:
         return {
