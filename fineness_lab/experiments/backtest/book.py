@@ -103,7 +103,11 @@ class Book:
         # Markets that resolve early are no fair sample, so many open trades may hide the losses.
         lost = self.num_open * self.config.flat_stake * (1 + self.config.cost_model.fee_rate)
         many_open = self.num_open > _MOST_OPEN * len(self.positions)
-        if decision and many_open and self.total_pnl.value - lost < limit * len(self.positions):
+        if (
+            decision
+            and many_open
+            and decision.low * self.num_trades - lost < limit * len(self.positions)
+        ):
             return judge(estimate.unbounded("the open trades could undo it"), at_least=limit)
         return decision
 
