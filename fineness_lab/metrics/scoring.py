@@ -13,6 +13,7 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.halves import Statistic
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics import counts, crossfit, functions
+from fineness_lab.metrics.coarse import allowing_for_jumps
 from fineness_lab.metrics.metric import INPUTS, Metric
 from fineness_lab.metrics.scored import Scored
 
@@ -68,6 +69,8 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
         found = plain.function(scored)
     else:
         found = Estimate.statistic_over(_statistics(plain, scored), scored.units)
+    if plain.on != "probability":
+        found = allowing_for_jumps(found, scored)
     if found.df:
         found = found.with_interval(partial(_clipped, found, metric.bounds))
     return found.named(str(metric))

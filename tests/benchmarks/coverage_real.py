@@ -31,6 +31,7 @@ TABLES = {
     "credit": ("credit-default.csv", "default payment next month", ["ID"]),
     "bank": ("bank-additional.csv", "y", ["duration"]),
     "seoul": ("SeoulBikeData.csv", "Rented Bike Count", ["Date"]),
+    "parkinsons": ("parkinsons_updrs.data", "total_UPDRS", ["subject#", "motor_UPDRS"]),
     "ames": ("AmesHousing.txt", "SalePrice", ["Order", "PID"]),
 }
 

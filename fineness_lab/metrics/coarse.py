@@ -1,0 +1,43 @@
+"""Room for the jumps of a coarse model, such as a shallow tree, when it is trained anew.
+
+On another sample it may cut elsewhere. Its fitted loss then hardly moves, but its decisions and its
+ranking jump, and where all the folds chose one cut nothing in them shows it.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.terms import Influence
+from fineness_lab.metrics.scored import Scored
+
+# With one cut, the variance is at least this many times that over the rows. From real tables.
+_ONE_CUT = 3.0
+_ROWS_SEEN = 200
+
+
+def allowing_for_jumps(found: Estimate, scored: Scored) -> Estimate:
+    folds, term = scored.units.folds, found._terms[0] if found._terms else None
+    if folds is None or scored.gives not in ("probabilities", "scores"):
+        return found
+    if not (isinstance(term, Influence) and term.se and found.df):
+        return found
+    rows = np.flatnonzero(folds[0] == folds[0, 0])[:_ROWS_SEEN]
+    cuts = len(np.unique(scored.predicted[0, rows, -1])) - 1
+    if not 0 < cuts < len(rows) / 4:
+        return found
+    # On units of their own, the jumps cancel only against those of a model that is coarse alike.
+    units = term.units.replace(source=(term.units.source, "jumps"), folds=None)
+    jumps = Estimate.from_influence(0.0, term.scale * term.values, units)
+    lacking = _ONE_CUT / cuts**0.5 * jumps.se**2 - term.se**2
+    if lacking <= 0 or not jumps.se:
+        return found
+    wider = (found + jumps * (math.sqrt(lacking) / jumps.se)).within(*found._range)
+    return wider.with_interval(partial(_stretched, found, wider.se / found.se), found.method)
+
+
+def _stretched(found: Estimate, factor: float, k: float) -> Bounds:
+    return found.bounds(k * factor)
