@@ -1,4 +1,4 @@
-"""Intervals that hold together for correlated estimates: the max-t correction."""
+"""Several correlated estimates at once: the max-t correction, and their mean over seeds."""
 
 from collections.abc import Sequence
 
@@ -75,3 +75,17 @@ def correlation_of(estimates: Sequence[Estimate]) -> Array:
         correlation += sums @ sums.T
     np.fill_diagonal(correlation, 1.0)
     return correlation
+
+
+def over_seeds(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean of one quantity under several seeds, whose spread is an error of its own."""
+    first, *others = estimates
+    if all((e.value, e.se) == (first.value, first.se) for e in others):
+        return first
+    values = [e.value for e in estimates]
+    if np.isnan(values).any():
+        return next(e for e in estimates if np.isnan(e.value))
+    mean = (sum(others, first) / len(values)).named(first.estimand)
+    mean = mean.widened(error=float(np.std(values, ddof=1)) / len(values) ** 0.5, df=len(others))
+    method = f"{first.method}; the mean of {len(values)} seeds" if mean.df else mean.method
+    return mean._changed(method=method, paired=False)

@@ -161,7 +161,9 @@ class Uncertain(Plottable):
         """
         return self._changed(_interval=interval, method=method or self.method)
 
-    def widened(self, *, error: float = 0, slack: float = 0, bias: float = 0) -> Self:
+    def widened(
+        self, *, error: float = 0, slack: float = 0, bias: float = 0, df: float = math.inf
+    ) -> Self:
         """Allow for something that the units do not show.
 
         Parameters
@@ -172,12 +174,16 @@ class Uncertain(Plottable):
             Room for events too rare to have been seen. The standard error is at least this.
         bias : float
             The most by which the value may be too high.
+        df : float, optional
+            The degrees of freedom of `error`.
 
         Returns
         -------
         Estimate
         """
-        return self._with(Opaque.new(error), Opaque.new(slack, "slack"), Opaque.new(bias, "bias"))
+        return self._with(
+            Opaque.new(error, df=df), Opaque.new(slack, "slack"), Opaque.new(bias, "bias")
+        )
 
     def unbounded(self, why: str) -> Self:
         """The same value with no interval, so that every decision on it is INCONCLUSIVE.

@@ -37,12 +37,12 @@ def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
     repeats, df = len(passes), min(spread.df for spread in passes)
     single = sum(spread.variance for spread in passes) / repeats
     # With few units, a small difference comes with a small error, which makes it look sure.
-    few = max(30 / units.n, 8 / units.effective_n + min(20 / units.effective_n, 1.5) ** 2)
+    few = max(40 / units.n - 0.1, 8 / units.effective_n + min(20 / units.effective_n, 1.5) ** 2)
     factor, unstable = max(1.8, 1.6 + few), 0.0
     if repeats > 1 and single:
         totals = np.array([units.totals(row) for row in influence])
         unstable = min(float(totals.var(axis=0, ddof=1).sum() / (totals**2).sum()) * repeats, 1.0)
-        factor = 1.25 + 2 * min(unstable, 0.2) + few
+        factor = 1.33 + min(2 * unstable, 0.3) + few
     over_rows = Spread(factor * single, df, f"{passes[0].method}, allowing for retraining")
     k = int(np.count_nonzero(np.bincount(folds[0])))
     if k < 2 or not df:

@@ -14,8 +14,6 @@ from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.estimates.terms import Influence
 from fineness_lab.metrics.scored import Scored
 
-# With one cut, the variance is at least this many times that over the rows. From real tables.
-_ONE_CUT = 3.0
 _ROWS_SEEN = 200
 
 
@@ -32,7 +30,10 @@ def allowing_for_jumps(found: Estimate, scored: Scored) -> Estimate:
     # On units of their own, the jumps cancel only against those of a model that is coarse alike.
     units = term.units.replace(source=(term.units.source, "jumps"), folds=None)
     jumps = Estimate.from_influence(0.0, term.scale * term.values, units)
-    lacking = _ONE_CUT / cuts**0.5 * jumps.se**2 - term.se**2
+    # The variance is at least this many times that over the rows, as real tables showed. A jump
+    # keeps its size as the rows grow, while the folds come to agree.
+    least = min(1.9 + units.n / 1600, 3.2) / math.sqrt(cuts)
+    lacking = least * jumps.se**2 - term.se**2
     if lacking <= 0 or not jumps.se:
         return found
     wider = (found + jumps * (math.sqrt(lacking) / jumps.se)).within(*found._range)

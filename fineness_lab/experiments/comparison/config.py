@@ -19,6 +19,7 @@ class ComparisonConfig(Config):
     With the user's own splits, `cv` is "own", `splitter` describes them and the run keeps them.
     `positive` is a class number. `sklearn` holds what `sklearn.set_config` had changed.
     `copies_among` says whether copied rows are sought in the whole "table" or in its "features".
+    `recorded_seeds` says whether recorded metrics are of "all" seeds or of the "first".
     """
 
     target: str = ""
@@ -40,6 +41,7 @@ class ComparisonConfig(Config):
     preprocess: str = "ordinal"
     copies: str = "auto"
     copies_among: str = "table"
+    recorded_seeds: str = "all"
     sklearn: dict[str, Any] = field(default_factory=dict)
     device: str = "cpu"
     timeout: float | None = None
@@ -55,9 +57,8 @@ class ComparisonConfig(Config):
 
     @classmethod
     def migrated(cls, stored: Mapping[str, Any], schema_version: int) -> Self:
-        return cls.from_dict(
-            {**stored, **({"copies_among": "features"} if schema_version < 2 else {})}
-        )
+        older = {"copies_among": "features", "recorded_seeds": "first"}
+        return cls.from_dict({**stored, **(older if schema_version < 2 else {})})
 
     def to_dict(self) -> dict[str, Any]:
         supplied = bool(self.predictions)

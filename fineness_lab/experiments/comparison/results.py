@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.joint import over_seeds
 from fineness_lab.experiments.comparison.config import ComparisonConfig
 from fineness_lab.experiments.comparison.fit import Fit, FitId
 from fineness_lab.experiments.comparison.problem import columns_named
@@ -114,6 +115,11 @@ class Results:
             if all(FitId(m, split, s) in self.successes(m) for m, s in seeds.items())
         )
 
+    def scored_seeds(self, model: str, splits: tuple[int, ...] | None = None) -> list[int]:
+        """The seeds that a metric is the mean over: all that completed these splits."""
+        needed = set(self.completed(model) if splits is None else splits)
+        return [s for s in self.seeds(model) if needed <= set(self.completed(model, seed=s))]
+
     def scored(
         self, model: str, splits: tuple[int, ...] | None = None, seed: int | None = None
     ) -> Scored:
@@ -141,6 +147,10 @@ class Results:
             raise InputError(f"{model!r} has no {name}, since it gives only {self.gives(model)}.")
         if self.without_arrays and seed is None and f"{model}.{name}" in self.without_arrays:
             return self.without_arrays[f"{model}.{name}"]
+        if seed is None and len(seeds := self.scored_seeds(model, splits)) > 1:
+            splits = self.completed(model) if splits is None else splits
+            each = tuple(self.metric(model, metric, seed=s, splits=splits) for s in seeds)
+            return self.recent(each, lambda: over_seeds(each))
         scored = self.scored(model, splits, seed)
         return self.cached((scored, name), lambda: score(scored, name))
 
@@ -154,7 +164,8 @@ class Results:
         metrics: dict[str, Any] = {}
         for model in self.models:
             names = [name for name in self.metric_names if self.has(model, name)]
-            metrics |= {f"{model}.{name}": self.metric(model, name) for name in names}
+            only = self.seeds(model)[0] if self.config.recorded_seeds == "first" else None
+            metrics |= {f"{model}.{name}": self.metric(model, name, seed=only) for name in names}
             for seed in self.seeds(model)[1:] if self.main_metric in names else ():
                 metrics[f"{model}.{self.main_metric}.seed{seed}"] = self.metric(model, seed=seed)
         return metrics | {"fits_completed": len(self.fits) - len(self.failures)}

@@ -81,7 +81,7 @@ def compare(
         ``"5x2"`` is five folds twice, stratified by class. Also ``"holdout"``, a scikit-learn
         splitter, or a list of (train, test) row positions.
     seeds : int or list of int
-        Model seeds, which fill in each ``random_state`` that is None.
+        Model seeds, which fill in each ``random_state`` that is None. Metrics are their mean.
     drop : str or list of str
         Columns that are no features. They do not change the folds.
     group : str or array, optional
@@ -307,7 +307,7 @@ def _was_run_before(data: Any, name: str | None, out: str | Path | None) -> bool
 
 def _checked_seeds(seeds: Any) -> list[int]:
     listed = seeds if isinstance(seeds, Iterable) and not isinstance(seeds, str) else [seeds]
-    checked = list(dict.fromkeys(map(checked_seed, listed)))
+    checked = sorted(set(map(checked_seed, listed)))  # Their order must decide nothing.
     if not checked:
         raise InputError("seeds must hold at least one seed.")
     return checked

@@ -203,22 +203,28 @@ def _add_splits(checks: RunChecks, results: Results, plan: Plan) -> None:
 def _recounted(results: Results, corrupt: bool) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for model in results.models[: 1 if corrupt else None]:
-        splits, seed = results.completed(model), results.seeds(model)[0]
-        folds: list[Fold] = []
-        for split in splits:
-            fit = results.fits[FitId(model, split, seed)]
-            predicted, y = (
-                np.array(fit.predicted, float),
-                results.test_sets.target.y[results.test_sets.tests[split]],
-            )
-            answers = fit.answers.copy() if results.classes else predicted
-            if corrupt and not folds and results.classes:
-                answers[0] = y[0] if answers[0] != y[0] else (y[0] + 1) % len(results.classes)
-            elif corrupt and not folds:
-                predicted[0] += np.abs(predicted[0] - y[0]) * 3 + 100 * y.std()
-            folds.append((y, predicted, answers))
-        found = recount(folds, len(results.test_sets.arrangement(splits).folds))
-        metrics |= {
-            f"{model}.{name}": value for name, value in found.items() if results.has(model, name)
-        }
+        seeds = results.scored_seeds(model)[
+            : 1 if results.config.recorded_seeds == "first" else None
+        ]
+        each = [_recounted_seed(results, model, seed, corrupt) for seed in seeds]
+        names = (name for name in each[0] if results.has(model, name))
+        metrics |= {f"{model}.{name}": float(np.mean([x[name] for x in each])) for name in names}
     return metrics
+
+
+def _recounted_seed(results: Results, model: str, seed: int, corrupt: bool) -> dict[str, float]:
+    splits = results.completed(model)
+    folds: list[Fold] = []
+    for split in splits:
+        fit = results.fits[FitId(model, split, seed)]
+        predicted, y = (
+            np.array(fit.predicted, float),
+            results.test_sets.target.y[results.test_sets.tests[split]],
+        )
+        answers = fit.answers.copy() if results.classes else predicted
+        if corrupt and not folds and results.classes:
+            answers[0] = y[0] if answers[0] != y[0] else (y[0] + 1) % len(results.classes)
+        elif corrupt and not folds:
+            predicted[0] += np.abs(predicted[0] - y[0]) * 3 + 100 * y.std()
+        folds.append((y, predicted, answers))
+    return recount(folds, len(results.test_sets.arrangement(splits).folds))
