@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
     swap.add_argument("folder", metavar="DIR", help=f"{_FOLDER}, or a run")
     swap.add_argument("incumbent")
     swap.add_argument("candidate")
-    swap.add_argument("--metric")
+    swap.add_argument("--metric", help="a name such as f1 or recall@0.2, or an import path")
     swap.add_argument("--by", action="append", default=[], metavar="COLUMN", help="slice by it")
     swap.add_argument("--data", help="the table, where the folder does not say how to find it")
     swap.add_argument(
@@ -54,7 +54,7 @@ def add_commands(commands: Any) -> None:
     )
     files.add_argument("--target", required=True)
     files.add_argument("--key", help="the column on which files are joined")
-    for option in ("group", "time", "positive", "task", "metric", "study"):
+    for option in ("group", "time", "weight", "positive", "task", "metric", "study"):
         files.add_argument(f"--{option}")
     files.add_argument("--out", default="results")
     files.set_defaults(run=_predictions)
@@ -98,7 +98,7 @@ def _predictions(arguments: Namespace) -> int:
     ]
     if len(models := dict(pairs)) < len(pairs):
         raise InputError("Two predictions have one name. Write them as old=FILE new=FILE.")
-    names = ("key", "group", "time", "positive", "task", "metric", "study", "out")
+    names = ("key", "group", "time", "weight", "positive", "task", "metric", "study", "out")
     options = {name: getattr(arguments, name) for name in names}
     comparison = compare_prediction_files(arguments.truth, arguments.target, models, **options)
     print(f"{comparison}\nWrote {os.path.relpath(str(comparison.folder))}")

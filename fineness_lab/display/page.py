@@ -8,6 +8,7 @@ from typing import Any
 
 from fineness_lab.display import html
 from fineness_lab.display.backtest.plots import PLOTS
+from fineness_lab.display.comparison import evidence
 from fineness_lab.display.comparison.report import CHECK_HEADERS, check_rows
 from fineness_lab.displayable import Displayable, Plottable
 from fineness_lab.engine.experiment import experiment_type, known_kinds
@@ -95,31 +96,25 @@ def export_html(
     return target
 
 
-def _picture(result: Any, **options: Any) -> html.Html:
-    figure = result.plot(**options)
+def _picture(figure: Any) -> html.Html:
     return html.line(html.image(figure.png(), figure.caption))
 
 
 def _parts(result: Displayable) -> Iterator[str]:
     yield result._repr_html_()
     if isinstance(result, Comparison):
-        yield from map(_swap, saved_swaps(result.results, result.origin)[::-1])
-        yield _picture(result)
-        for analysis in _analyses(result):
+        swaps = saved_swaps(result.results, result.origin)
+        if not evidence.has_figures(swaps):
+            yield _picture(result.plot())
+        for swap in reversed(swaps):
+            yield _swap(swap)
+            yield from (_picture(figure) for _, figure in evidence.verdict_figures(swap))
+        for analysis in evidence.analyses(result, swaps).values():
             yield from _parts(analysis)
     elif isinstance(result, Backtest):
-        yield from (_picture(result, kind=kind) for kind in PLOTS)
+        yield from (_picture(result.plot(kind=kind)) for kind in PLOTS)
     elif isinstance(result, Plottable):
-        yield _picture(result)
-
-
-def _analyses(c: Comparison) -> Iterator[Plottable]:
-    yield c.calibration()
-    a, b = c.results.pair(None, None)
-    if paired := a != b and c.results.completed(a, b):
-        yield c.disagreements(a, b)
-    if (slices := c.slices(a, b) if paired else c.slices()).entries:
-        yield slices
+        yield _picture(result.plot())
 
 
 def _swap(swap: dict[str, Any]) -> str:

@@ -83,7 +83,6 @@ BUILT_IN = {metric.name: metric for metric in _METRICS}
 # The metrics that every summary and record holds.
 CLASSIFICATION = {name: BUILT_IN[name] for name in ("accuracy", "auc", "log_loss", "brier", "ece")}
 REGRESSION = {name: BUILT_IN[name] for name in ("rmse", "mae", "r2")}
-HIGHER_IS_BETTER = frozenset(name for name, metric in BUILT_IN.items() if metric.higher_is_better)
 
 # scikit-learn's names for the same metrics, without the "neg_" that turns an error into a score.
 _ALIASES = {
@@ -162,7 +161,7 @@ def as_metric(
         raise InputError(f"A metric is a name, a scorer, a function or a Metric; got {metric!r}.")
     else:
         found = metric if isinstance(metric, Metric) else Metric(metric)
-        if not isinstance(found.function, ClosedForm) and found.name in {*BUILT_IN, "net_benefit"}:
+        if not scoring.is_built_in(found) and found.name in {*BUILT_IN, "net_benefit"}:
             found = replace(found, name=f"custom_{found.name}")
         elif found.name == "net_benefit" and threshold is not None:
             found = replace(_net_benefit(threshold), positive=found.positive)

@@ -1,7 +1,7 @@
 """Apply a Metric to scored rows: its value, its Estimate, and what is lost between two models."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fineness_lab.errors import InputError
-from fineness_lab.estimates import Estimate
+from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.halves import Statistic
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics import counts, crossfit, functions
@@ -30,6 +30,10 @@ class ClosedForm:
         return self.estimate(scored)
 
 
+def is_built_in(metric: Metric) -> bool:
+    return isinstance(metric.function, ClosedForm)
+
+
 def can_read(metric: Metric, gives: str) -> bool:
     """Whether a model that gives this much can be scored on the metric."""
     return gives in INPUTS[metric.on if metric.threshold is None else "score"]
@@ -38,7 +42,7 @@ def can_read(metric: Metric, gives: str) -> bool:
 def require_task(metric: Metric, task: str) -> None:
     own = "classification" if not can_read(metric, "values") else task
     if task != (own := metric.function.task if isinstance(metric.function, ClosedForm) else own):
-        raise InputError(f"The metric {metric} is for a {own}, and this is a {task}.")
+        raise InputError(f"Unknown metric {str(metric)!r} for a {task}: it is one for a {own}.")
 
 
 def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
@@ -81,11 +85,13 @@ def _clipped(found: Estimate, bounds: tuple[float, float], k: float) -> tuple[fl
     return max(low, bounds[0]), min(high, bounds[1])
 
 
-def within_parts(metric: Metric, scored: Scored, parts: list[Array]) -> list[Estimate]:
+def within_parts(
+    metric: Metric, scored: Scored, parts: Iterable[tuple[Array, Units | None]]
+) -> list[Estimate]:
     """The metric on each set of rows. A threshold is chosen once, for all the rows."""
     plain, scored = decided(metric, scored)
     value(plain, scored)  # a function that fails on all the rows is at fault; on a part it is not
-    return [or_undefined(plain, scored.take(rows)).named(str(metric)) for rows in parts]
+    return [or_undefined(plain, scored.take(*part)).named(str(metric)) for part in parts]
 
 
 def or_undefined(metric: Metric, scored: Scored) -> Estimate:
@@ -112,7 +118,7 @@ def _statistics(metric: Metric, scored: Scored) -> list[Statistic]:
 
 def candidates(metric: Metric, scored: Scored) -> Array:
     """The thresholds to try. A user's function is dear to call, so it gets fewer."""
-    return crossfit.candidates(scored, 50 if isinstance(metric.function, ClosedForm) else 20)
+    return crossfit.candidates(scored, 50 if is_built_in(metric) else 20)
 
 
 def merits(metric: Metric, scored: Scored, thresholds: Array) -> Array:

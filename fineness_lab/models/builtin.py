@@ -67,7 +67,8 @@ def fit_builtin(
             and np.bincount(y).min() < 2
         ):
             fitted.estimator.set_params(early_stopping=False)
-    fitted.estimator.fit(fitted.inputs(features), y)
+    weights = {name: w for name, w in training.metadata.items() if name == "sample_weight"}
+    fitted.unweighted = estimators.fit(fitted.estimator, fitted.inputs(features), y, weights)
     estimators.confirm_device(fitted)
     return fitted
 

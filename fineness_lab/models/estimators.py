@@ -58,11 +58,14 @@ def seed_and_place(estimator: Any, seed: int, device: str) -> str:
     return device
 
 
-def fit(estimator: Any, x: Any, y: Any, metadata: Mapping[str, np.ndarray]) -> None:
-    """Fit it, with the metadata that it asks for through routing or by an argument's name."""
+def fit(estimator: Any, x: Any, y: Any, metadata: Mapping[str, np.ndarray]) -> bool:
+    """Fit it, with the metadata that it asks for through routing or by an argument's name.
+
+    Returns whether there are weights that it did not take.
+    """
     if not metadata:
         estimator.fit(x, y)
-        return
+        return False
     import sklearn
     from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -72,8 +75,10 @@ def fit(estimator: Any, x: Any, y: Any, metadata: Mapping[str, np.ndarray]) -> N
             routed = get_routing_for_object(estimator).consumes("fit", list(metadata))
         if routed or (routing_is_on and hasattr(estimator, "get_metadata_routing")):
             estimator.fit(x, y, **{name: metadata[name] for name in routed})
-            return
+            return "sample_weight" in metadata.keys() - routed
     estimator.fit(x, y, **_by_argument(estimator, metadata))
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    return "sample_weight" in metadata and not _by_argument(last, {"sample_weight": None})
 
 
 def require_search_scores(estimator: Any, strict: bool) -> None:
@@ -138,8 +143,14 @@ def _by_argument(estimator: Any, metadata: Mapping[str, Any]) -> dict[str, Any]:
             for step, part in estimator.steps
             for name, value in _by_argument(part, metadata).items()
         }
-    taken = inspect.signature(estimator.fit).parameters if hasattr(estimator, "fit") else {}
-    return {name: value for name, value in metadata.items() if name in taken}
+    taken = dict(inspect.signature(estimator.fit).parameters) if hasattr(estimator, "fit") else {}
+    found = {name: value for name, value in metadata.items() if name in taken}
+    # A search or another wrapper hands its further arguments on to the estimator within.
+    own = _params(estimator, deep=False)
+    inner = own.get("estimator", own.get("regressor"))
+    if inner is not None and any(p.kind == p.VAR_KEYWORD for p in taken.values()):
+        return found if "sample_weight" in found else found | _by_argument(inner, metadata)
+    return found
 
 
 def _params(estimator: Any, deep: bool = True) -> dict[str, Any]:

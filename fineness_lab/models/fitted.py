@@ -49,6 +49,7 @@ class Fitted:
     container: Form | None = None
     encoded: tuple[str, ...] = ()
     why_encoded: str | None = None
+    unweighted: bool = False
 
     def predict(self, rows: Any) -> np.ndarray:
         """A probability or score for each class, or the values. Columns are matched by name."""

@@ -121,7 +121,7 @@ def _fit_estimator(fitted: Fitted, training: Training) -> None:
             else pd.Series(training.y, name=labels.name).astype(labels.dtype)
         )
     is_pandas = isinstance(x, pd.DataFrame | pd.Series)
-    estimators.fit(
+    fitted.unweighted = estimators.fit(
         estimator, x, y.set_axis(x.index) if is_pandas else np.asarray(y), training.metadata
     )
     if training.n_classes:

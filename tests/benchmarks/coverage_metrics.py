@@ -174,7 +174,8 @@ def choices(world, name, trials=TRIALS // 2, n=1000):
         plain = value(as_metric(metric, best), scored)
         _, _, low, high = curves.along([metric], scored, at)[0].T
         # The four parts are alike, so the true gap is 0.
-        parts = within_parts(metric, scored, np.split(np.arange(n), [n // 10, n // 4, n // 2]))
+        quarters = np.split(np.arange(n), [n // 10, n // 4, n // 2])
+        parts = within_parts(metric, scored, [(rows, None) for rows in quarters])
         found.append(
             {
                 "bias, plain": metric.sign * (plain - truth),

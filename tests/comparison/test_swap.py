@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import fineness_lab as fl
 from fineness_lab.cli import main
@@ -24,10 +25,10 @@ def test_histgb_to_weak_fails_and_exits_1(capsys):
     assert saved["thresholds"]["max_ece_increase"] == 0.5
     assert saved["thresholds"]["max_quality_drop"] == 0.01
     found = {check["check"]: check for check in saved["checks"]}
-    assert found["latency"]["observed"] < 1
+    assert found["latency"]["observed"] == 1  # both take less than 10 ms
     assert found["memory"]["observed"] == 1
     assert "two seeds" in found["disagreement"]["note"]
-    assert checks(c.swap("weak", "histgb"))["latency"].verdict == "FAIL"
+    assert c.swap("weak", "histgb").overall == "PASS"
 
 
 def test_a_model_against_itself_passes_on_20000_rows(forecasts):
@@ -35,7 +36,7 @@ def test_a_model_against_itself_passes_on_20000_rows(forecasts):
     features = pd.DataFrame({"x": p, "rare": np.where(np.arange(20_000) < 40, "few", "many")})
     c = pair(y, p, p.copy(), features=features)
     assert c.swap("old", "old").overall == c.swap("old", "new").overall == "PASS"
-    assert "Too small to pass: rare is a rare category" in checks(c.swap())["worst slice"].note
+    assert "Too small to pass: rare is a rare category: few" in checks(c.swap())["worst slice"].note
     assert "One seed" in checks(c.swap())["disagreement"].note
 
 
@@ -102,3 +103,105 @@ def test_calibration_by_class_matches_the_frequencies():
     row = frame.query("model == 'old' and `class` == '2' and bin == 3").iloc[0]
     inside = (p[:, 2] >= 0.3) & (p[:, 2] < 0.4)
     assert (row.rows, row.observed) == (inside.sum(), pytest.approx((y[inside] == 2).mean()))
+
+
+def test_a_better_model_may_differ_unless_the_user_limits_that(forecasts):
+    y, p = forecasts(3000)
+    c = pair(y, np.full(3000, 0.49), p)
+    swap = c.swap()
+    assert (swap.overall, swap.quality) == ("PASS", "better")
+    assert checks(swap)["disagreement"].verdict == "REPORTED"
+    assert f"differ on {np.mean(p > 0.5):.1%} of rows" in swap.sentence
+    assert swap.sentence.endswith("Not measured: worst slice, latency, memory.")
+    assert c.swap(max_disagreement=0.05).overall == "FAIL"
+    assert c.swap(max_latency_ratio=2).overall == "INCONCLUSIVE"
+    assert (c.swap("new", "old").overall, c.swap("new", "old").quality) == ("FAIL", "worse")
+
+
+def test_a_model_that_is_only_different_is_held_to_every_limit():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 5000))
+    y = a + b + rng.logistic(size=5000) > 0
+    swap = pair(y, expit(0.85 * a), expit(0.85 * b)).swap()
+    assert (swap.quality, checks(swap)["disagreement"].verdict) == ("undecided", "FAIL")
+
+
+def test_a_model_that_seems_far_better_is_not_rejected_for_being_different():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=500)
+    new = y + rng.normal(0, 0.1, 500) + 9 * (np.arange(500) == 0)
+    swap = fl.compare_predictions(y, {"old": 0 * y, "new": new}, out=None).swap()
+    assert swap.quality == "undecided"
+    assert checks(swap)["disagreement"].observed > 0.5
+    assert swap.overall == "INCONCLUSIVE"
+
+
+def test_a_constant_cannot_replace_a_model_of_rare_events():
+    rng = np.random.default_rng(0)
+    p = expit(rng.normal(-4, 1, 20_000))
+    c = pair(rng.random(20_000) < p, p, np.full(20_000, p.mean()))
+    assert [check.check for check in c.swap().checks if check.verdict == "FAIL"] == ["AUC drop"]
+    assert c.swap(metric="accuracy").overall == "PASS"
+
+
+def test_a_better_model_is_blocked_by_what_is_shown_and_not_by_what_is_open(forecasts):
+    y, p = forecasts(4000)
+    region = np.where(np.arange(4000) < 150, "north", "south")
+    north = region == "north"
+    blurred = np.clip(p + np.random.default_rng(1).normal(0, 0.25, 4000), 0, 1)
+    old = np.where(north, p, 0.5 + 0.2 * (blurred - 0.5))
+    features = pd.DataFrame({"region": region})
+    shown = pair(y, old, np.where(north, 1 - p, p), features=features).swap()
+    assert (shown.quality, shown.overall) == ("better", "FAIL")
+    assert "north" in checks(shown)["worst slice"].note
+    c = pair(y, old, np.where(np.arange(4000) < 12, 1 - p, p), features=features)
+    assert c.swap().overall == "PASS"
+    assert "Still open: worst slice" in c.swap().sentence
+    assert c.swap(max_slice_drop=0.05).overall == "INCONCLUSIVE"
+
+
+def test_the_default_pair_is_the_first_against_the_best_of_the_rest(forecasts):
+    y, p = forecasts(1000)
+    c = fl.compare_predictions(y, {"first": p**2, "poor": 1 - p, "good": p}, out=None)
+    assert (c.swap().incumbent, c.swap().candidate) == ("first", "good")
+
+
+def test_the_headline_names_the_constant_and_a_metric_that_disagrees(forecasts):
+    y, p = forecasts(5000)
+    noisy = np.clip(p + np.random.default_rng(1).normal(0, 0.15, 5000), 0.01, 0.99)
+    headline = pair(y, 0.5 + 0.1 * (p - 0.5), noisy).headline
+    assert headline.startswith("new is best on brier")
+    assert f"A constant scores {np.var(y):.3g}" in headline
+    assert headline.endswith("But old is clearly better than new on auc.")
+
+
+def test_the_report_and_the_page_show_what_was_judged(forecasts):
+    y, p = forecasts(600)
+    features = pd.DataFrame({"shop": np.where(np.arange(600) % 2, "east", "west")})
+    c = fl.compare_predictions(y, {"m1": p**3, "m2": p, "m3": p**2, "m4": 1 - p}, features)
+    c.swap("m1", "m3", metric="auc", by="shop")
+    page = fl.export_html(c.record).read_text()
+    for text in (fl.load_comparison(c.folder).report().read_text(), page):
+        assert "auc: 95% intervals" in text
+        assert "auc lost from m1 to m3" in text
+        assert "m1 and m3 differ" in text
+        assert "accuracy lost" not in text
+    assert "shop = east (300)" in page
+
+
+def test_a_swap_that_has_lost_its_data_neither_passes_nor_replaces_the_verdict(forecasts):
+    y, p = forecasts(30_000)
+    region = pd.DataFrame({"region": np.where(np.arange(30_000) < 40, "north", "south")})
+    new = np.where(region.region == "north", 1 - p, p)
+    c = fl.compare_predictions(y, {"old": p, "new": new}, region, keep_data=False)
+    assert c.swap().overall == "FAIL"
+    assert fl.load_comparison(c.folder).swap().overall == "INCONCLUSIVE"
+    assert json.loads((c.folder / "analysis/swap_old_to_new.json").read_text())["overall"] == "FAIL"
+
+
+def test_disputes_are_counted_in_rows_and_not_once_a_repeat():
+    c = fl.compare("wine", models=["weak", "linear"], cv="2x2", jobs=1, out=None)
+    labels = c.disagreements().plot().axes[0].get_legend().get_texts()
+    assert sum(int(t.get_text().rpartition("(")[2][:-1]) for t in labels) == pytest.approx(
+        178, abs=2
+    )

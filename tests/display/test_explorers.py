@@ -126,7 +126,7 @@ def test_latency_is_measured_on_the_button_and_never_in_a_move(monkeypatch, run)
 
     def measured(results, origin, fits, trusted):
         probed.extend(fit.model for fit in fits)
-        timings = [1.0, 1.1, 0.9], [3.0, 3.1, 2.9]
+        timings = [10, 11, 9], [30, 31, 29]
         return {
             fit: {"latency_ms": t, "memory_mb": 60} for fit, t in zip(fits, timings, strict=True)
         }
@@ -134,7 +134,7 @@ def test_latency_is_measured_on_the_button_and_never_in_a_move(monkeypatch, run)
     monkeypatch.setattr(costs, "_measured", measured)
     explorer = fl.explore(c).set(max_latency_ratio=1.5)
     assert not probed
-    assert "NOT APPLICABLE latency" in repr(explorer)
+    assert "INCONCLUSIVE   latency: Not measured" in repr(explorer)
     explorer.buttons["measure"].click()
     assert "FAIL           latency" in repr(explorer)
     assert "PASS           latency" in repr(explorer.set(max_latency_ratio=5))

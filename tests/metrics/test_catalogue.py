@@ -171,7 +171,7 @@ def test_a_function_pairs_with_the_closed_form_and_has_its_error():
         (lambda y, p: None, "one finite number; got None"),
         (lambda y, p: np.nan, "one finite number; got nan"),
         (lambda y, p: y == p, "one finite number; got array"),
-        ("rmse", "rmse is for a regression, and this is a classification"),
+        ("rmse", "'rmse' for a classification: it is one for a regression"),
         ("net_benefit", "needs a threshold"),
         ("auc@0.2", "takes no threshold"),
         ("recall@20", "from 0 to 1"),

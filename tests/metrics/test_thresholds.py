@@ -87,7 +87,7 @@ def test_the_largest_gap_covers_its_truth_also_where_there_is_none(true_gap):
     for _ in range(100):
         right = rng.random(1200) < 0.8 - true_gap * (np.arange(1200) >= 1000)
         scored = Scored.binary(np.ones(1200), right * 1.0, Units(1200, "rows"))
-        found = scoring.within_parts(as_metric("recall"), scored, parts)
+        found = scoring.within_parts(as_metric("recall"), scored, [(rows, None) for rows in parts])
         low, high = largest_gap([dict(zip("abcdefgh", found, strict=True))]).ci()
         held.append(low <= true_gap <= high)
         positive.append(low > 0)

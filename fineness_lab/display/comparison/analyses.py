@@ -13,7 +13,6 @@ from fineness_lab.errors import require_choice
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.comparison.calibration import Calibration, Line
 from fineness_lab.experiments.comparison.disagreement import Disagreements
-from fineness_lab.experiments.comparison.ranking import RELATIVE
 from fineness_lab.experiments.comparison.slices import SliceRow, Slices
 
 _MAX_POINTS = 1200
@@ -91,8 +90,8 @@ def _label(entry: SliceRow) -> str:
     return f"{entry.name} ({entry.rows:,})"
 
 
-def _slices_title(metric: str, pair: Sequence[str] | None) -> str:
-    lost = f"relative rise in {metric}" if metric in RELATIVE else f"{metric} lost"
+def slices_title(metric: str, pair: Sequence[str] | None, relative: bool) -> str:
+    lost = f"{metric} lost{', as a share,' * relative}"
     return f"{lost} from {pair[0]} to {pair[1]}" if pair else f"{metric} by slice"
 
 
@@ -118,7 +117,7 @@ def slices_html(slices: Slices) -> str:
         where = f"in {len(worse)} of {len(rows)} slices" if worse else "in no slice"
         sentence = f"{slices.pair[1]} is measurably worse {where}. The intervals hold together."
     table = html.table(["Slice (rows)", "" if slices.pair else "Model", "Value", ""], rows, 60)
-    return html.card(_slices_title(slices.metric, slices.pair), sentence, table)
+    return html.card(slices_title(slices.metric, slices.pair, slices.relative), sentence, table)
 
 
 @plot_of.register(Slices)
@@ -129,7 +128,9 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
     labels = list(dict.fromkeys(map(_label, entries)))
     shown = labels[:_MAX_SLICES_DRAWN]
     models = list(dict.fromkeys(entry.model for entry in entries))
-    title = _slices_title(slices.metric, [html.shortened(m, 24) for m in slices.pair or ()])
+    title = slices_title(
+        slices.metric, [html.shortened(m, 24) for m in slices.pair or ()], slices.relative
+    )
     title += f", {len(shown)} of {len(labels)}" if shown != labels else ""
     size = (8.5 if slices.pair else 9.5, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
     ax = figures.canvas(ax, title, f"{len(labels)} slices", size)
@@ -208,7 +209,7 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
 def disagreement_layers(
     d: Disagreements, names: Sequence[str]
 ) -> list[tuple[np.ndarray, str, dict[str, Any]]]:
-    """(points, label, style). Each layer is thinned evenly; its label keeps the full count."""
+    """(points, label, style). Each layer is thinned evenly; its label counts rows, not repeats."""
     x, y = ((s.chance_of_truth if s.is_classification else s.predicted).ravel() for s in d.sides)
     verb, (a_wins, b_wins) = "right" if d.results.classes else "closer", d.wins
     step = max(1, int(d.disputed.sum()) // _MAX_POINTS)
@@ -219,9 +220,12 @@ def disagreement_layers(
         (d.disputed & ~a_wins & ~b_wins, "neither", {"color": PURPLE, "marker": "x"}),
     ]
     drawn: list[Any] = []
+    rows = len(np.unique(d.rows))
     for mask, label, style in layers:
         places = np.flatnonzero(mask)
         if len(places) or label != "neither":
             shown = places[:: step if drawn else max(1, len(places) // _MAX_POINTS)]
-            drawn.append((np.array([x[shown], y[shown]]), f"{label} ({len(places):,})", style))
+            drawn.append(
+                (np.array([x[shown], y[shown]]), f"{label} ({round(mask.mean() * rows):,})", style)
+            )
     return drawn

@@ -9,11 +9,12 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison import frames, ranking
 from fineness_lab.experiments.comparison.comparison import Comparison
 from fineness_lab.experiments.comparison.structure import Question, questions_of
-from fineness_lab.metrics.builtin import as_metric
+from fineness_lab.metrics.builtin import MetricLike
 
 
-def _direction(metric: str) -> str:
-    return f"{metric} ({'higher' if as_metric(metric).sign > 0 else 'lower'} is better)"
+def _direction(c: Comparison, metric: MetricLike) -> str:
+    name = metric if isinstance(metric, str) else c.results.resolve(metric)
+    return f"{name} ({'higher' if c.results.sign(metric) > 0 else 'lower'} is better)"
 
 
 def _gap(question: Question) -> html.Html:
@@ -38,7 +39,7 @@ def _gap(question: Question) -> html.Html:
 def comparison_html(c: Comparison) -> str:
     results = c.results
     order, metric = ranking.ranked(results), results.main_metric
-    main = {model: c.metric(model) for model in order}
+    main = {model: c.metric(model, metric) for model in order}
     scale = html.span_of(*(bound for estimate in main.values() for bound in estimate.ci()))
     leaders = [
         (model, html.estimate_text(e), html.interval_bar(e.value, *e.ci(), scale=scale))
@@ -52,7 +53,7 @@ def comparison_html(c: Comparison) -> str:
         f"These scores may not hold: {questions[0].figures}." if questions else c.headline,
         bool(questions) and html.join(_gap(questions[0]), html.line(c.headline)),
         beside_headline(level, c.attempts()),
-        html.table(["Model", _direction(metric), "95% interval"], leaders),
+        html.table(["Model", _direction(c, metric), "95% interval"], leaders),
         *(html.caution(flag.text) for flag in c.flags[:12] if flag.text not in asked),
         html.line(
             html.muted(
@@ -64,17 +65,13 @@ def comparison_html(c: Comparison) -> str:
 
 
 @plot_of.register(Comparison)
-def comparison_plot(c: Comparison, ax: Any = None, metric: str | None = None) -> Any:
+def comparison_plot(c: Comparison, ax: Any = None, metric: MetricLike | None = None) -> Any:
     metric = metric or c.results.main_metric
-    estimates = {
-        model: c.metric(model, metric)
-        for model in ranking.ranked(c.results)
-        if c.results.has(model, metric)
-    }
+    estimates = {model: c.metric(model, metric) for model in ranking.ranked(c.results, metric)}
     caption = ", ".join(f"{model} {estimate}" for model, estimate in estimates.items())
     ax = figures.canvas(
         ax, f"{c.results.name}: 95% intervals", caption, figures.rows_size(len(estimates))
     )
     figures.interval_rows(ax, [(model, e.value, *e.ci(), None) for model, e in estimates.items()])
-    ax.set_xlabel(_direction(metric))
+    ax.set_xlabel(figures.literal(_direction(c, metric), 80))
     return ax.figure

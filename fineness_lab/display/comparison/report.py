@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fineness_lab.display.comparison import evidence
 from fineness_lab.displayable import report_of
 from fineness_lab.engine.files import read_json, write_atomic
 from fineness_lab.engine.history import read_history
@@ -14,7 +15,9 @@ from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text, with_error, with_interval
 from fineness_lab.experiments.comparison import frames, ranking
 from fineness_lab.experiments.comparison.analysis import pair_name, saved_swaps, write_current
+from fineness_lab.experiments.comparison.calibration import Calibration
 from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.comparison.disagreement import Disagreements
 from fineness_lab.experiments.comparison.folder import analysis_files, snapshot
 
 CHECK_HEADERS = ("Check", "Verdict", "Observed", "Limit", "Note")
@@ -59,9 +62,10 @@ def write_report(comparisons: Sequence[Comparison]) -> Path:
 
 
 def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
-    def figure(name: str, result: Any) -> str:
-        figures[file := f"fig_{folder}_{name}.png"] = result.plot().png()
-        return f"![{name}]({file})"
+    def figure(name: str, drawn: Any) -> str:
+        figures[file := f"fig_{folder}_{name}.png"] = drawn.png()
+        title = text(re.sub(r"[\[\]]", "", drawn.caption.partition(";")[0]))
+        return f"![{title}]({file})"
 
     swaps = saved_swaps(c.results, c.origin)
     parts = [f"# {text(c.results.name)}"]
@@ -73,28 +77,25 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
         f"Design: {text(ranking.design(c.results))}. "
         f"Intervals are 95% and cover {c.results.test_sets.covers}."
     ]
-    for swap in swaps:
+    for number, swap in enumerate(swaps):
         parts += [f"## From {text(swap['incumbent'])} to {text(swap['candidate'])}"]
         parts += [table(CHECK_HEADERS, check_rows(swap))]
+        # The newest verdict's figures keep the plain names.
+        prefix = f"swap{number + 1}_" if number else ""
+        parts += [figure(prefix + name, drawn) for name, drawn in evidence.verdict_figures(swap)]
     (_, *names), *scores = frames.metrics_text(
         c.results, dict.fromkeys([*ranking.ranked(c.results), *c.models]), with_interval
     )
-    parts += ["## Metrics", table(["Model", *names], scores), figure("metrics", c)]
-    calibration = c.calibration()
-    lines = [(line.model, line.text) for line in calibration.lines]
-    if lines:
-        parts += ["## Calibration", table(["Model", ""], lines), figure("calibration", calibration)]
-    named = [swaps[0]["incumbent"], swaps[0]["candidate"]] if swaps else []
-    a, b = c.results.pair(*(named if named and set(named) <= set(c.models) else (None, None)))
-    paired = a != b and bool(c.results.completed(a, b))
-    if paired:
-        disputes = c.disagreements(a, b)
-        file = f"disagreements_{pair_name(*sorted((a, b), key=c.models.index))}.csv"
-        link = f"[The disputed rows](../{folder}/analysis/{file})"
-        parts += ["## Disagreement", f"{text(disputes.sentence)} {link}"]
-        parts += [figure("disagreement", disputes)]
-    if (slices := c.slices(a, b) if paired else c.slices()).entries:
-        parts += ["## Slices", figure("slices", slices)]
+    parts += ["## Metrics", table(["Model", *names], scores)]
+    parts += [] if evidence.has_figures(swaps) else [figure("metrics", c.plot())]
+    for name, found in evidence.analyses(c, swaps).items():
+        parts += [f"## {name.capitalize()}"]
+        if isinstance(found, Calibration):
+            parts += [table(["Model", ""], [(line.model, line.text) for line in found.lines])]
+        elif isinstance(found, Disagreements):
+            file = f"disagreements_{pair_name(*sorted((found.a, found.b), key=c.models.index))}.csv"
+            parts += [f"{text(found.sentence)} [The disputed rows](../{folder}/analysis/{file})"]
+        parts += [figure(name, found.plot())]
     if c.record is not None:
         parts += [f"To compute it again: `fineness-lab reproduce {text(c.record.run_id)}`"]
     return "\n\n".join(parts) + "\n"

@@ -4,12 +4,16 @@ from typing import Any
 
 from fineness_lab.display import figures, html
 from fineness_lab.displayable import card_of, plot_of
-from fineness_lab.experiments.comparison.swap import Swap, SwapCheck
+from fineness_lab.experiments.comparison.swap import Swap
+from fineness_lab.experiments.comparison.swap_checks import REPORTED, SwapCheck
 
 
 def _bar(check: SwapCheck) -> html.Html | None:
     if check.observed is None or check.limit is None:
         return None
+    if check.verdict == REPORTED and (d := check.decision) is not None:
+        scale = html.span_of(0, d.low, d.high)
+        return html.interval_bar(check.observed, d.low, d.high, scale=scale, outcome=REPORTED)
     if check.decision is not None:
         return html.decision_bar(check.decision)
     value, allowed = check.observed, (-float("inf"), check.limit)
@@ -36,10 +40,12 @@ def swap_html(swap: Swap) -> str:
         for check in swap.checks
         if check.note
     ]
+    scores = [(name, *map(html.estimate_text, two)) for name, two in swap.scores.items()]
     deciding = swap.overall if not swap else None
     return html.card(
         f"Swap {swap.incumbent} for {swap.candidate}?",
         swap.sentence,
+        bool(scores) and html.table(["", swap.incumbent, swap.candidate], scores),
         html.table(["", "Check", "Observed", "Limit", "Shaded: allowed"], rows),
         *(note for verdict, note in notes if verdict == deciding),
         html.folded(
@@ -56,10 +62,10 @@ def swap_plot(swap: Swap, ax: Any = None) -> Any:
     """Each check as a multiple of its own limit, so that all share one axis."""
     rows = []
     for check in swap.checks:
-        if check.observed is not None and check.limit and check.limit > 0:
+        if check.observed is not None and (check.limit or 0) > 0 and check.verdict != REPORTED:
             d = check.decision
             low, high = (check.observed, check.observed) if d is None else (d.low, d.high)
-            value, low, high = (x / check.limit for x in (check.observed, low, high))
+            value, low, high = (x / (check.limit or 1) for x in (check.observed, low, high))
             rows.append((f"{check.check}: {check.verdict}", value, low, high, check.verdict))
     old, new = (html.shortened(model, 28) for model in (swap.incumbent, swap.candidate))
     title = f"{swap.overall}: {old} to {new}"

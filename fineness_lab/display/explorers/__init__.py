@@ -29,6 +29,7 @@ def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) 
         - A curve: `band` and `anytime`.
         - A comparison: `incumbent`, `candidate`, `metric`, `slice` and the limits of
           `Comparison.swap`, such as `max_quality_drop`. `by` names more columns to slice by.
+          `metric` may be any that `Comparison.metric` takes.
         - A backtest: `min_edge`, `taker_bps`, `slippage_bps`, `slippage_fixed` and
           `depth_bps_per_unit`.
         - Runs: `search`, `page`, and the run ids `a` and `b`.
@@ -78,7 +79,7 @@ def _explorer_of(result: Any, other: object, names: Names, setting: dict[str, An
     from fineness_lab.display.explorers.runs import RunsExplorer
 
     if isinstance(result, Comparison):
-        return ComparisonExplorer(result, names, setting.pop("by", ()))
+        return ComparisonExplorer(result, names, setting.pop("by", ()), setting.pop("metric", None))
     if isinstance(result, Backtest):
         return BacktestExplorer(result, names)
     if isinstance(result, str | PathLike) or "out" in getattr(result, "attrs", ()):

@@ -1,5 +1,6 @@
 """Two models of a comparison, on a metric and a slice, against the swap limits."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
@@ -12,10 +13,14 @@ from fineness_lab.display.explorers.naming import Names, keywords
 from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.comparison import ranking
 from fineness_lab.experiments.comparison.comparison import Comparison
 from fineness_lab.experiments.comparison.slice_view import SliceView
 from fineness_lab.experiments.comparison.slices import tested_places
-from fineness_lab.experiments.comparison.swap import Swap, SwapLimits
+from fineness_lab.experiments.comparison.swap import Swap
+from fineness_lab.experiments.comparison.swap_checks import SwapLimits
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import MetricLike
 
 _LIMITS = {
     "max_quality_drop": ("Max quality drop", 0.1, 0.001),
@@ -27,26 +32,34 @@ _LIMITS = {
     "max_latency_ratio": ("Max latency ratio", 10, 0.1),
     "max_memory_ratio": ("Max memory ratio", 10, 0.1),
 }
-_ALL_ROWS = "all rows"
+_ALL_ROWS, _DEFAULT = "all rows", "default"
+_OF_CLASSES = ["balanced_accuracy", "f1_macro"]
+_OF_ONE_CLASS = ["f1", "precision", "recall", "average_precision"]
 
 
 class ComparisonExplorer(Explorer):
     """`result` is the Swap, which looks at every slice. `focus` is the chosen slice."""
 
-    def __init__(self, c: Comparison, names: Names, by: Any) -> None:
+    def __init__(self, c: Comparison, names: Names, by: Any, metric: MetricLike | None) -> None:
         if len(c.models) < 2:
             raise InputError(f"It takes two models to explore; only {c.models[0]!r} has a fit.")
         self._comparison, self._by = c, c.results.columns(by)
         self._name = names.of_run(c.record, "load_comparison", "c")
         self._measured: set[str] = set()
-        models, (a, b) = [(model, model) for model in c.models], c.results.pair(None, None)
+        self._metrics: dict[str, MetricLike | None] = _offered(c)
+        first, self._own = next(iter(self._metrics)), ("", "")
+        if metric not in (None, _DEFAULT):
+            found = c.results.resolve(metric)
+            first = metric if isinstance(metric, str) else str(found)
+            is_named = isinstance(metric, str) or scoring.is_built_in(found)
+            self._metrics[first] = first if is_named else found
+            self._own = ("", "") if is_named else (first, names.of(metric) or "metric")
+        models, (a, b) = [(model, model) for model in c.models], ranking.pair(c.results)
         slices = [_ALL_ROWS, *tested_places(c.results, c.results.completed(a), self._by)]
         named = {
             "incumbent": controls.choice("Incumbent", models, a),
             "candidate": controls.choice("Candidate", models, b),
-            "metric": controls.choice(
-                "Metric", [(m, m) for m in c.results.metric_names], c.results.main_metric
-            ),
+            "metric": controls.choice("Metric", [(m, m) for m in self._metrics], first),
             "slice": controls.choice("Slice", [(name, name) for name in slices], _ALL_ROWS),
         }
         unused = [] if c.classes else ["max_confident_disagreement", "max_ece_increase"]
@@ -70,7 +83,11 @@ class ComparisonExplorer(Explorer):
 
     @property
     def code(self) -> str:
-        return f"{self._name}.swap({', '.join(map(repr, self._pair))}, {keywords(self._options())})"
+        arguments, options = [*map(repr, self._pair)], self._options()
+        if self.setting["metric"] == self._own[0]:
+            del options["metric"]
+            arguments.append(f"metric={self._own[1]}")
+        return f"{self._name}.swap({', '.join(arguments)}, {keywords(options)})"
 
     @property
     def _pair(self) -> tuple[str, str]:
@@ -78,7 +95,8 @@ class ComparisonExplorer(Explorer):
 
     def _options(self) -> dict[str, Any]:
         setting, defaults = self.setting, asdict(SwapLimits())
-        options = {"metric": setting["metric"]} | ({"by": self._by} if self._by else {})
+        given = {"metric": self._metrics[setting["metric"]], "by": self._by}
+        options: dict[str, Any] = {name: value for name, value in given.items() if value}
         options |= {name: setting[name] for name in self._limits if setting[name] != defaults[name]}
         return options | {"measure": self._measured.issuperset(self._pair)}
 
@@ -95,7 +113,9 @@ class ComparisonExplorer(Explorer):
         )
 
     def _render(self) -> View:
-        focus, metric = self.focus, self.setting["metric"]
+        focus, chosen = self.focus, self._metrics[self.setting["metric"]]
+        # By default a slice is judged on accuracy.
+        metric = self._comparison.results.resolve(chosen or "accuracy")
         swap = self._comparison.swap(*self._pair, **self._options(), save=False)
         sentence, rows, picture = self._slice_view(*self._pair, self.setting["slice"])
         drop = focus.drop(metric)
@@ -105,10 +125,10 @@ class ComparisonExplorer(Explorer):
             for model in self._pair
         ]
         lost = f"{drop.estimand} {drop} {interval_text(*bounds, drop.se)}"
-        chosen = f", allowing for {focus.choices} slices" if focus.name else ""
+        among = f", allowing for {focus.choices} slices" if focus.name else ""
         facts = html.line(
             *(html.join(html.strong(model), ": ", score, ". ") for model, score in scores),
-            *(html.unbroken(lost), f"{chosen}."),
+            *(html.unbroken(lost), f"{among}."),
         )
         title = f"On {self.setting['slice']}"
         text = f"{swap!r}\n{title}: {lost}. {sentence}"
@@ -123,3 +143,17 @@ class ComparisonExplorer(Explorer):
         if disputes.disputed.any():
             rows = html.join(html.muted("The sharpest disputed rows:"), disputes_table(disputes, 4))
         return disputes.sentence, rows, self._picture.png()
+
+
+def _offered(c: Comparison) -> dict[str, MetricLike | None]:
+    """The metrics to choose from, first the one that `swap` takes by itself."""
+    results, more = c.results, ["mape", "median_ae"]
+    if c.classes:
+        more = list(_OF_CLASSES)
+        with suppress(InputError):
+            c.metric(c.models[0], "recall")
+            more += _OF_ONE_CLASS
+    names = [results.workable_metric, *results.metric_names, *more]
+    usable = [name for name in names if not results.is_only_recorded(name)]
+    offered: dict[str, MetricLike | None] = {name: name for name in usable}
+    return offered if results.config.metric or not c.classes else {_DEFAULT: None} | offered

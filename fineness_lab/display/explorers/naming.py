@@ -13,13 +13,14 @@ class Names:
     """The variables that hold `explore`'s `result` and `other`; None where no variable does."""
 
     def __init__(self, namespace: Mapping[str, Any], result: Any, other: Any) -> None:
-        def name_of(value: Any) -> str | None:
-            # IPython keeps past outputs under names such as `_3`, which the next run changes.
-            held = (name for name, x in namespace.items() if x is value and name[0] not in "_@.")
-            return next(held, None)
+        self._namespace = namespace
+        self.lab = self.of(sys.modules["fineness_lab"]) or "fl"
+        self.result, self.other = self.of(result), self.of(other)
 
-        self.lab = name_of(sys.modules["fineness_lab"]) or "fl"
-        self.result, self.other = name_of(result), name_of(other)
+    def of(self, value: Any) -> str | None:
+        # IPython keeps past outputs under names such as `_3`, which the next run changes.
+        held = (name for name, x in self._namespace.items() if x is value and name[0] not in "_@.")
+        return next(held, None)
 
     def of_run(self, record: ReproducibilityRecord | None, loader: str, fallback: str) -> str:
         """The result's variable, or else the call that opens its stored run."""

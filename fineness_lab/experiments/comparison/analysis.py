@@ -44,7 +44,9 @@ def write_analysis(results: Results, origin: Origin) -> Path:
     files = {
         "summary.csv": csv_bytes(table),
         "calibration.csv": csv_bytes(calibration),
-        "slices.csv": csv_bytes(slices_of(results, None, None, results.main_metric, ()).frame()),
+        "slices.csv": csv_bytes(
+            slices_of(results, None, None, results.resolve(results.workable_metric), ()).frame()
+        ),
     }
     pairs: dict[str, Any] = {}
     for a, b in _pairs(results, origin):
@@ -71,9 +73,11 @@ def write_analysis(results: Results, origin: Origin) -> Path:
 
 def save_swap(results: Results, origin: Origin, swap: Swap) -> None:
     """Beside the run for good, and in `analysis/` while the folder still shows these fits."""
-    facts = results.cached("swaps", dict[tuple[str, str], Any])[swap.incumbent, swap.candidate] = (
-        swap.to_dict()
-    )
+    pair, facts = (swap.incumbent, swap.candidate), swap.to_dict()
+    saved = {(old["incumbent"], old["candidate"]) for old in saved_swaps(results, origin)}
+    if pair in saved and (results.without_arrays is not None or results.source.is_lost):
+        return  # a verdict that had its inputs is worth more than one that lacks them
+    results.cached("swaps", dict[tuple[str, str], Any])[pair] = facts
     if origin.record is not None:
         add_evidence(origin.record, "swap", facts)
     # A read-only folder or a later run is no reason to withhold the verdict.

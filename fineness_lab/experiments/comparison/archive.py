@@ -25,6 +25,7 @@ FITS, ARRAYS, SPLITS = "fits.json", "predictions.npz", "splits.npz"
 def run_files(results: Results) -> dict[str, bytes]:
     sets = results.test_sets
     arrays = {"y": sets.target.y, "groups": sets.groups, "times": sets.times}
+    arrays["weights"] = sets.target.weights
     arrays |= {f"test_{split}": rows for split, rows in sets.tests.items()}
     for number, fit in enumerate(results.fits.values()):
         arrays |= {f"scores_{number}": fit.predicted, f"decisions_{number}": fit.decisions}
@@ -60,7 +61,7 @@ def archived_results(record: ReproducibilityRecord, data: Any = None) -> Results
     arrays = read_archive(path, record.files.get(ARRAYS)) if path.exists() else {}
     sets = described["test_sets"]
     tests = {split: arrays.get(f"test_{split}", np.zeros(0, int)) for split in sets["splits"]}
-    target = Target(arrays.get("y", np.zeros(0)), sets["classes"])
+    target = Target(arrays.get("y", np.zeros(0)), sets["classes"], arrays.get("weights"))
     dependence = arrays.get("groups"), arrays.get("times")
     fits = {
         FitId(*fit_id): Fit(facts, arrays.get(f"scores_{n}"), arrays.get(f"decisions_{n}"))
@@ -74,6 +75,7 @@ def archived_results(record: ReproducibilityRecord, data: Any = None) -> Results
         Source(config, partial(checked_data, record, data), own_splits(record) if arrays else ()),
         described["findings"],
         None if arrays else recorded_estimates(record.metrics, record.errors),
+        recorded=recorded_estimates(record.metrics, record.errors),
     )
 
 

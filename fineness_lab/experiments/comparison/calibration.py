@@ -14,7 +14,7 @@ from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.metrics import calibration
-from fineness_lab.metrics.scored import Scored, rate
+from fineness_lab.metrics.scored import Scored
 from fineness_lab.tables.named_rows import NamedRows
 
 NO_PROBABILITIES = "No model gives probabilities."
@@ -44,7 +44,7 @@ class Line:
     @cached_property
     def offset(self) -> Estimate:
         """For regression: by how much the predictions are too high on average."""
-        return Estimate.mean_over(self.scored.predicted - self.scored.y, self.scored.units)
+        return self.scored.mean(self.scored.predicted - self.scored.y)
 
     @cached_property
     def bins(self) -> list[tuple[int, float, Estimate]]:
@@ -54,17 +54,22 @@ class Line:
             observed, predicted = (
                 values[0] for values in calibration.forecasts(scored, self.label)
             )
-            bins, mean = calibration.bin_of(predicted), rate
+            bins, mean = calibration.bin_of(predicted), Scored.rate
         else:
             observed, predicted = scored.y, scored.predicted[0]
             edges = np.quantile(predicted, np.arange(1, calibration.BINS) / calibration.BINS)
-            bins, mean = np.searchsorted(edges, predicted), Estimate.mean_over  # type: ignore[assignment]
-        members = ((number, np.flatnonzero(bins == number)) for number in range(calibration.BINS))
+            bins, mean = np.searchsorted(edges, predicted), Scored.mean  # type: ignore[assignment]
+        members = (
+            (number, np.flatnonzero((bins == number) & (scored.w > 0)))
+            for number in range(calibration.BINS)
+        )
         return [
             (
                 number,
-                float(predicted[rows].mean()),
-                mean(observed[rows], scored.units.take(rows).replace(folds=None)),
+                float(np.average(predicted[rows], weights=scored.w[rows])),
+                mean(
+                    scored.take(rows, scored.units.take(rows).replace(folds=None)), observed[rows]
+                ),
             )
             for number, rows in members
             if len(rows)

@@ -1,7 +1,7 @@
 """The result of a comparison, and the way in to each analysis of it."""
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,28 @@ from fineness_lab.displayable import Plottable, report_of, show
 from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
-from fineness_lab.errors import InputError, require_choice
+from fineness_lab.errors import InputError, require_choice, require_integer
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison import analysis, frames, ranking, stored, trust
 from fineness_lab.experiments.comparison.calibration import Calibration, calibration_of
 from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
 from fineness_lab.experiments.comparison.fit import FitId
 from fineness_lab.experiments.comparison.flags import Flag, flags_of
+from fineness_lab.experiments.comparison.gaps import Gaps, gaps_of
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import Slices, slices_of
-from fineness_lab.experiments.comparison.swap import Swap, decide_swap, swap_limits
+from fineness_lab.experiments.comparison.swap import Swap, decide_swap
+from fineness_lab.experiments.comparison.swap_checks import swap_limits
+from fineness_lab.experiments.comparison.thresholds import (
+    Confusion,
+    Curves,
+    Thresholds,
+    confusion_of,
+    curves_of,
+    thresholds_of,
+)
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import MetricLike
 from fineness_lab.models.fitted import Fitted
 from fineness_lab.tables import Reading
 from fineness_lab.trust.attempts import Attempts, attempts_of
@@ -101,40 +113,195 @@ class Comparison(Plottable):
         """The level that the stored evidence supports now. None until there is any."""
         return trust.present_level(self.results, self.origin)
 
-    def metric(self, model: str, metric: str | None = None, *, seed: int | None = None) -> Estimate:
+    def metric(
+        self,
+        model: str,
+        metric: MetricLike | None = None,
+        *,
+        threshold: float | str | None = None,
+        positive: object = None,
+        seed: int | None = None,
+    ) -> Estimate:
         """Score one model. The difference of two is paired wherever they share rows and folds.
 
         Parameters
         ----------
         model : str
             One of `models`.
-        metric : str, optional
-            ``accuracy``, ``auc``, ``log_loss``, ``brier`` or ``ece``; for a regression ``rmse``,
-            ``mae`` or ``r2``. By default the run's own.
+        metric : str, scorer, function or Metric, optional
+            Any scikit-learn scorer's name, such as ``"f1"``; a short one, such as ``"auc"``,
+            ``"mape"`` or ``"net_benefit"``; a `make_scorer`, a `Metric` or a `cost`. Errors are
+            positive. By default the run's own, or else accuracy or RMSE.
+        threshold : float or "best", optional
+            Decide for the positive class from this score on, in place of the model's `predict`.
+            With ``"best"``, each row is decided at the threshold that is best on other rows.
+        positive : optional
+            The class that the metric is about, where the run named none or another.
         seed : int, optional
             Score the fits of this model seed alone.
 
         Returns
         -------
         Estimate
+
+        Examples
+        --------
+        >>> c = fl.compare_predictions([1, 1, 0, 0], {"m": [0.9, 0.3, 0.6, 0.1]}, out=None)
+        >>> c.metric("m", "recall").value, c.metric("m", "recall", threshold=0.2).value
+        (0.5, 1.0)
         """
+        if threshold is not None or positive is not None:
+            metric = self.results.resolve(metric, threshold, positive)
         return self.results.metric(model, metric, seed=seed)
 
-    def difference(self, a: str, b: str, metric: str | None = None) -> Estimate:
+    def difference(
+        self,
+        a: str,
+        b: str,
+        metric: MetricLike | None = None,
+        *,
+        threshold: float | str | None = None,
+    ) -> Estimate:
         """Give `a` minus `b`, paired, on the splits that both completed.
 
         Parameters
         ----------
         a, b : str
             Two of `models`.
-        metric : str, optional
+        metric, threshold : optional
             As for `metric`.
 
         Returns
         -------
         Estimate
         """
-        return self.results.difference(a, b, metric)
+        return self.results.difference(a, b, self.results.resolve(metric, threshold))
+
+    def thresholds(
+        self,
+        model: str,
+        metric: MetricLike | None = None,
+        *,
+        at: Sequence[float] | None = None,
+        positive: object = None,
+    ) -> Thresholds:
+        """Follow a metric along the threshold, and find the best one.
+
+        Parameters
+        ----------
+        model : str
+            One of `models`, which gives scores or probabilities.
+        metric : str, scorer or Metric, optional
+            One that judges decisions, such as a `cost`. By default the run's own if it is such,
+            and else F1. ``"net_benefit"`` draws the decision curve.
+        at : list of float, optional
+            The thresholds to try. By default up to 100, where the scores lie.
+        positive : optional
+            As for `metric`.
+
+        Returns
+        -------
+        Thresholds
+            With `.frame()`, `.plot()`, the `.best` threshold, and the `.estimate` there. That is
+            cross-fitted, so that choosing does not flatter it.
+        """
+        results = self.results
+        if metric is None and not (
+            results.config.metric and results.resolve(None).on == "prediction"
+        ):
+            metric = "f1"
+        found = results.resolve(metric, 0.5, positive)
+        return thresholds_of(model, results.scored(model), found, at)
+
+    def roc(self, *models: str, positive: object = None) -> Curves:
+        """Trace the ROC curves, each with a band that holds along its whole length.
+
+        Parameters
+        ----------
+        *models : str
+            By default all that give scores.
+        positive : optional
+            As for `metric`.
+
+        Returns
+        -------
+        Curves
+            With `.frame()`, `.plot()` and the `.areas`.
+        """
+        return curves_of("ROC", self.results, models, positive)
+
+    def precision_recall(self, *models: str, positive: object = None) -> Curves:
+        """Trace the precision-recall curves, each with a band that holds along its whole length.
+
+        Parameters
+        ----------
+        *models : str
+            By default all that give scores.
+        positive : optional
+            As for `metric`.
+
+        Returns
+        -------
+        Curves
+            With `.frame()`, `.plot()` and the `.areas`.
+        """
+        return curves_of("Precision-recall", self.results, models, positive)
+
+    def confusion(
+        self, model: str, *, threshold: float | None = None, positive: object = None
+    ) -> Confusion:
+        """Count each class's rows by the answer that they got, with intervals on their shares.
+
+        Parameters
+        ----------
+        model : str
+            One of `models`.
+        threshold, positive : optional
+            As for `metric`.
+
+        Returns
+        -------
+        Confusion
+            With `.frame()` and `.plot()`.
+        """
+        return confusion_of(model, self.results.scored(model), threshold, positive)
+
+    def gaps(
+        self,
+        model: str,
+        metric: MetricLike | None = None,
+        by: Iterable[str] | str = (),
+        *,
+        threshold: float | str | None = None,
+        positive: object = None,
+        min_rows: int = 30,
+    ) -> Gaps:
+        """Score each group of rows, by each column and by all of them crossed.
+
+        Parameters
+        ----------
+        model : str
+            One of `models`.
+        metric, threshold, positive : optional
+            As for `metric`. One threshold serves every group.
+        by : str or list of str
+            Columns of the table, which need not be features. A number with many values is cut
+            into thirds.
+        min_rows : int
+            A smaller group is listed, and has no part in the largest gap.
+
+        Returns
+        -------
+        Gaps
+            With `.frame()` and `.plot()`, whose intervals hold together, and the `.largest` gap.
+        """
+        results, found = self.results, self.results.resolve(metric, threshold, positive)
+        scored, layout = (
+            results.scored(model),
+            results.test_sets.arrangement(results.completed(model)),
+        )
+        columns = results.source.data.table[list(results.columns(by))].iloc[layout.rows]
+        return gaps_of(model, scored, found, columns, require_integer("min_rows", min_rows, 1))
 
     def summary(self) -> pd.DataFrame:
         """Tabulate each metric with its error and interval, and the cost of a fit.
@@ -180,7 +347,7 @@ class Comparison(Plottable):
         a: str | None = None,
         b: str | None = None,
         *,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         by: Iterable[str] | str = (),
     ) -> Slices:
         """Score parts of the data: missing values, rare categories, and strong features' ranges.
@@ -189,7 +356,7 @@ class Comparison(Plottable):
         ----------
         a, b : str, optional
             With both, what is lost from `a` to `b` in each slice. With neither, every model.
-        metric : str, optional
+        metric : str, scorer or Metric, optional
             As for `metric`.
         by : str or list of str
             More columns, each of whose values is a slice.
@@ -199,9 +366,7 @@ class Comparison(Plottable):
         Slices
             With `.frame()` and `.plot()`. Its intervals hold together.
         """
-        return slices_of(
-            self.results, a, b, metric or self.results.main_metric, self.results.columns(by)
-        )
+        return slices_of(self.results, a, b, self.results.resolve(metric), self.results.columns(by))
 
     def disagreements(self, a: str | None = None, b: str | None = None) -> Disagreements:
         """Find the rows on which two models answer differently, and which was right.
@@ -209,21 +374,22 @@ class Comparison(Plottable):
         Parameters
         ----------
         a, b : str, optional
-            Two of `models`; by default the first two.
+            Two of `models`; by default the first, and the best of the rest.
 
         Returns
         -------
         Disagreements
             With `.frame()` and `.plot()`.
         """
-        return disagreements_of(self.results, *self.results.pair(a, b))
+        return disagreements_of(self.results, *ranking.pair(self.results, a, b))
 
     def swap(
         self,
         incumbent: str | None = None,
         candidate: str | None = None,
         *,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
+        threshold: float | str | None = None,
         by: Iterable[str] | str = (),
         measure: bool | None = None,
         save: bool = True,
@@ -234,9 +400,10 @@ class Comparison(Plottable):
         Parameters
         ----------
         incumbent, candidate : str, optional
-            Two of `models`; by default the first two.
-        metric : str, optional
-            What quality is judged on; by default the run's own.
+            Two of `models`; by default the first, and the best of the rest.
+        metric, threshold : optional
+            What quality is judged on, as for `metric`; by default the run's own. Where neither
+            names one, the Brier score says which is better, and accuracy and AUC may not drop.
         by : str or list of str
             More columns to slice by.
         measure : bool, optional
@@ -247,29 +414,37 @@ class Comparison(Plottable):
         **limits
             ``max_failed_splits``, ``max_quality_drop``, ``max_disagreement``,
             ``max_confident_disagreement``, ``max_ece_increase``, ``max_slice_drop``,
-            ``max_latency_ratio`` and ``max_memory_ratio``. None switches one off.
+            ``max_latency_ratio`` and ``max_memory_ratio``. None switches one off. A limit that
+            you give holds in full. For a better candidate, the default limits on disagreement are
+            only reported, and the others block only where they are shown to be passed.
 
         Returns
         -------
         Swap
-            Its `overall` is PASS, FAIL or INCONCLUSIVE.
+            Its `overall` is PASS, FAIL or INCONCLUSIVE, and its `quality` is "better", "worse" or
+            "undecided".
         """
         results, origin = self.results, self.origin
-        a, b = results.pair(incumbent, candidate, failed_too=True)
-        metric = metric or results.main_metric
-        doubts, tries = trust.doubts(results, origin, a, b), max(self.attempts().candidates - 1, 1)
-        swap = decide_swap(
-            results,
-            origin,
+        named = None
+        if metric is not None or threshold is not None or results.config.metric or not self.classes:
+            # Without its arrays a run has nothing to call a metric on.
+            given = metric if results.without_arrays is None else results.workable_metric
+            named = results.resolve(given, threshold)
+            scoring.require_task(named, results.test_sets.target.task)
+        a, b = ranking.pair(results, incumbent, candidate, named, failed_too=True)
+        swap = Swap(
             a,
             b,
-            metric,
-            results.columns(by),
+            str(named or results.main_metric),
             swap_limits(limits),
-            measure,
-            doubts,
-            tries,
+            [],
+            results.test_sets.covers,
+            results.columns(by),
+            trust.doubts(results, origin, a, b),
+            tuple(limits),
         )
+        tries = max(self.attempts().candidates - 1, len(self.models) - 1, 1)
+        swap = decide_swap(results, origin, swap, named, measure, tries)
         if save:
             analysis.save_swap(results, origin, swap)
         return swap
@@ -294,7 +469,10 @@ class Comparison(Plottable):
         """
         best = ranking.ranked(self.results)[0]
         return attempts_of(
-            self.record, self.metric(best).named(f"{self.results.main_metric} of {best}")
+            self.record,
+            self.metric(best, self.results.main_metric).named(
+                f"{self.results.main_metric} of {best}"
+            ),
         )
 
     def analyze(self) -> Path:

@@ -9,7 +9,7 @@ from fineness_lab.engine.record import ReproducibilityRecord
 
 OWN_SPLITS = "own"
 _SUPPLIED = ("predictions", "classes", "features")
-_SHARED = ("target", "task", "metric", "positive", "group", "time", "study")
+_SHARED = ("target", "task", "metric", "own_metric", "positive", "group", "time", "weight", "study")
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class ComparisonConfig(Config):
     """It has `models` to fit, or the columns that hold each model's supplied `predictions`.
 
     With the user's own splits, `cv` is "own", `splitter` describes them and the run keeps them.
+    `metric` is empty if none was named. `own_metric` describes one that is the user's function.
     `positive` is a class number. `sklearn` holds what `sklearn.set_config` had changed.
     `copies_among` says whether copied rows are sought in the whole "table" or in its "features".
     `recorded_seeds` says whether recorded metrics are of "all" seeds or of the "first".
@@ -25,9 +26,12 @@ class ComparisonConfig(Config):
     target: str = ""
     task: str | None = None
     metric: str = ""
+    own_metric: dict[str, bool] | None = None
+    tune_on_metric: bool = False
     positive: int | None = None
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
     study: str | None = None
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
     cv: str = "holdout"
@@ -58,6 +62,8 @@ class ComparisonConfig(Config):
     @classmethod
     def migrated(cls, stored: Mapping[str, Any], schema_version: int) -> Self:
         older = {"copies_among": "features", "recorded_seeds": "first"}
+        # Schema 1 wrote the default metric as if it had been named.
+        older |= {"metric": ""} if stored.get("metric") in ("accuracy", "rmse") else {}
         return cls.from_dict({**stored, **(older if schema_version < 2 else {})})
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,6 +77,5 @@ class ComparisonConfig(Config):
     def feature_names(self, columns: list[str]) -> list[str]:
         if self.predictions:
             return self.features
-        return [
-            name for name in columns if name not in {self.target, self.group, self.time, *self.drop}
-        ]
+        roles = {self.target, self.group, self.time, self.weight, *self.drop}
+        return [name for name in columns if name not in roles]

@@ -95,7 +95,9 @@ class Controls:
 
     def _predict(self, training: Training, models: dict[str, Model]) -> dict[str, np.ndarray]:
         config, predictions = self._plan.config, {}
-        problem = Problem(replace(self._plan.problem.target, y=training.y), training)
+        weights = training.metadata.get("sample_weight")
+        target = replace(self._plan.problem.target, y=training.y, weights=weights)
+        problem = Problem(target, training)
         fits = [FitId(name, 0, config.seeds[0]) for name in models]
         for outcome in run_tasks(
             run_fit,

@@ -13,7 +13,7 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import traits
-from fineness_lab.metrics.scored import Scored, rate
+from fineness_lab.metrics.scored import Scored
 from fineness_lab.tables.named_rows import NamedRows
 
 SURE = 0.9
@@ -28,7 +28,7 @@ def disputed(a: Scored, b: Scored, deviation: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Disagreements(Plottable):
-    """Where two models answer differently. A row counts once for each repeat that tested it.
+    """Where two models answer differently. Shares are means over the repeats.
 
     Attributes
     ----------
@@ -87,19 +87,17 @@ class Disagreements(Plottable):
 
     @cached_property
     def rate(self) -> Estimate:
-        return rate(self.disputed, self.sides[0].units, "disputed share")
+        return self.sides[0].rate(self.disputed, "disputed share")
 
     @cached_property
     def confident_rate(self) -> Estimate | None:
         a = self.sides[0]
-        return (
-            rate(self.both_sure, a.units, "confident disputes") if self.has_probabilities else None
-        )
+        return a.rate(self.both_sure, "confident disputes") if self.has_probabilities else None
 
     @cached_property
     def regression_rate(self) -> Estimate:
         """The share of rows that `a` had right and `b` has wrong (regression: `a` was closer)."""
-        return rate(self.wins[0], self.sides[0].units, "newly wrong")
+        return self.sides[0].rate(self.wins[0], "newly wrong")
 
     @cached_property
     def seed_noise(self) -> Estimate | None:
@@ -108,7 +106,7 @@ class Disagreements(Plottable):
         for seed in results.seeds(self.a)[1:]:
             if set(self.splits) <= set(results.completed(self.a, seed=seed)):
                 first, second = (results.scored(self.a, self.splits, s) for s in (None, seed))
-                return rate(disputed(first, second, self.deviation), first.units, "seed noise")
+                return first.rate(disputed(first, second, self.deviation), "seed noise")
         return None
 
     def trait_lift(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A comparison as an experiment: a task for each fit, or none where predictions are supplied."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,19 @@ from fineness_lab.engine.execution import LOCAL, Resources, run_experiment
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task, Trust
 from fineness_lab.engine.files import digest, sha256
 from fineness_lab.engine.hardware import machine
+from fineness_lab.engine.objects import object_digest
 from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
 from fineness_lab.engine.seeds import resolve_seeds
 from fineness_lab.engine.store import require_writable
 from fineness_lab.errors import InputError, LabError
-from fineness_lab.experiments.comparison import archive, folder, folder_format, ranking, stored
+from fineness_lab.experiments.comparison import (
+    archive,
+    folder,
+    folder_format,
+    own_metric,
+    ranking,
+    stored,
+)
 from fineness_lab.experiments.comparison.comparison import Comparison, load_comparison
 from fineness_lab.experiments.comparison.config import ComparisonConfig
 from fineness_lab.experiments.comparison.fit import PROBE, Fit, FitId, run_task
@@ -28,6 +37,7 @@ from fineness_lab.experiments.comparison.supplied import supplied_fits
 from fineness_lab.experiments.comparison.test_sets import TestSets
 from fineness_lab.models.fitted import inconsistent_encodings
 from fineness_lab.models.pretrained import made_beforehand
+from fineness_lab.models.spec import Model
 from fineness_lab.trust.structure import Probe
 
 
@@ -45,9 +55,13 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
         own_splits: Sequence[Split] = (),
         retain: bool = False,
         facts: Mapping[str, Any] | None = None,
+        pickled_metric: bytes | None = None,
     ) -> None:
         super().__init__(config, data, resolve_seeds(config.seeds[0]) if plan else {}, name)
         self.plan, self.own_splits, self.retain, self.facts = plan, own_splits, retain, facts or {}
+        self.pickled_metric, self.metric = pickled_metric, own_metric.loaded(config, pickled_metric)
+        if plan and config.tune_on_metric and any(model.tune for model in plan.models.values()):
+            self.plan = replace(plan, metric=self.metric)
 
     def recorded(
         self, root: Path | None, resources: Resources = LOCAL, **options: bool
@@ -79,7 +93,7 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
                 i,
                 key,
                 f"{place}/{folder_format.fit_stem(i)}",
-                i.model if models[i.model].holds_users_code else None,
+                i.model if self._runs_users_code(models[i.model]) else None,
             )
             for i, key in self._keys.items()
         ]
@@ -136,12 +150,17 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             fits,
             Source(config, self.data, self.own_splits, self.plan),
             findings,
+            own_metric=self.metric if config.own_metric else None,
         )
         if not results.models:
             fit_id, why = next(iter(results.failures.items()))
             raise LabError(f"Every fit failed. {fit_id.model}: {why}")
         if not ranking.ranked(results):
-            raise InputError(f"No model gives what {config.metric} needs. Name another metric.")
+            lack = results.lacks(results.models[0], results.main_metric)
+            raise InputError(f"{lack} Mend the metric or name another; stored fits are kept.")
+        if self.pickled_metric:
+            files[own_metric.FILE] = self.pickled_metric
+            findings["headline"] = ranking.headline(results)
         details = {
             "headline": f"{ranking.ranked(results)[0]}.{results.main_metric}",
             "rows_key": self._rows_key(sets),
@@ -160,15 +179,17 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             config.target,
             config.group,
             config.time,
+            config.weight,
             *(c for found in config.predictions.values() for c in found),
         ]
         if missing := [name for name in needed if name is not None and name not in data.table]:
             raise ReproduceError(f"The record's config or its data lacks {missing[0]!r}.")
+        metric = record.read(own_metric.FILE) if config.own_metric else None
         if config.predictions:
-            return cls(config, data, record.name)
+            return cls(config, data, record.name, pickled_metric=metric)
         own = archive.own_splits(record)
         plan = Plan.of(Problem.of(data, config), config, stored.recorded_models(record), own)
-        return cls(config, data, record.name, plan, own)
+        return cls(config, data, record.name, plan, own, pickled_metric=metric)
 
     @classmethod
     def load(cls, record: ReproducibilityRecord) -> Comparison:
@@ -181,6 +202,9 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
     @classmethod
     def check(cls, record: ReproducibilityRecord) -> Trust:
         return load_comparison(record).certify().found
+
+    def _runs_users_code(self, model: Model) -> bool:
+        return model.holds_users_code or bool(model.tune and self.config.own_metric)
 
     @cached_property
     def _test_sets(self) -> TestSets:
@@ -212,8 +236,11 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
                 self.retain,
             ]
         )
+        sought = self.plan.metric and [object_digest(self.plan.metric), config.positive]
         return {
-            FitId(name, split, seed): digest([shared, model.key, split, seed])
+            FitId(name, split, seed): digest(
+                [shared, model.key, split, seed, model.tune and sought]
+            )
             for name, model in self.plan.models.items()
             for seed in config.seeds
             for split in self.plan.splits
@@ -224,7 +251,18 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
         c = self.config
         trained_on = [sha256(split.train.astype("<i8").tobytes()) for split in self.own_splits]
         return digest(
-            [sets.key, c.cv, c.drop, c.group, c.time, c.categorical, c.copies, c.smoke, trained_on]
+            [
+                sets.key,
+                c.cv,
+                c.drop,
+                c.group,
+                c.time,
+                c.weight,
+                c.categorical,
+                c.copies,
+                c.smoke,
+                trained_on,
+            ]
         )
 
     def _fits(self, plan: Plan, outputs: Mapping[FitId, Output]) -> dict[FitId, Fit]:

@@ -1,5 +1,6 @@
 """One fit: a model, a split and a seed. This is the code that runs in a worker."""
 
+import math
 import sys
 import time
 import warnings
@@ -17,7 +18,9 @@ from fineness_lab.engine.seeds import resolve_seeds, seeded
 from fineness_lab.estimates import Units
 from fineness_lab.experiments.comparison.plan import Plan
 from fineness_lab.experiments.comparison.splits import Split, make_splits
-from fineness_lab.metrics.builtin import has_input, metrics_for, score
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import as_metric, has_input, metrics_for, score
+from fineness_lab.metrics.functions import MetricError
 from fineness_lab.metrics.scored import Scored
 from fineness_lab.models.estimators import chosen_params
 from fineness_lab.models.features import Features
@@ -25,7 +28,6 @@ from fineness_lab.models.fitted import Fitted, Predicted, Refused
 from fineness_lab.models.spec import Model, configured, with_params
 
 PROBE = "structure"
-_LOSSES = {True: [("log_loss", 1), ("accuracy", -1)], False: [("rmse", 1)]}
 
 
 class FitId(NamedTuple):
@@ -140,9 +142,17 @@ def single_row_ms(
 
 def _scored(plan: Plan, split: Split, predicted: Predicted) -> Scored:
     decisions = None if predicted.decisions is None else predicted.decisions[None]
-    y = plan.problem.target.y[split.test]
+    target, rows = plan.problem.target, split.test
+    groups, times = (
+        None if x is None else x[rows] for x in (plan.problem.groups, plan.problem.times)
+    )
     return Scored(
-        y, predicted.scores[None], Units(len(y)), decisions=decisions, kind=predicted.kind
+        target.y[rows],
+        predicted.scores[None],
+        Units(len(rows), groups=groups, times=times),
+        decisions=decisions,
+        kind=predicted.kind,
+        **target.meaning(rows, plan.config.positive),
     )
 
 
@@ -152,6 +162,8 @@ def _described(model: Model, fitted: Fitted) -> dict[str, Any]:
         "device_attempted": fitted.device,
         "device_effective": fitted.device,
     }
+    if fitted.unweighted:
+        facts["unweighted"] = True
     if not model.builtin and fitted.estimator is not None:
         facts |= fitted.encoding_facts() | {"search_chose": chosen_params(fitted.estimator)}
     if fitted.device != "cpu" and "torch" in sys.modules:
@@ -167,17 +179,18 @@ def _tuned_params(plan: Plan, model: Model, train: np.ndarray, seed: int) -> dic
     from fineness_lab.models.tuning import search
 
     inner = make_splits(plan.problem, "3x1", seed, rows=train)
+    usual = ("log_loss", "accuracy") if plan.problem.target.classes else ("rmse",)
+    wanted = [*filter(None, [plan.metric]), *map(as_metric, usual)]
 
     def losses(params: dict[str, Any]) -> Iterator[float]:
         total = 0.0
         for done, split in enumerate(inner, 1):
             scored = _scored(plan, split, plan.fit(with_params(model, params), split, seed)[1])
-            name, sign = next(
-                loss
-                for loss in _LOSSES[scored.is_classification]
-                if has_input(scored.gives, loss[0])
-            )
-            total += sign * score(scored, name).value
+            metric = next(m for m in wanted if scoring.can_read(m, scored.gives))
+            try:
+                total -= metric.sign * scoring.value(metric, scored)
+            except MetricError:
+                total = math.inf
             yield total / done
 
     return search(model.search_space, losses, model.tune, seed).best_params

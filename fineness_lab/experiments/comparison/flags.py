@@ -27,7 +27,7 @@ class Flag:
     ----------
     kind : str
         structure, leak and beforehand hold back every verdict. The others are suspect, id, date,
-        copies, labels, encoded, search, seed, baseline and failure.
+        copies, labels, encoded, search, weights, metric, seed, baseline and failure.
     text : str
         The same in words.
     columns : tuple of str
@@ -142,6 +142,10 @@ def _handling_flags(results: Results, model: str) -> Iterator[Flag]:
         shown = "; ".join(f"{params} ({count})" for params, count in chosen.most_common(3))
         more = "; and others" * (len(chosen) > 3)
         yield Flag("search", f"In its {len(fits)} fits, the search of {model} chose {shown}{more}.")
+    if any(fit.record.get("unweighted") for fit in fits.values()):
+        yield Flag("weights", f"{model} takes no sample_weight, so it was fitted without weights.")
+    if results.config.metric and (why := results.lacks(model, results.main_metric)):
+        yield Flag("metric", why)
     first, *others = results.seeds(model)
     twins = [(fit, fits.get(i._replace(seed=first))) for i, fit in fits.items() if i.seed != first]
     if (
@@ -159,10 +163,10 @@ def _loses_to_a_constant(results: Results, model: str) -> bool:
         return False
     if not results.classes:
         return results.metric(model, "r2").value < 0
-    counts = np.bincount(results.scored(model).y).tolist()
-    return results.main_metric == "accuracy" and results.metric(model).value < max(counts) / sum(
-        counts
-    )
+    scored = results.scored(model)
+    commonest = np.bincount(scored.y, scored.w).max() / len(scored.y)
+    counts = results.config.metric in ("", "accuracy")
+    return counts and results.metric(model, "accuracy").value < commonest - 1e-12
 
 
 def _design_flags(results: Results) -> list[Flag]:

@@ -14,7 +14,9 @@ from fineness_lab.experiments.comparison.results import Results
 
 SCHEMA_VERSION = 2
 FIT_FILE = re.compile(r"(.+)_ss(\d+)_ms(\d+)\.json")
-OURS = re.compile(r".+_ss\d+(_ms\d+)?\.(json|((pred|score|decision)\.)?npy)|groups\.npy|times\.npy")
+OURS = re.compile(
+    r".+_ss\d+(_ms\d+)?\.(json|((pred|score|decision)\.)?npy)|(groups|times|weights)\.npy"
+)
 RESERVED = ("runs", "report", "smoke", "artifacts", "registry", "evidence", "models")
 
 
@@ -49,7 +51,11 @@ def holds_comparison(folder: Path) -> bool:
 
 def format_files(results: Results, record: ReproducibilityRecord) -> dict[str, bytes]:
     sets = results.test_sets
-    arrays = {"groups.npy": sets.groups, "times.npy": sets.times}
+    arrays = {
+        "groups.npy": sets.groups,
+        "times.npy": sets.times,
+        "weights.npy": sets.target.weights,
+    }
     for split, rows in sets.tests.items():
         arrays |= {f"y_test_ss{split}.npy": sets.target.y[rows], f"idx_test_ss{split}.npy": rows}
     files = {name: array_bytes(array) for name, array in arrays.items() if array is not None}

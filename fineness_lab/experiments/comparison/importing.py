@@ -54,7 +54,8 @@ def imported_results(folder: Path, record: ReproducibilityRecord | None, data: A
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder} holds a malformed record: {error!r}.") from None
     name = str(manifest.get("dataset") or folder.name)
-    metric = config.metric or next(iter(metrics_for(bool(sets.target.classes))))
+    metric = "" if config.own_metric else config.metric
+    kept = recorded_estimates(record.metrics, record.errors) if record else {}
     if record:
         source = Source(config, partial(checked_data, record, data))
     else:
@@ -65,7 +66,7 @@ def imported_results(folder: Path, record: ReproducibilityRecord | None, data: A
         config = ComparisonConfig(
             task=sets.target.task, metric=metric, positive=config.positive, seeds=config.seeds
         )
-    return Results(name, config, sets, fits, source, without_arrays=recorded)
+    return Results(name, config, sets, fits, source, without_arrays=recorded, recorded=kept)
 
 
 def _fits(folder: Path, order: list[str], has_arrays: bool) -> dict[FitId, Fit]:
@@ -130,8 +131,9 @@ def _test_sets(
             raise InputError(f"{name} has the wrong shape, or probabilities that do not sum to 1.")
     classes = manifest.get("classes") or (list(range(shape[0])) if shape else None)
     key = manifest.get("pairing_key") or digest([sha256(a.tobytes()) for a in (y, *tests.values())])
-    groups, times = (array(n) if n in hashes else None for n in ("groups.npy", "times.npy"))
-    return TestSets(Target(y, classes), tests, key, schemes.pop()[0], groups, times)
+    extras = ("groups.npy", "times.npy", "weights.npy")
+    groups, times, weights = (array(name) if name in hashes else None for name in extras)
+    return TestSets(Target(y, classes, weights), tests, key, schemes.pop()[0], groups, times)
 
 
 def _outline(manifest: dict[str, Any], fits: dict[FitId, Fit], good: dict[FitId, Fit]) -> TestSets:

@@ -8,6 +8,7 @@ import numpy as np
 from fineness_lab.experiments.comparison.config import ComparisonConfig
 from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.splits import Split, make_splits
+from fineness_lab.metrics.metric import Metric
 from fineness_lab.models.fitted import Fitted, Predicted
 from fineness_lab.models.fitting import fit_and_predict
 from fineness_lab.models.spec import Model, configured
@@ -17,13 +18,17 @@ SMOKE_TRAIN_ROWS, SMOKE_TEST_ROWS = 500, 200
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`available` has the sizes of the splits before a smoke run cut them down."""
+    """`available` has the sizes of the splits before a smoke run cut them down.
+
+    `metric` is what tuning seeks, if the run named one.
+    """
 
     problem: Problem
     splits: dict[int, Split]
     models: dict[str, Model]
     config: ComparisonConfig
     available: dict[int, tuple[int, int]] = field(default_factory=dict)
+    metric: Metric | None = None
 
     @classmethod
     def of(

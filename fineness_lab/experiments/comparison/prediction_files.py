@@ -20,6 +20,7 @@ def compare_prediction_files(
     key: str | None = None,
     group: str | None = None,
     time: str | None = None,
+    weight: str | None = None,
     **options: Any,
 ) -> Comparison:
     """Each prediction is a file or a column of `truth`, whose other columns are features.
@@ -28,7 +29,7 @@ def compare_prediction_files(
     apart. With no such column, rows line up by position.
     """
     table = read_table(truth)
-    roles = {"y": target, "groups": group, "times": time}
+    roles = {"y": target, "groups": group, "times": time, "weight": weight}
     roles = {role: find_column(table.columns, name) for role, name in roles.items() if name}
     used, found = set(roles.values()), {}
     for model, source in predictions.items():

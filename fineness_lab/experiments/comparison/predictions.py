@@ -9,13 +9,14 @@ import pandas as pd
 
 from fineness_lab.engine.data import load_data
 from fineness_lab.engine.store import DEFAULT_OUT, output_root
-from fineness_lab.errors import InputError, require_choice
+from fineness_lab.errors import InputError
 from fineness_lab.experiments.comparison.class_columns import columns_of_classes, require_plausible
 from fineness_lab.experiments.comparison.comparison import Comparison
 from fineness_lab.experiments.comparison.config import ComparisonConfig
 from fineness_lab.experiments.comparison.experiment import ComparisonExperiment
+from fineness_lab.experiments.comparison.own_metric import with_metric
 from fineness_lab.experiments.comparison.problem import Target, class_numbers_of, read_target
-from fineness_lab.metrics.builtin import metrics_for
+from fineness_lab.metrics.builtin import MetricLike
 from fineness_lab.tables import label_codes, tidy_frame
 from fineness_lab.tables.frames import as_column
 
@@ -33,7 +34,8 @@ def compare_predictions(
     positive: Any = None,
     classes: Sequence[Any] | None = None,
     task: str | None = None,
-    metric: str | None = None,
+    metric: MetricLike | None = None,
+    weight: Any = None,
     name: str = "predictions",
     study: str | None = None,
     out: str | Path | None = DEFAULT_OUT,
@@ -59,8 +61,10 @@ def compare_predictions(
         Every label, in the order of the columns.
     task : {"classification", "regression"}, optional
         By default it is found from `y` and the predictions.
-    metric : str, optional
-        What the headline, the slices and the swap judge.
+    metric : str, scorer or Metric, optional
+        What the headline, the slices and the swap judge, as for `Comparison.metric`.
+    weight : array, optional
+        Each row's weight in every metric.
     name : str
         The data set's name, and so its folder's.
     study : str, optional
@@ -102,6 +106,9 @@ def compare_predictions(
     for role, values in (("group", groups), ("time", times)):
         if values is not None:
             columns[f"({role})"] = lined_up(f"{role}s", values).iloc[:, 0]
+    if weight is not None:
+        columns["(weight)"] = lined_up("weight", weight).iloc[:, 0].rename("(weight)")
+        target = target.weighted(columns["(weight)"])
     names, assumed = {}, []
     for model, frame in frames.items():
         what, places = f"The predictions {model!r}", None
@@ -112,23 +119,23 @@ def compare_predictions(
         names[model] = [f"({model} {i})" for i in range(matrix.shape[1])]
         columns |= dict(zip(names[model], matrix.T, strict=True))
     require_plausible(assumed, target)
-    available = metrics_for(bool(target.classes))
-    require_choice("metric", metric := metric or next(iter(available)), available)
     config = ComparisonConfig(
         target="(target)",
         task=target.task,
-        metric=metric,
         positive=chosen,
         group=None if groups is None else "(group)",
         time=None if times is None else "(time)",
+        weight=None if weight is None else "(weight)",
         study=None if study is None else str(study),
         predictions=names,
         classes=target.classes,
         features=list(table.columns),
     )
+    config, pickled_metric = with_metric(config, metric, target)
     data = load_data(pd.concat([pd.DataFrame(columns, copy=False), table], axis=1))
     root = None if out is None else output_root(out)
-    return ComparisonExperiment(config, data, str(name)).recorded(root, keep_data=keep_data)
+    experiment = ComparisonExperiment(config, data, str(name), pickled_metric=pickled_metric)
+    return experiment.recorded(root, keep_data=keep_data)
 
 
 def _lined_up(what: str, values: Any, index: pd.Index | None, n: int) -> pd.DataFrame:

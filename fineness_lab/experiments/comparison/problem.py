@@ -25,6 +25,7 @@ class Target:
 
     y: np.ndarray
     classes: list[Any] | None
+    weights: np.ndarray | None = None
 
     @property
     def task(self) -> str:
@@ -37,6 +38,29 @@ class Target:
     @property
     def known(self) -> np.ndarray:
         return np.flatnonzero(self.y >= 0 if self.classes else ~np.isnan(self.y))
+
+    def meaning(self, rows: np.ndarray, positive: int | None) -> dict[str, Any]:
+        """What `Scored` must know of these rows, besides their targets."""
+        return {
+            "weights": None if self.weights is None else self.weights[rows],
+            "classes": tuple(self.classes) if self.classes else None,
+            "positive": self.classes[positive] if self.classes and positive is not None else None,
+        }
+
+    def weighted(self, column: pd.Series) -> "Target":
+        name, rows = f"The weight column {column.name!r}", self.known
+        try:
+            weights = column.to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} must hold numbers: {error}.") from None
+        if (bad := rows[~(np.isfinite(weights[rows]) & (weights[rows] >= 0))]).size:
+            raise InputError(
+                f"{name} must be finite and at least 0. It is {weights[bad[0]]:g} in row "
+                f"{bad[0] + 1}, and is not so in {len(bad):,} in all."
+            )
+        if not weights[rows].any():
+            raise InputError(f"{name} is 0 in every row.")
+        return replace(self, weights=weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +81,7 @@ class Problem:
     def of(cls, data: RunData, config: ComparisonConfig) -> "Problem":
         table = data.table
         target = read_target(table[config.target], config.task)
+        target = target.weighted(table[config.weight]) if config.weight else target
         if not (names := config.feature_names(list(table.columns))):
             raise InputError("No feature is left once the target and dropped columns are removed.")
         whole = Features.of(
@@ -73,6 +98,7 @@ class Problem:
             groups = group_codes(table[config.group], target.known)
         copies = find_copies(whole, features, target.y, times, config)
         metadata = {} if config.group is None else {"groups": table[config.group].to_numpy()}
+        metadata |= {} if target.weights is None else {"sample_weight": target.weights}
         written = _written(data.form.restored(table[[config.target]])[config.target], target)
         training = Training(
             features,

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from fineness_lab.estimates import Estimate, judge
+from fineness_lab.estimates import Estimate, Units, judge
 from fineness_lab.estimates.digits import interval_text, with_interval
 from fineness_lab.experiments.comparison.config import OWN_SPLITS
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.metrics.builtin import as_metric
-
-RELATIVE = ("rmse", "mae")
+from fineness_lab.metrics.builtin import MetricLike, score
 
 
 def design(results: Results) -> str:
@@ -30,15 +29,31 @@ def design(results: Results) -> str:
     return f"{sets.target.task}, {tested}, {scheme}"
 
 
-def ranked(results: Results) -> list[str]:
+def ranked(results: Results, metric: MetricLike | None = None) -> list[str]:
     """Best first, on the splits that all completed. Those that lack the metric are left out."""
-    sign = as_metric(results.main_metric).sign
-    models = [model for model in results.models if results.has(model, results.main_metric)]
-    shared = results.completed(*models) or None
-    return sorted(
-        models,
-        key=lambda m: np.nan_to_num(-sign * results.metric(m, splits=shared).value, nan=np.inf),
-    )
+    metric = results.main_metric if metric is None else metric
+    models = [model for model in results.models if results.has(model, metric)]
+    sign, shared = results.sign(metric), results.completed(*models) or None
+    values = {m: -sign * results.metric(m, metric, splits=shared).value for m in models}
+    return sorted(models, key=lambda model: np.nan_to_num(values[model], nan=np.inf))
+
+
+def pair(
+    results: Results,
+    a: str | None = None,
+    b: str | None = None,
+    metric: MetricLike | None = None,
+    failed_too: bool = False,
+) -> tuple[str, str]:
+    """Two model names; by default the first, and the best of the rest."""
+    names = [*dict.fromkeys(fit.model for fit in results.fits)] if failed_too else results.models
+    a = next((name for name in names if name != b), names[0]) if a is None else a
+    if b is None:
+        b = next((name for name in (*ranked(results, metric), *names) if name != a), a)
+    for name in (a, b):
+        if name not in names:
+            results.successes(name)
+    return a, b
 
 
 def headline(results: Results, others: int = 0) -> str:
@@ -47,34 +62,58 @@ def headline(results: Results, others: int = 0) -> str:
     `others` counts the candidates of other runs on the same question.
     """
     order, metric = ranked(results), results.main_metric
+    alone = f"{order[0]} has {metric} {with_interval(results.metric(order[0], metric))}."
+    if results.is_only_recorded(metric):
+        return str(results.findings.get("headline", alone))
     if len(order) == 1 or not (shared := results.completed(*order[:2])):
-        return f"{order[0]} has {metric} {with_interval(results.metric(order[0]))}."
-    sign = as_metric(metric).sign
-    first, second = sorted(order[:2], key=lambda m: -sign * results.metric(m, splits=shared).value)
-    difference = results.difference(*((first, second) if sign > 0 else (second, first)))
-    gap = judge(difference, at_least=0, simultaneous=math.comb(len(order), 2) + others)
+        return alone + _context(results, order[:1], True, 1)
+    sign, tests = results.sign(metric), math.comb(len(order), 2) + others
+    first, second = sorted(
+        order[:2], key=lambda m: -sign * results.metric(m, metric, splits=shared).value
+    )
+    gap = judge(_lead(results, first, second, metric), at_least=0, simultaneous=tests)
     size = f"{gap.estimate} {interval_text(gap.low, gap.high, gap.estimate.se)}"
     if len(shared) < len(results.test_sets.tests):
         size += (
             f" on the {len(shared)} of {len(results.test_sets.tests)} splits that both completed"
         )
     if abs(gap.estimate.value) <= 1e-9 * gap.estimate.se:
-        return f"No clear winner on {metric}: {first} and {second} are level, {size}."
-    if gap.low > 0:
-        return f"{first} is best on {metric}: it leads {second} by {size}."
-    return f"No clear winner on {metric}: {first} leads {second} by {size}, which may be noise."
+        text = f"No clear winner on {metric}: {first} and {second} are level, {size}."
+    elif gap.low > 0:
+        text = f"{first} is best on {metric}: it leads {second} by {size}."
+    else:
+        text = f"No clear winner on {metric}: {first} leads {second} by {size}, which may be noise."
+    return text + _context(results, [first, second, *order[2:]], gap.low > 0, tests)
 
 
-def quality_drop(old: Estimate, new: Estimate, metric: str) -> Estimate:
-    """How much worse `new` is. For RMSE and MAE it is a share of `old`."""
-    if metric not in RELATIVE:
-        return (old - new if as_metric(metric).sign > 0 else new - old).named(f"{metric} drop")
-    if not old.value or not new.value:
-        # A perfect model has no scale of its own: any error at all is then past every limit.
-        return ((new - old) / (old.value or new.value * 1e-6 or 1.0)).named(f"{metric} rise")
-    return (ratio(new, old) - 1).named(f"{metric} rise")
+def _lead(results: Results, a: str, b: str, metric: str) -> Estimate:
+    return results.difference(*((a, b) if results.sign(metric) > 0 else (b, a)), metric)
 
 
-def ratio(a: Estimate, b: Estimate) -> Estimate:
-    """a / b for positive quantities, with its interval formed on the log scale."""
-    return (a.log() - b.log()).exp()
+def _context(results: Results, order: list[str], is_clear: bool, tests: int) -> str:
+    """Where no metric was named: what a constant scores, and what the other metrics say."""
+    if results.config.metric or not results.classes or results.without_arrays is not None:
+        return ""
+    (first, *rest), main, scored = order, results.main_metric, results.scored(order[0])
+    shares = np.bincount(scored.y, scored.w, len(results.classes)) / len(scored.y)
+    constant = replace(scored, predicted=np.tile(shares, (1, len(scored.y), 1)), folds=None)
+    constant = replace(constant, units=Units(len(scored.y)), decisions=None, kind="probabilities")
+    baseline, own = score(constant, main).value, results.metric(first, main).value
+    text = f" A constant scores {baseline:.3g}, against {own:.3g} for {first}."
+    # Any model that beats the leader is news, and so is any lead where the headline shows none.
+    pairs = [(other, first) for other in rest] + [(first, other) for other in rest[: not is_clear]]
+    for a, b in pairs:
+        names = [
+            name
+            for name in ("accuracy", "auc", "log_loss")
+            if name != main and results.has(a, name) and results.has(b, name)
+        ]
+        if results.completed(a, b) and (
+            won := [
+                name
+                for name in names
+                if _lead(results, a, b, name).ci(simultaneous=tests * len(names))[0] > 0
+            ]
+        ):
+            return f"{text} But {a} is clearly better than {b} on {' and '.join(won)}."
+    return text

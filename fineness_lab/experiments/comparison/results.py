@@ -5,15 +5,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+from fineness_lab.engine.objects import object_digest
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.joint import over_seeds
 from fineness_lab.experiments.comparison.config import ComparisonConfig
 from fineness_lab.experiments.comparison.fit import Fit, FitId
+from fineness_lab.experiments.comparison.own_metric import given_metric
 from fineness_lab.experiments.comparison.problem import columns_named
 from fineness_lab.experiments.comparison.source import Source
 from fineness_lab.experiments.comparison.test_sets import TestSets
-from fineness_lab.metrics.builtin import has_input, metrics_for, score
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import MetricLike, as_metric, metrics_for
+from fineness_lab.metrics.functions import MetricError
+from fineness_lab.metrics.metric import Metric
 from fineness_lab.metrics.scored import KINDS, Scored
 from fineness_lab.models.features import Features
 
@@ -25,6 +30,9 @@ _MOST_RECENT = 48
 class Results:
     """`findings` holds what the run found about its table. Where the arrays were left behind, as
     a repository may leave them, `without_arrays` has the metrics as they were recorded.
+
+    `own_metric` is the user's function, if the run was judged on one and was made in this process.
+    A stored run does not load it, and has only the `recorded` values.
     """
 
     name: str
@@ -34,6 +42,8 @@ class Results:
     source: Source
     findings: Mapping[str, Any] = field(default_factory=dict)
     without_arrays: Mapping[str, Estimate] | None = None
+    own_metric: Metric | None = None
+    recorded: Mapping[str, Estimate] = field(default_factory=dict)
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,14 +88,55 @@ class Results:
         return self.source.features
 
     @property
+    def default_metric(self) -> str:
+        """What a call that names no metric gets: the run's own, or else accuracy or RMSE."""
+        return self.config.metric or next(iter(metrics_for(self.classes is not None)))
+
+    @cached_property
     def main_metric(self) -> str:
-        return self.config.metric
+        """What the headline ranks by. The Brier score sees more than accuracy does."""
+        is_open = self.classes and not self.config.metric
+        fits_all = is_open and all(self.has(model, "brier") for model in self.models)
+        return "brier" if fits_all else self.default_metric
 
     @property
     def metric_names(self) -> list[str]:
         """Those that at least one model can be scored on."""
-        names = metrics_for(self.classes is not None)
+        usual = metrics_for(self.classes is not None)
+        names = [*usual] if self.main_metric in usual else [self.main_metric, *usual]
         return [name for name in names if any(self.has(model, name) for model in self.models)]
+
+    @property
+    def workable_metric(self) -> str:
+        """The default metric, unless this run was stored and that is the user's function."""
+        return self.metric_names[1] if self.is_only_recorded(None) else self.default_metric
+
+    def is_only_recorded(self, metric: MetricLike | None) -> bool:
+        is_own = bool(self.config.own_metric) and metric in (None, self.config.metric)
+        return is_own and self.own_metric is None
+
+    def resolve(
+        self, metric: MetricLike | None, threshold: float | str | None = None, positive: Any = None
+    ) -> Metric:
+        """None is the default metric."""
+        if self.is_only_recorded(metric):
+            raise InputError(
+                f"This run was judged on your own metric {self.config.metric}, and opening it runs "
+                "no code. Pass that metric, or another, as metric=."
+            )
+        if metric is None or metric == self.config.metric:
+            return as_metric(self.own_metric or self.default_metric, threshold, positive)
+        return given_metric(metric, threshold, positive)
+
+    def sign(self, metric: MetricLike) -> int:
+        if self.config.own_metric and self.is_only_recorded(metric):
+            return 1 if self.config.own_metric.get("higher_is_better") else -1
+        return self.resolve(metric).sign
+
+    def key(self, metric: Metric) -> str:
+        """What a metric's values are cached under. A function may read variables that change."""
+        is_fixed = scoring.is_built_in(metric) or metric is self.own_metric
+        return str(metric) if is_fixed else object_digest(metric)
 
     def successes(self, model: str) -> dict[FitId, Fit]:
         if model not in self._successes:
@@ -99,8 +150,27 @@ class Results:
         kinds = {fit.kind for fit in self.successes(model).values()}
         return max(kinds, key=KINDS.index) if self.classes else "values"
 
-    def has(self, model: str, metric: str) -> bool:
-        return has_input(self.gives(model), metric)
+    def has(self, model: str, metric: MetricLike) -> bool:
+        return self.lacks(model, metric) is None
+
+    def lacks(self, model: str, metric: MetricLike) -> str | None:
+        """Why the model has no value of the metric, if so. Only the run's own is tried for that."""
+        if self.is_only_recorded(metric):
+            return None if f"{model}.{metric}" in self.recorded else f"{model!r} has no {metric}."
+        found = self.resolve(metric)
+        if not scoring.can_read(found, self.gives(model)):
+            return f"{model!r} has no {found}, since it gives only {self.gives(model)}."
+
+        def attempt() -> str | None:
+            try:
+                scoring.value(found, self.scored(model))
+            except MetricError as error:
+                return f"{model!r} has no {found}. {str(error).rstrip('.')}."
+            return None
+
+        is_main = isinstance(metric, str) or scoring.is_built_in(found) or found is self.own_metric
+        tried = is_main and str(found) == self.config.metric and self.without_arrays is None
+        return self.cached(("lacks", model), attempt) if tried else None
 
     def seeds(self, model: str) -> list[int]:
         found = {fit_id.seed for fit_id in self.successes(model)}
@@ -136,49 +206,49 @@ class Results:
     def metric(
         self,
         model: str,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         *,
         seed: int | None = None,
         splits: tuple[int, ...] | None = None,
     ) -> Estimate:
-        name = metric or self.main_metric
-        require_choice("metric", name, metrics_for(self.classes is not None))
-        if not self.has(model, name):
-            raise InputError(f"{model!r} has no {name}, since it gives only {self.gives(model)}.")
-        if self.without_arrays and seed is None and f"{model}.{name}" in self.without_arrays:
-            return self.without_arrays[f"{model}.{name}"]
+        name = self.default_metric if metric is None else metric
+        if seed is None and isinstance(name, str):
+            kept = self.recorded if self.is_only_recorded(name) else self.without_arrays or {}
+            if f"{model}.{name}" in kept:
+                return kept[f"{model}.{name}"].named(name)
+        found = self.resolve(name)
+        scoring.require_task(found, self.test_sets.target.task)
+        if why := self.lacks(model, name):
+            raise InputError(why)
         if seed is None and len(seeds := self.scored_seeds(model, splits)) > 1:
             splits = self.completed(model) if splits is None else splits
-            each = tuple(self.metric(model, metric, seed=s, splits=splits) for s in seeds)
+            each = tuple(self.metric(model, name, seed=s, splits=splits) for s in seeds)
             return self.recent(each, lambda: over_seeds(each))
-        scored = self.scored(model, splits, seed)
-        return self.cached((scored, name), lambda: score(scored, name))
+        scored, key = self.scored(model, splits, seed), self.key(found)
+        cache = (
+            self.cached
+            if key in (self.main_metric, *metrics_for(bool(self.classes)))
+            else self.recent
+        )
+        return cache((scored, key), lambda: scoring.estimate(found, scored))
 
-    def difference(self, a: str, b: str, metric: str | None = None) -> Estimate:
+    def difference(self, a: str, b: str, metric: MetricLike | None = None) -> Estimate:
         """`a` minus `b`, paired, on the splits that both completed."""
-        splits = self.completed(a, b)
+        splits, name = self.completed(a, b), self.resolve(metric)
         difference = self.metric(a, metric, splits=splits) - self.metric(b, metric, splits=splits)
-        return difference.named(f"{metric or self.main_metric}, {a} minus {b}")
+        return difference.named(f"{name}, {a} minus {b}")
 
     def recorded_metrics(self) -> dict[str, Any]:
         metrics: dict[str, Any] = {}
+        usual = metrics_for(self.classes is not None)
+        by_seed = self.config.metric if self.config.metric in usual else next(iter(usual))
         for model in self.models:
             names = [name for name in self.metric_names if self.has(model, name)]
             only = self.seeds(model)[0] if self.config.recorded_seeds == "first" else None
             metrics |= {f"{model}.{name}": self.metric(model, name, seed=only) for name in names}
-            for seed in self.seeds(model)[1:] if self.main_metric in names else ():
-                metrics[f"{model}.{self.main_metric}.seed{seed}"] = self.metric(model, seed=seed)
+            for seed in self.seeds(model)[1:] if by_seed in names else ():
+                metrics[f"{model}.{by_seed}.seed{seed}"] = self.metric(model, by_seed, seed=seed)
         return metrics | {"fits_completed": len(self.fits) - len(self.failures)}
-
-    def pair(self, a: str | None, b: str | None, failed_too: bool = False) -> tuple[str, str]:
-        """Two model names; by default the first two."""
-        names = list(dict.fromkeys(fit.model for fit in self.fits)) if failed_too else self.models
-        a = next((name for name in names if name != b), names[0]) if a is None else a
-        b = next((name for name in names if name != a), a) if b is None else b
-        for name in (a, b):
-            if name not in names:
-                self.successes(name)
-        return a, b
 
     def columns(self, names: Any) -> tuple[str, ...]:
         return tuple(columns_named(self.source.data.table, names, "slice column")) if names else ()

@@ -19,10 +19,11 @@ from fineness_lab.experiments.comparison.config import OWN_SPLITS, ComparisonCon
 from fineness_lab.experiments.comparison.experiment import ComparisonExperiment
 from fineness_lab.experiments.comparison.fit import run_task
 from fineness_lab.experiments.comparison.folder_format import folder_name
+from fineness_lab.experiments.comparison.own_metric import with_metric
 from fineness_lab.experiments.comparison.plan import Plan
 from fineness_lab.experiments.comparison.problem import Problem, class_numbers_of, columns_named
 from fineness_lab.experiments.comparison.splits import checked_splits, parse_cv
-from fineness_lab.metrics.builtin import metrics_for
+from fineness_lab.metrics.builtin import MetricLike
 from fineness_lab.models.estimators import estimator_type
 from fineness_lab.models.spec import Model, new_estimator, resolve_models, sklearn_settings
 from fineness_lab.tables import BUILTIN, find_column
@@ -43,7 +44,8 @@ def compare(
     name: str | None = None,
     study: str | None = None,
     task: str | None = None,
-    metric: str | None = None,
+    metric: MetricLike | None = None,
+    weight: Any = None,
     positive: Any = None,
     categorical: Iterable[str] | str = (),
     preprocess: str = "ordinal",
@@ -96,10 +98,14 @@ def compare(
         Only runs of the same study count as attempts at one question.
     task : {"classification", "regression"}, optional
         By default it is found from the target and the estimators.
-    metric : str, optional
-        What the headline, the slices and the swap judge. By default accuracy, or RMSE.
+    metric : str, scorer or Metric, optional
+        What the headline, the slices, the swap and `tune` judge, as for `Comparison.metric`. By
+        default the headline uses the Brier score or RMSE, and a swap holds accuracy and AUC.
+    weight : str or array, optional
+        Each row's weight, in fitting and in every metric. It is no feature.
     positive : optional
-        Which of two classes is the positive one. By default the last in sorted order.
+        The class that a recall, a cost or a threshold is about. Labels such as 1, True and
+        ``"yes"`` need no naming.
     categorical : str or list of str
         Columns of numbers that built-in models should treat as categories.
     preprocess : {"ordinal", "native"}
@@ -159,6 +165,7 @@ def compare(
         target="target" if target is None and is_builtin else target,
         group=group,
         time=time,
+        weight=weight,
     )
     table = loaded.table
     if roles["target"] is None:
@@ -171,6 +178,7 @@ def compare(
         task=task or _task_of(specs, table[roles["target"]]),
         group=roles["group"],
         time=roles["time"],
+        weight=roles["weight"],
         study=None if study is None else str(study),
         models={name: model.stored[0] for name, model in specs.items()},
         cv=OWN_SPLITS if own else _scheme(cv, forward=time is not None),
@@ -190,23 +198,21 @@ def compare(
         and require_number("memory_limit_mb", memory_limit_mb, 1e-3),
         smoke=bool(smoke),
     )
-    if config.target in (config.group, config.time, *config.drop):
+    if config.target in (config.group, config.time, config.weight, *config.drop):
         raise InputError(
-            f"The target {config.target!r} cannot also be dropped, the group or the time."
+            f"The target {config.target!r} cannot also be dropped, the group, time or weight."
         )
     problem = Problem.of(loaded, config)
     for model in specs.values():
         features = problem.features.without(model.drop)
         if model.builtin:
             features.require_finite()
-    if metric is not None:
-        require_choice("metric", metric, metrics_for(bool(problem.target.classes)))
     config = replace(
         config,
         task=problem.target.task,
-        metric=metric or next(iter(metrics_for(bool(problem.target.classes)))),
         positive=None if positive is None else class_numbers_of([positive], problem.target)[0],
     )
+    config, pickled_metric = with_metric(config, metric, problem.target)
     splits = checked_splits(cv, problem) if own else []
     plan = Plan.of(problem, config, specs, splits)
     reading = replace(loaded.reading, left_out=len(table) - len(problem.target.known))
@@ -224,6 +230,7 @@ def compare(
         splits,
         retain,
         facts,
+        pickled_metric,
     )
     root = None if out is None else output_root(out)
     root = root / "smoke" / new_run_id() if root and smoke else root

@@ -8,9 +8,10 @@ from fineness_lab.errors import require_choice
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison.calibration import Calibration, Line, calibration_of
 from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
-from fineness_lab.experiments.comparison.ranking import quality_drop
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import scores_within, tested_places
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import MetricLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +37,18 @@ class SliceView:
         """Among how many slices this one was chosen, which its intervals must allow for."""
         return len(tested_places(self.results, self.splits, self.by)) if self.name else 1
 
-    def metric(self, model: str, metric: str) -> Estimate:
+    def metric(self, model: str, metric: MetricLike) -> Estimate:
         if self.name is None:
             return self.results.metric(model, metric, splits=self.splits)
-        return scores_within(self.results, model, self.splits, metric, self.by)[self.name]
+        return scores_within(
+            self.results, model, self.splits, self.results.resolve(metric), self.by
+        )[self.name]
 
-    def drop(self, metric: str) -> Estimate:
+    def drop(self, metric: MetricLike) -> Estimate:
         """What is lost from `a` to `b`."""
-        return quality_drop(self.metric(self.a, metric), self.metric(self.b, metric), metric)
+        return scoring.drop(
+            self.results.resolve(metric), self.metric(self.a, metric), self.metric(self.b, metric)
+        )
 
     def disagreements(self) -> Disagreements:
         results = self.results

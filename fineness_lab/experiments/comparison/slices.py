@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable
-from fineness_lab.errors import InputError, require_choice
-from fineness_lab.estimates import Estimate, Units
+from fineness_lab.errors import InputError
+from fineness_lab.estimates import Estimate, Units, effective_tests
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.comparison.flags import suspects_of
-from fineness_lab.experiments.comparison.ranking import quality_drop
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.metrics.builtin import score
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.metric import Metric
 from fineness_lab.models.features import Features
 from fineness_lab.tables.named_rows import NamedRows
 
@@ -69,7 +69,12 @@ def _rare(features: Features) -> Iterator[Trait]:
         rare = np.bincount(codes) < RARE_SHARE * len(codes)
         rare[0] = False
         if (mask := rare[codes]).mean() <= 0.5:
-            found.append((f"{features.encoder.names[column]} is a rare category", mask))
+            name = features.encoder.names[column]
+            counts = np.bincount(codes, minlength=len(rare)) * rare
+            commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            values = [str(features.encoder.levels[name][code - 1]) for code in commonest[:3]]
+            more = f" or {len(commonest) - 3:,} rarer" * (len(commonest) > 3)
+            found.append((f"{name} is a rare category: {', '.join(values)}{more}", mask))
     yield from sorted(found, key=lambda trait: -trait[1].sum())[:COLUMNS_OF_A_KIND]
 
 
@@ -119,15 +124,15 @@ def tested_places(
 
 
 def scores_within(
-    results: Results, model: str, splits: tuple[int, ...], metric: str, by: tuple[str, ...]
+    results: Results, model: str, splits: tuple[int, ...], metric: Metric, by: tuple[str, ...]
 ) -> dict[str, Estimate]:
     """A model's metric in each slice."""
 
     def compute() -> dict[str, Estimate]:
         scored, places = results.scored(model, splits), tested_places(results, splits, by)
-        return {name: score(scored.take(*part), metric) for name, part in places.items()}
+        return dict(zip(places, scoring.within_parts(metric, scored, places.values()), strict=True))
 
-    return results.recent(("scores", model, splits, metric, by), compute)
+    return results.recent(("scores", model, splits, results.key(metric), by), compute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,11 +157,17 @@ class Slices(Plottable):
         The two models, if the entries are what is lost from the first to the second.
     entries : list
         Each has a `name`, `rows`, a `model` and an `estimate`.
+    tests : float
+        How many independent tests the entries are worth.
+    relative : bool
+        Whether what is lost is a share of the first model's value.
     """
 
     metric: str
     pair: tuple[str, str] | None
     entries: list[SliceRow]
+    tests: float
+    relative: bool = False
 
     def interval(self, entry: SliceRow) -> tuple[float, float]:
         """Give one entry's share of the joint 95% interval.
@@ -170,7 +181,7 @@ class Slices(Plottable):
         -------
         tuple of float
         """
-        return entry.estimate.ci(simultaneous=len(self.entries))
+        return entry.estimate.ci(simultaneous=self.tests)
 
     def frame(self) -> pd.DataFrame:
         """Tabulate the entries.
@@ -210,25 +221,24 @@ def _rows(results: Results, splits: tuple[int, ...], by: tuple[str, ...]) -> dic
     return results.cached(("slice rows", splits, by), count)
 
 
-def _drops(results: Results, a: str, b: str, metric: str, by: tuple[str, ...]) -> list[SliceRow]:
+def _drops(results: Results, a: str, b: str, metric: Metric, by: tuple[str, ...]) -> Slices:
     splits = results.completed(a, b)
     old, new = (scores_within(results, model, splits, metric, by) for model in (a, b))
     rows = _rows(results, splits, by)
-    return [SliceRow(n, rows[n], None, quality_drop(old[n], new[n], metric)) for n in old]
+    entries = [SliceRow(n, rows[n], None, scoring.drop(metric, old[n], new[n])) for n in old]
+    tests = effective_tests([entry.estimate for entry in entries if entry.estimate.df])
+    return Slices(str(metric), (a, b), entries, tests, metric.relative)
 
 
 def slices_of(
-    results: Results, a: str | None, b: str | None, metric: str, by: tuple[str, ...]
+    results: Results, a: str | None, b: str | None, metric: Metric, by: tuple[str, ...]
 ) -> Slices:
-    require_choice("metric", metric, results.metric_names)
+    scoring.require_task(metric, results.test_sets.target.task)
     if a is not None and b is not None:
-        drops = results.recent(
-            ("drops", a, b, metric, by), lambda: _drops(results, a, b, metric, by)
-        )
-        return Slices(metric, (a, b), drops)
-    models = (
-        [chosen] if (chosen := a or b) else [m for m in results.models if results.has(m, metric)]
-    )
+        key = ("drops", a, b, results.key(metric), by)
+        return results.recent(key, lambda: _drops(results, a, b, metric, by))
+    able = [model for model in results.models if results.has(model, metric)]
+    models = [chosen] if (chosen := a or b) else able
     scores = {m: scores_within(results, m, results.completed(m), metric, by) for m in models}
     entries = [
         SliceRow(
@@ -238,4 +248,4 @@ def slices_of(
         for model in models
         if name in scores[model]
     ]
-    return Slices(metric, None, entries)
+    return Slices(str(metric), None, entries, max(len(entries), 1))

@@ -48,3 +48,8 @@ class Source:
             return None
         names = self.config.feature_names(list(table.columns))
         return Features.of(table[names]) if names else None
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the run had features, which can no longer be found."""
+        return bool(self.config.models or self.config.features) and self.features is None

@@ -16,6 +16,7 @@ def supplied_fits(data: RunData, config: ComparisonConfig) -> tuple[TestSets, di
     target = Target(
         table[config.target].to_numpy(np.intp if config.classes else float), config.classes
     )
+    target = target.weighted(table[config.weight]) if config.weight else target
     rows, groups, times = target.known, None, None
     if config.group:
         groups = group_codes(table[config.group], rows)

@@ -1,72 +1,71 @@
-"""Can the candidate replace the incumbent? Each check holds an interval against a limit."""
+"""Can the candidate replace the incumbent? First: is it better? Then: what else changes?"""
 
-from __future__ import annotations
-
-import math
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable
-from fineness_lab.errors import require_choice, require_number
-from fineness_lab.estimates import Decision, Estimate, judge, overall
-from fineness_lab.estimates.digits import interval_text
+from fineness_lab.estimates import Estimate, overall
+from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
-from fineness_lab.experiments.comparison.costs import MIN_MEMORY_MB, costs_of
+from fineness_lab.experiments.comparison import swap_checks
+from fineness_lab.experiments.comparison.costs import costs_of
 from fineness_lab.experiments.comparison.disagreement import disagreements_of
-from fineness_lab.experiments.comparison.ranking import RELATIVE, quality_drop, ratio
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.experiments.comparison.slices import scores_within, slices_of
+from fineness_lab.experiments.comparison.slices import Slices, slices_of
 from fineness_lab.experiments.comparison.stored import Origin
+from fineness_lab.experiments.comparison.swap_checks import (
+    LIMIT_OF,
+    REPORTED,
+    SwapCheck,
+    SwapLimits,
+    direct,
+    judged,
+    unmeasured,
+)
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import as_metric
+from fineness_lab.metrics.metric import Metric
 from fineness_lab.tables.named_rows import NamedRows
 
-MIN_SLICE_ROWS = 30
-
-
-@dataclass(frozen=True)
-class SwapLimits:
-    """Drops in RMSE and MAE are shares of the incumbent's. None switches a check off."""
-
-    max_failed_splits: int | None = 0
-    max_quality_drop: float | None = 0.01
-    max_disagreement: float | None = 0.05
-    max_confident_disagreement: float | None = 0.01
-    max_ece_increase: float | None = 0.02
-    max_slice_drop: float | None = 0.05
-    max_latency_ratio: float | None = 2.0
-    max_memory_ratio: float | None = 1.5
-
-
-@dataclass(frozen=True)
-class SwapCheck:
-    """`decision` holds the interval, for the checks that have one."""
-
-    check: str
-    observed: float | None
-    limit: float | None
-    verdict: str
-    note: str
-    decision: Decision | None = None
-
-    @property
-    def observed_text(self) -> str:
-        if (d := self.decision) is not None:
-            return f"{d.estimate} {interval_text(d.low, d.high, d.estimate.se)}"
-        return "" if self.observed is None else f"{self.observed:.3g}"
-
-    def to_dict(self) -> dict[str, Any]:
-        facts = {
-            key: getattr(self, key) for key in ("check", "observed", "limit", "verdict", "note")
-        }
-        if (d := self.decision) is None:
-            return facts
-        return facts | {"se": d.estimate.se, "low": d.low, "high": d.high}
+_QUALITY = ("quality drop", "AUC drop")
+_DISAGREEMENT = ("disagreement", "confident disagreement")
 
 
 @dataclass(frozen=True, repr=False)
 class Swap(Plottable):
-    """`overall` is FAIL if any check fails, else INCONCLUSIVE if any is, else PASS."""
+    """Whether one model can replace another. It is true only for a PASS.
+
+    Attributes
+    ----------
+    incumbent, candidate : str
+        The two models.
+    metric : str
+        What says whether the candidate is better.
+    limits : SwapLimits
+        The limits that were held.
+    checks : list
+        Each has a `check` (its name), `observed`, `limit`, `verdict`, `note` and `binding`.
+    covers : str
+        What the intervals are about.
+    by : tuple of str
+        The user's slice columns.
+    doubts : tuple of str
+        What stands in the way of any verdict.
+    given : tuple of str
+        The limits that the user set.
+    quality : {"better", "worse", "undecided"}
+        What the candidate is shown to be.
+    summary : str
+        How much better or worse it is, and how much changes.
+    scores : dict
+        For each metric that was judged, the two models' Estimates.
+    slices : Slices, optional
+        What is lost in each slice that was judged.
+    """
 
     incumbent: str
     candidate: str
@@ -76,35 +75,73 @@ class Swap(Plottable):
     covers: str
     by: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
+    quality: str = "undecided"
+    summary: str = ""
+    scores: dict[str, tuple[Estimate, Estimate]] = field(default_factory=dict)
+    slices: Slices | None = None
 
     @property
     def overall(self) -> str:
-        return INCONCLUSIVE if self.doubts else overall(check.verdict for check in self.checks)
+        """FAIL if any binding check fails, else INCONCLUSIVE if any is, else PASS."""
+        verdicts = (check.verdict for check in self.checks if check.binding)
+        return INCONCLUSIVE if self.doubts else overall(verdicts)
 
     @property
     def sentence(self) -> str:
+        """The verdict in words, with what is still open and what was not measured."""
         a, b = self.incumbent, self.candidate
         if self.doubts:
             return f"No verdict yet on whether {b} can replace {a}. {self.doubts[0]}"
-        names = ", ".join(check.check for check in self.checks if check.verdict == self.overall)
-        if self.overall == FAIL:
-            return f"Keep {a}: {b} is past the limit on {names}."
-        if self.overall == PASS:
-            return f"{b} can replace {a}: it is inside the limit on every check that applies."
-        return f"The data cannot yet say whether {b} can replace {a}. Still open: {names}."
+
+        def named(verdict: str | None) -> str:
+            return ", ".join(
+                check.check
+                for check in self.checks
+                if (
+                    check.unmeasured
+                    if verdict is None
+                    else check.verdict == verdict and not check.unmeasured
+                )
+            )
+
+        parts = {
+            FAIL: [f"Keep {a}: {b} is past the limit on {named(FAIL)}."],
+            PASS: [f"{b} can replace {a}."],
+            INCONCLUSIVE: [f"The data cannot yet say whether {b} can replace {a}."],
+        }[self.overall]
+        parts.append(self.summary)
+        if self.overall != FAIL and (still_open := named(INCONCLUSIVE)):
+            parts.append(f"Still open: {still_open}.")
+        if missing := named(None):
+            parts.append(f"Not measured: {missing}.")
+        return " ".join(filter(None, parts))
 
     def frame(self) -> pd.DataFrame:
+        """Tabulate the checks.
+
+        Returns
+        -------
+        DataFrame
+        """
         return NamedRows(check.to_dict() for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "incumbent": self.incumbent,
-            "candidate": self.candidate,
-            "metric": self.metric,
-            "overall": self.overall,
-            "sentence": self.sentence,
-            "covers": self.covers,
-            "doubts": self.doubts,
+        """Give the verdict and its evidence, as they are stored.
+
+        Returns
+        -------
+        dict
+        """
+        keys = ("incumbent", "candidate", "metric", "overall", "quality", "sentence", "covers")
+        facts = {key: getattr(self, key) for key in (*keys, "doubts", "given")}
+        facts["scores"] = {m: [[e.value, *e.ci()] for e in two] for m, two in self.scores.items()}
+        if (slices := self.slices) is not None:
+            facts["slices"] = {"metric": slices.metric, "relative": slices.relative}
+            facts["slices"]["rows"] = [
+                [e.name, e.rows, e.estimate.value, *slices.interval(e)] for e in slices.entries
+            ]
+        return facts | {
             "slice_columns": self.by,
             "thresholds": asdict(self.limits),
             "checks": [check.to_dict() for check in self.checks],
@@ -126,155 +163,137 @@ class Swap(Plottable):
 def decide_swap(
     results: Results,
     origin: Origin,
-    a: str,
-    b: str,
-    metric: str,
-    by: tuple[str, ...],
-    limits: SwapLimits,
+    swap: Swap,
+    named: Metric | None,
     measure: bool | None,
-    doubts: tuple[str, ...] = (),
     tries: int = 1,
 ) -> Swap:
-    """`tries` is the number of candidates that this one may have been picked from."""
-    require_choice("metric", metric, results.metric_names)
+    """Fill in `swap`. `tries` is the number of candidates that this one may have been picked from.
+
+    `named` is None for a classification in which nobody named a metric.
+    """
+    a, b, limits, total = swap.incumbent, swap.candidate, swap.limits, len(results.test_sets.tests)
     splits = results.completed(a, b) if {a, b} <= set(results.models) else ()
-    missed = len(results.test_sets.tests) - len(splits)
     causes = [f"{fit.model}: {why}" for fit, why in results.failures.items() if fit.model in (a, b)]
-    note = (
-        f"{len(splits)} of {len(results.test_sets.tests)} completed by both. {''.join(causes[:1])}"
-    )
-    checks = [_direct("failed splits", missed, limits.max_failed_splits, note.strip())]
-    if not splits:
-        checks.append(SwapCheck("quality drop", None, None, INCONCLUSIVE, "Nothing to compare."))
-        return Swap(a, b, metric, limits, checks, results.test_sets.covers, by, doubts)
+    note = f"{len(splits)} of {total} completed by both. {''.join(causes[:1])}".strip()
+    checks = [direct("failed splits", total - len(splits), limits.max_failed_splits, note)]
+    if not splits or results.without_arrays is not None:
+        why = "The run's arrays are not here." if splits else "Nothing to compare."
+        return replace(swap, checks=[*checks, unmeasured("quality drop", 0, why, lost=True)])
 
-    def drop(name: str) -> Estimate:
-        old, new = (results.metric(model, name, splits=splits) for model in (a, b))
-        return results.recent(("drop", a, b, name), lambda: quality_drop(old, new, name))
+    scores: dict[str, tuple[Estimate, Estimate]] = {}
 
-    disputes = disagreements_of(results, a, b)
-    noise = disputes.seed_noise
-    above_noise = results.recent(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
-    noise_note = "One seed, so seed noise is taken as 0."
-    if noise is not None:
-        noise_note = f"Above the {noise.value:.1%} on which two seeds of {a} differ."
-    relative = f", as a share of that of {a}" if metric in RELATIVE else ""
+    def drop(metric: Metric) -> Estimate | None:
+        if metric is not named and not (results.has(a, metric) and results.has(b, metric)):
+            return None
+        old, new = (results.metric(model, metric, splits=splits) for model in (a, b))
+        if metric.name != "ece" or metric is named:
+            scores[str(metric)] = old, new
+        key = ("drop", a, b, results.key(metric))
+        return results.recent(key, lambda: scoring.drop(metric, old, new))
+
+    held = named or as_metric("accuracy")
+    both_state_chances = results.has(a, "brier") and results.has(b, "brier")
+    headline = named or (as_metric("brier") if both_state_chances else held)
+    loss = drop(headline)
+    assert loss is not None
     among = f", allowing for {tries} candidates" if tries > 1 else ""
-    ece = drop("ece") if disputes.has_probabilities else None
-    checks += [
-        _judged(
-            "quality drop",
-            drop(metric),
-            limits.max_quality_drop,
-            f"In {metric}{relative}{among}.",
-            tries,
-        ),
-        _judged("disagreement", above_noise, limits.max_disagreement, noise_note),
-        _judged(
-            "confident disagreement", disputes.confident_rate, limits.max_confident_disagreement
-        ),
-        _judged("ECE increase", ece, limits.max_ece_increase),
-        _worst_slice(results, a, b, metric, by, limits.max_slice_drop),
-        *_costs(results, origin, a, b, limits, measure),
-    ]
-    return Swap(a, b, metric, limits, checks, results.test_sets.covers, by, doubts)
+    for name, metric in zip(_QUALITY, [held, *[as_metric("auc")] * (not named)], strict=False):
+        note = f"In {metric}{f', as a share of that of {a}' * metric.relative}{among}."
+        checks.append(judged(name, drop(metric), limits.max_quality_drop, note, tries))
+    low, high = loss.ci(simultaneous=tries)
+    drops = overall(check.verdict for check in checks if check.check in _QUALITY)
+    quality = "worse" if low > 0 or (drops == FAIL and not high < 0) else "undecided"
+    quality = "better" if high < 0 and drops == PASS else quality
+
+    slices = None
+    if limits.max_slice_drop is not None and (results.features is not None or swap.by):
+        slices = slices_of(results, a, b, held, swap.by)
+    swap = replace(swap, metric=str(headline), quality=quality, scores=scores, slices=slices)
+    checks += _changes(results, origin, swap, held, drop(as_metric("ece")), measure)
+    # While its drop is open, a candidate that leads is not rejected for being different either.
+    leads, constant = high < 0 and drops != FAIL, _is_constant(results, a)
+    may_lead = loss.value < -2 * loss.se and drops != FAIL
+    checks = [_weighed(check, swap, leads, may_lead, constant) for check in checks]
+    disputed = disagreements_of(results, a, b).rate.value
+    answers = "decisions" if results.classes else "predictions"
+    summary = _standing(swap, headline, loss, low, high)
+    summary += f" Their {answers} differ on {disputed:.1%} of rows."
+    return replace(swap, checks=checks, summary=summary)
 
 
-def _skipped(name: str, limit: float | None, why: str) -> SwapCheck:
-    return SwapCheck(name, None, limit, NOT_APPLICABLE, "Switched off." if limit is None else why)
+def _changes(
+    results: Results,
+    origin: Origin,
+    swap: Swap,
+    held: Metric,
+    ece: Estimate | None,
+    measure: bool | None,
+) -> Iterator[SwapCheck]:
+    a, b, limits = swap.incumbent, swap.candidate, swap.limits
+    disputes = disagreements_of(results, a, b)
+    noise, note = disputes.seed_noise, "One seed, so seed noise is taken as 0."
+    if noise is not None:
+        note = f"Above the {noise.value:.1%} on which two seeds of {a} differ."
+    above_noise = results.recent(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
+    yield judged("disagreement", above_noise, limits.max_disagreement, note)
+    for name, found in (("confident disagreement", disputes.confident_rate), ("ECE increase", ece)):
+        limit = getattr(limits, LIMIT_OF[name])
+        unfit = SwapCheck(name, None, limit, NOT_APPLICABLE, "A regression has no classes.")
+        yield judged(name, found, limit) if results.classes else unfit
 
+    lost = results.source.is_lost
+    why = "The run's data is not here as it was. Give it with data=." if lost else ""
+    if swap.slices is None or limits.max_slice_drop is None:
+        yield unmeasured("worst slice", limits.max_slice_drop, why or "Needs the features.", lost)
+    else:
+        yield swap_checks.worst_slice(results, swap.slices, held, swap.by, limits.max_slice_drop)
 
-def _direct(name: str, observed: float, limit: float | None, note: str) -> SwapCheck:
-    if limit is None:
-        return _skipped(name, limit, "")
-    return SwapCheck(name, observed, limit, PASS if observed <= limit else FAIL, note)
-
-
-def _judged(
-    name: str, estimate: Estimate | None, limit: float | None, note: str = "", tries: int = 1
-) -> SwapCheck:
-    if estimate is None or limit is None:
-        return _skipped(name, limit, "Needs class probabilities.")
-    decision = judge(estimate, at_most=limit, simultaneous=tries)
-    note = f"{note} {_to_settle(decision)}".strip()
-    return SwapCheck(name, estimate.value, limit, decision.outcome, note, decision)
-
-
-def _to_settle(decision: Decision, share: float = 1.0) -> str:
-    """`share` is the part of all rows that the estimate rests on."""
-    if decision.outcome != INCONCLUSIVE:
-        return ""
-    if math.isinf(decision.high - decision.low):
-        return "No interval can be computed: there are too few independent rows."
-    if decision.units_needed is None:
-        return "It lies on the limit, so more rows may not settle it."
-    return f"About {float(f'{decision.units_needed / share:.2g}'):,.0f} rows would settle it."
-
-
-def _worst_slice(
-    results: Results, a: str, b: str, metric: str, by: tuple[str, ...], limit: float | None
-) -> SwapCheck:
-    name = "worst slice"
-    if limit is None or not (entries := slices_of(results, a, b, metric, by).entries):
-        missing = "Needs the features, which were not given or are no longer as they were."
-        return _skipped(
-            name, limit, missing if results.features is None else "There are no slices."
-        )
-    judged, too_small = [], []
-    for entry in entries:
-        decision = judge(entry.estimate, at_most=limit, simultaneous=len(entries))
-        counts = entry.rows >= MIN_SLICE_ROWS
-        if counts and decision.outcome == INCONCLUSIVE:
-            # The interval that two models would get here if they never differed.
-            own = scores_within(results, a, results.completed(a, b), metric, by)[entry.name]
-            same = quality_drop(own, own.twin(), metric)
-            counts = bool(judge(same, at_most=max(limit, 0), simultaneous=len(entries)))
-        if counts:
-            judged.append((decision, entry))
-        else:
-            too_small.append(entry.name)
-    listed = f"Too small to pass: {'; '.join(too_small)}." if too_small else ""
-    if not judged:
-        return _skipped(name, limit, listed)
-    verdict = overall(decision.outcome for decision, _ in judged)
-    decision, entry = max(
-        (pair for pair in judged if pair[0].outcome == verdict),
-        key=lambda pair: pair[0].low if verdict == FAIL else pair[0].high,
-    )
-    share = (entry.estimate.n or 1) / results.scored(a, results.completed(a, b)).units.n
-    where = f"{entry.name} ({entry.rows:,} rows), of {len(entries)} slices."
-    note = " ".join(filter(None, [where, _to_settle(decision, share), listed]))
-    return SwapCheck(name, entry.estimate.value, limit, verdict, note, decision)
-
-
-def _costs(
-    results: Results, origin: Origin, a: str, b: str, limits: SwapLimits, measure: bool | None
-) -> list[SwapCheck]:
     latency, memory = limits.max_latency_ratio, limits.max_memory_ratio
     measure = False if latency is None and memory is None else measure
     old, new = costs_of(results, origin, (a, b), measure)
-    if old is None or new is None:
-        return [
-            _skipped("latency", latency, "Not measured."),
-            _skipped("memory", memory, "Not measured."),
-        ]
-    times = f"{old.latency_ms.value:.2g} ms to {new.latency_ms.value:.2g} ms a row, {new.note}."
-    sizes = (
-        f"{old.memory_mb:,.0f} MB to {new.memory_mb:,.0f} MB, taken as at least {MIN_MEMORY_MB:g}."
-    )
-    speed = _skipped("latency", latency, "")
-    if latency is not None:
-        decision = judge(ratio(new.latency_ms, old.latency_ms), at_most=latency)
-        times += " More rows would not settle it." if decision.outcome == INCONCLUSIVE else ""
-        speed = SwapCheck(
-            "latency", decision.estimate.value, latency, decision.outcome, times, decision
-        )
-    return [speed, _direct("memory", new.memory_mb / old.memory_mb, memory, sizes)]
+    if old is not None and new is not None:
+        yield from swap_checks.costs(old, new, limits)
+        return
+    lost = lost and bool(results.config.models) and measure is not False
+    for name, limit in (("latency", latency), ("memory", memory)):
+        yield unmeasured(name, limit, why if lost else "Not measured.", lost)
 
 
-def swap_limits(limits: dict[str, Any]) -> SwapLimits:
-    for name, value in limits.items():
-        require_choice("swap limit", name, [field.name for field in fields(SwapLimits)])
-        if value is not None:
-            require_number(name, value)
-    return SwapLimits(**limits)
+def _weighed(
+    check: SwapCheck, swap: Swap, leads: bool, may_lead: bool, constant: bool
+) -> SwapCheck:
+    """What a check counts for. A limit that the user gave always holds in full."""
+    if LIMIT_OF[check.check] in swap.given:
+        is_unknown = check.unmeasured and check.limit is not None
+        return replace(check, verdict=INCONCLUSIVE) if is_unknown else check
+    if may_lead and not leads and check.check in _DISAGREEMENT and check.verdict == FAIL:
+        note = "It seems better. Once that is shown, this is only reported."
+        return replace(check, verdict=INCONCLUSIVE, note=note)
+    if not leads or check.observed is None or check.check in _QUALITY:
+        return check
+    why = "A better model must differ." if check.check in _DISAGREEMENT else ""
+    if constant and check.check in ("ECE increase", "worst slice") and check.verdict != PASS:
+        why = "A constant is always calibrated, and right by luck somewhere."
+    if why:
+        return replace(check, verdict=REPORTED, binding=False, note=f"{check.note} {why}".strip())
+    return replace(check, binding=check.verdict != INCONCLUSIVE)
+
+
+def _is_constant(results: Results, model: str) -> bool:
+    """Whether each of its fits predicts the same for every row."""
+    predictions = (np.asarray(fit.predicted) for fit in results.successes(model).values())
+    return all((p[:50] == p[0]).all() and (p == p[0]).all() for p in predictions)
+
+
+def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: float) -> str:
+    """How the candidate does on the metric, with the interval of its gain or loss."""
+    before, after = (rounded(e.value, e.se) for e in swap.scores[str(metric)])
+    if not (high < 0 or low > 0):
+        return f"On {metric} it has {after} against {before}, which may be noise."
+    word, sign = ("better", -1) if high < 0 else ("worse", 1)
+    low, high = sorted((sign * low, sign * high))
+    size = f"{rounded(sign * loss.value, loss.se)} {interval_text(low, high, loss.se)}"
+    if metric.relative:
+        size = f"{sign * loss.value:.1%} [{low:.1%}, {high:.1%}]"
+    return f"It is {word} on {metric} by {size}, with {after} against {before}."

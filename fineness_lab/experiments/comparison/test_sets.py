@@ -65,7 +65,7 @@ class TestSets:
 
     def scored(self, fits: Mapping[int, Fit], positive: int | None = None) -> Scored:
         """The predictions of a fit for each of some splits."""
-        layout, classes = self.arrangement(sorted(fits)), self.target.classes
+        layout = self.arrangement(sorted(fits))
 
         def lined_up(arrays: Mapping[int, Any], dtype: type) -> np.ndarray:
             first: np.ndarray = np.asarray(arrays[min(arrays)], dtype)
@@ -86,8 +86,7 @@ class TestSets:
             if decided
             else None,
             max((fit.kind for fit in fits.values()), key=KINDS.index),
-            classes=(classes and tuple(classes)) or None,
-            positive=classes[positive] if classes and positive is not None else None,
+            **self.target.meaning(layout.rows, positive),
         )
 
     def _arrange(self, splits: tuple[int, ...]) -> Arrangement:

@@ -226,5 +226,6 @@ def _recounted_seed(results: Results, model: str, seed: int, corrupt: bool) -> d
             answers[0] = y[0] if answers[0] != y[0] else (y[0] + 1) % len(results.classes)
         elif corrupt and not folds:
             predicted[0] += np.abs(predicted[0] - y[0]) * 3 + 100 * y.std()
-        folds.append((y, predicted, answers))
+        weights, rows = results.test_sets.target.weights, results.test_sets.tests[split]
+        folds.append((y, predicted, answers, np.ones(len(y)) if weights is None else weights[rows]))
     return recount(folds, len(results.test_sets.arrangement(splits).folds))

@@ -17,7 +17,9 @@ from fineness_lab.experiments.notebook.template import Template
 
 MAX_VALUES = 100_000
 # In the built-in templates these name files and columns, though their defaults do not show it.
-_NAMES = dict.fromkeys(("data", "panel", "target", "group", "time", "name", "positive"), "")
+_NAMES = dict.fromkeys(
+    ("data", "panel", "target", "group", "time", "name", "positive", "weight"), ""
+)
 _NAMES |= dict.fromkeys(("incumbent", "candidate", "ledger"), "")
 _NAMES_AND_LISTS: dict[str, Any] = _NAMES | {
     name: [""] for name in ("drop", "categorical", "vouch", "models")
