@@ -1,8 +1,6 @@
 """The user's own modules: which they are, whether they were edited, and what they hold."""
 
 import ast
-import dataclasses
-import hashlib
 import marshal
 import os
 import re
@@ -12,17 +10,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import cache, lru_cache
+from functools import WRAPPER_ASSIGNMENTS, cache, lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import resolve_name
-from itertools import islice, takewhile
-from numbers import Number
-from pathlib import Path, PurePath
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from itertools import takewhile
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-# `state_digest` samples what is longer than this.
-_MOST_ITEMS, _MOST_CELLS = 20_000, 4_000_000
 # For each module: the spec of its latest import, and that import's source, if it is known.
 _imported: dict[str, tuple[object, bytes | None]] = {}
 
@@ -39,10 +34,6 @@ def user_file(module: ModuleType | None) -> Path | None:
     """The module's source file, if the user can be expected to edit it."""
     path = _file(module)
     return Path(path) if path and is_user_file(path) else None
-
-
-def loaded_user_files() -> list[Path]:
-    return [path for module in list(sys.modules.values()) if (path := user_file(module))]
 
 
 def user_modules() -> dict[str, ModuleType]:
@@ -87,28 +78,27 @@ def variables(module: ModuleType) -> Iterator[tuple[tuple[str, ...], Any]]:
     return walk(module, ())
 
 
-def state_digest() -> str:
-    """A digest of the plain variables of the user's modules, the same in every process.
-
-    It covers numbers, text, containers, arrays, tables, dataclasses and class attributes. Very
-    long values are sampled. An outdated module counts by its source, which is what workers run.
-    """
-    sources, digest = user_sources(), hashlib.sha256()
-    edited = outdated(sources)
-    for name in sorted(sources):
-        held = [((), sources[name])] if name in edited else variables(sys.modules[name])
-        for path, value in sorted(held, key=lambda variable: str(variable[0])):
-            with suppress(Exception):
-                if parts := list(islice(_plain_parts(value), 4 * _MOST_ITEMS)):
-                    digest.update(repr((name, path, parts)).encode())
-    return digest.hexdigest()
-
-
 @lru_cache(4096)
 def compiled(source: bytes, file: str) -> CodeType:
     """Not through Python's bytecode cache, which misses an edit within the same second."""
     with warnings.catch_warnings(action="ignore"):
         return compile(source, file, "exec", dont_inherit=True)
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    """The code itself, and that of each function and class in it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_objects(constant)
+
+
+def function_copy(function: FunctionType, namespace: dict[str, Any]) -> FunctionType:
+    """The same function as another object, whose globals are `namespace`."""
+    copy = FunctionType(function.__code__, namespace, closure=function.__closure__)
+    for name in (*WRAPPER_ASSIGNMENTS, "__defaults__", "__kwdefaults__", "__dict__"):
+        setattr(copy, name, getattr(function, name))
+    return copy
 
 
 def _file(module: ModuleType | None) -> str:
@@ -175,19 +165,12 @@ def _came_from_other_source(module: ModuleType, source: bytes, unread: bool) -> 
         written = not sys.dont_write_bytecode and os.access(cached.parent, os.W_OK)
         if written and marshal.loads(cached.read_bytes()[16:]) != code:
             return True
-    on_disk = set(_nested(code))
+    on_disk = set(code_objects(code))
     names = {inner.co_qualname for inner in on_disk}
     loaded = (value.__code__ for _, value in variables(module) if type(value) is FunctionType)
     return any(
         c.co_filename == file and c.co_qualname in names and c not in on_disk for c in loaded
     )
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _nested(constant)
 
 
 def _imports(name: str, source: bytes) -> Iterator[str]:
@@ -203,46 +186,3 @@ def _imports(name: str, source: bytes) -> Iterator[str]:
                 yield from (f"{origin}.{alias.name}" for alias in node.names)
             elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                 nodes += ast.iter_child_nodes(node)
-
-
-def _plain_parts(value: Any, depth: int = 0) -> Iterator[object]:
-    """Pieces whose `repr` depends on the value alone: no address, and no order of a set."""
-    kind = type(value)
-    inner: list[Any] = []
-    library = kind.__module__.partition(".")[0]
-    if issubclass(kind, str | bytes | bytearray):
-        yield len(value), value[:: 1 + len(value) // _MOST_CELLS]
-    elif (
-        value is None or issubclass(kind, Number | PurePath | Enum | range) or library == "datetime"
-    ):
-        yield value
-    elif issubclass(kind, set | frozenset):
-        small = value if len(value) <= _MOST_ITEMS else ()
-        yield len(value), sorted(repr(list(_plain_parts(item, depth + 1))) for item in small)
-    elif issubclass(kind, list | tuple | dict):
-        yield kind.__name__, len(value)
-        items = value.items() if issubclass(kind, dict) else value
-        inner += islice(items, 0, None, 1 + len(value) // _MOST_ITEMS)
-    elif library == "numpy" and hasattr(value, "flat"):
-        most = _MOST_ITEMS if value.dtype.hasobject else _MOST_CELLS
-        cells = value.flat[:: 1 + value.size // most]
-        yield value.shape, str(value.dtype)
-        inner += cells if value.dtype.hasobject else [hashlib.sha256(cells.tobytes()).digest()]
-    elif library == "pandas" and hasattr(value, "iloc"):
-        rows = value.iloc[:: 1 + value.size // (10 * _MOST_ITEMS)]
-        hashes = sys.modules["pandas"].util.hash_pandas_object(rows).to_numpy()
-        inner += [value.shape, list(getattr(value, "columns", ())), hashes]
-    elif kind in (staticmethod, classmethod, property):
-        inner += [value.fget if kind is property else value.__func__]
-    elif kind is SimpleNamespace:
-        inner += [vars(value)]
-    elif dataclasses.is_dataclass(kind):
-        yield kind.__name__
-        inner += [getattr(value, field.name) for field in dataclasses.fields(value)]
-    elif kind is FunctionType:
-        # A function that was swapped for another changes the digest.
-        code = value.__code__
-        yield code.co_qualname, code.co_code, code.co_names
-        inner += [code.co_consts, value.__defaults__, value.__kwdefaults__]
-    for item in inner if depth < 12 else ():
-        yield from _plain_parts(item, depth + 1)

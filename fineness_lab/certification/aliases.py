@@ -4,11 +4,10 @@ import linecache
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import update_wrapper
 from types import FunctionType
 from typing import Any
 
-from fineness_lab.usercode import user_file
+from fineness_lab.usercode import function_copy, user_file
 
 Namespace = dict[str, Any]
 Place = tuple[Namespace, str]
@@ -44,12 +43,7 @@ def seeing_originals(replacement: Any, places: list[Place]) -> Any:
     own = replacement.__globals__
     if not any(space is own and name in replacement.__code__.co_names for space, name in places):
         return replacement
-    copy = FunctionType(
-        replacement.__code__, dict(own), None, replacement.__defaults__, replacement.__closure__
-    )
-    copy.__kwdefaults__ = replacement.__kwdefaults__
-    update_wrapper(copy, replacement)
-    return copy
+    return function_copy(replacement, dict(own))
 
 
 def _imports(namespace: Namespace, home: Namespace, name: str, alias: str) -> bool:

@@ -18,8 +18,8 @@ from fineness_lab.engine.files import (
     write_atomic,
 )
 from fineness_lab.engine.inputs import inputs_digest
+from fineness_lab.engine.workers.state import state_digest
 from fineness_lab.errors import InputError
-from fineness_lab.usercode import state_digest
 
 _ENTRY = "entry.json"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.engine.files import digest
-from fineness_lab.usercode import is_user_file, loaded_user_files
+from fineness_lab.usercode import is_user_file, user_file
 
 _LARGEST_HASHED = 64 * 2**20
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/")
@@ -43,7 +43,8 @@ class Watcher:
 
 def source_files() -> list[Path]:
     """The user's modules that this process has imported, and its script."""
-    return sorted({path.absolute() for path in loaded_user_files() if path.suffix == ".py"})
+    paths = filter(None, map(user_file, list(sys.modules.values())))
+    return sorted({path.absolute() for path in paths if path.suffix == ".py"})
 
 
 def file_version(path: str | Path) -> str | None:

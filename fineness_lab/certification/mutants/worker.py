@@ -31,7 +31,7 @@ from fineness_lab.certification.mutants.target import Target
 from fineness_lab.certification.patching import Patch, namespaces_of
 from fineness_lab.certification.trial import Trial, run_trial
 from fineness_lab.engine.seeds import seeded
-from fineness_lab.usercode import user_file
+from fineness_lab.usercode import code_objects, user_file
 
 CLEAN, MARKED = "clean", "marked"
 _WORTH_TIMING_AGAIN = 0.1
@@ -177,7 +177,7 @@ def _import_as(target: Target, code: CodeType, undo: ExitStack) -> ModuleType:
 def _swap_code(function: FunctionType, code: CodeType, tree: ast.Module, patch: Patch) -> None:
     """Give the function itself the mutant's code and defaults, so that every alias sees them."""
     place = (function.__code__.co_name, function.__code__.co_firstlineno)
-    mutant = next(c for c in _code_objects(code) if (c.co_name, c.co_firstlineno) == place)
+    mutant = next(c for c in code_objects(code) if (c.co_name, c.co_firstlineno) == place)
     patch.replace(function, "__code__", mutant)
     arguments = definition_at(tree, *place).args
 
@@ -193,10 +193,3 @@ def _swap_code(function: FunctionType, code: CodeType, tree: ast.Module, patch: 
         pairs = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
         named = {a.arg: value(node, known[a.arg]) for a, node in pairs if node}
         patch.replace(function, "__kwdefaults__", named)
-
-
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_objects(constant)

@@ -56,6 +56,18 @@ def snapshot() -> dict[str, Module]:
     return modules
 
 
+def state_digest() -> str:
+    """A digest of all that a worker may get of the user's modules, the same in every process."""
+    held: list[object] = []
+    for name, module in sorted(snapshot().items()):
+        held.append((name, module.source))
+        for path, digest, _ in module.variables:
+            digest = digest or _digest_or_none(_read(sys.modules[name], path))
+            # A large value that cannot be pickled whole travels, and counts, in parts.
+            held.append((path, digest or large_variable((name, path, None))))
+    return hashlib.sha256(repr(held).encode()).hexdigest()
+
+
 def large_variable(request: Request) -> list[Variable]:
     """What a worker must change to have the caller's value of one large variable."""
     name, path, theirs = request
@@ -103,7 +115,9 @@ def _describe(module: ModuleType, path: Path, value: Any, limit: int) -> Iterato
     else:
         try:
             pickled: list[bytes] = []
-            sent = _by_value(value) if _is_users_function(value) else value
+            # A patch made with `functools.wraps` has the original's name, and would go by that.
+            wraps = _is_users_function(value) and hasattr(value, "__wrapped__")
+            sent = usercode.function_copy(value, value.__globals__) if wraps else value
             _StatePickler(_Sink(lambda data: pickled.append(bytes(data)), limit)).dump(sent)
             yield Variable(path, _digest(value), b"".join(pickled))
         except _TooLarge:
@@ -135,17 +149,6 @@ def _is_users_function(value: Any) -> bool:
     return home == "__main__" or bool(usercode.user_file(sys.modules.get(home)))
 
 
-def _by_value(function: FunctionType) -> FunctionType:
-    """A patch made with `functools.wraps` has the name of the original, and would go by name."""
-    if not hasattr(function, "__wrapped__"):
-        return function
-    code, namespace = function.__code__, function.__globals__
-    copy = FunctionType(code, namespace, None, function.__defaults__, function.__closure__)
-    for name in ("__name__", "__qualname__", "__module__", "__kwdefaults__", "__dict__"):
-        setattr(copy, name, getattr(function, name))
-    return copy
-
-
 def _refusal(name: str, reason: str) -> Callable[..., None]:
     def refuse(*_: Any, **__: Any) -> None:
         raise LabError(f"{name} was replaced by a function that cannot reach a worker: {reason}")
@@ -155,12 +158,12 @@ def _refusal(name: str, reason: str) -> Callable[..., None]:
 
 def _digest(value: Any) -> bytes:
     digest = hashlib.sha256()
-    pickler = _DigestPickler(_Sink(digest.update))
+    pickler = _DigestPickler(_Sink(digest.update), protocol=5)
     if type(value) is FunctionType:
         # A function is known by its code even if it holds something that cannot be pickled.
         with suppress(Exception):
             pickler.dump(value)
-        digest.update(repr(_identity(value.__code__)).encode())
+        digest.update(_identity(value).encode())
     else:
         pickler.dump(value)
     return digest.digest()
@@ -172,9 +175,18 @@ def _digest_or_none(value: Any) -> bytes | None:
     return None
 
 
-def _identity(code: CodeType) -> tuple[Any, ...]:
-    constants = [c for c in code.co_consts if not isinstance(c, CodeType | frozenset)]
-    return code.co_filename, code.co_qualname, code.co_firstlineno, code.co_names, constants
+def _identity(function: FunctionType) -> str:
+    """Its module and its code, without the file or the cell, which differ between kernels."""
+    parts: list[object] = [function.__globals__.get("__name__")]
+    for code in usercode.code_objects(function.__code__):
+        constants = [_sorted_set(c) or c for c in code.co_consts if type(c) is not CodeType]
+        parts += [code.co_qualname, code.co_code, code.co_names, constants]
+    return repr(parts)
+
+
+def _sorted_set(value: Any) -> list[Any] | None:
+    """The order of a set of text differs from one process to the next."""
+    return sorted(value, key=repr) if type(value) in (set, frozenset) else None
 
 
 class _TooLarge(Exception):
@@ -214,12 +226,13 @@ class _StatePickler(cloudpickle.Pickler):
 class _DigestPickler(cloudpickle.Pickler):
     """Writes what tells two values apart. Nothing is read back."""
 
-    def __init__(self, sink: _Sink) -> None:
-        super().__init__(sink, protocol=5)
+    persistent_id = staticmethod(_sorted_set)
 
     def reducer_override(self, value: Any) -> Any:
+        if (np := sys.modules.get("numpy")) and isinstance(value, np.memmap):
+            # numpy would first copy the whole file into memory.
+            return list, (np.asarray(value),)
         if not _is_users_function(value):
             return super().reducer_override(value)
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        held = (cells, value.__defaults__, value.__kwdefaults__)
-        return list, (repr(_identity(value.__code__)),), held
+        return list, (_identity(value),), (cells, value.__defaults__, value.__kwdefaults__)

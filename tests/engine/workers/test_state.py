@@ -1,3 +1,4 @@
+import argparse
 import functools
 import importlib
 import os
@@ -9,7 +10,6 @@ import numpy as np
 import psutil
 import pytest
 
-from fineness_lab import usercode
 from fineness_lab.engine.workers import run_tasks, state
 
 MINE = """
@@ -103,13 +103,34 @@ CHANGES = [
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_after_the_import_reaches_the_worker_and_the_digest(mine, change):
-    before = usercode.state_digest()
+    before = state.state_digest()
     assert in_worker("mine.total()") == mine.total() == 10
-    assert usercode.state_digest() == before
+    assert state.state_digest() == before
     exec(change, {"mine": mine, "functools": functools})
     assert in_worker("mine.total()") == mine.total() == 11
     assert in_worker("mine.total()", module_state=False) == 10
-    assert usercode.state_digest() != before
+    assert state.state_digest() != before
+
+
+@pytest.mark.parametrize(
+    ("value", "old", "new"),
+    [
+        ("functools.partial(max, 1)", "1", "2"),
+        ("argparse.Namespace(k=1)", "1", "2"),
+        ("lambda x: x + x", "+", "*"),
+        ("lambda xs: [x in {'a', 'b'} for x in xs]", "'b'", "'c'"),
+        ("{'lock': threading.Lock(), 'k': np.ones(10**5)}", "ones", "zeros"),
+        ("{'k': np.ones(10**5), 'lock': threading.Lock()}", "ones", "zeros"),
+        ("np.arange(4_100_000) == 1", "== 1", "== 3"),
+    ],
+)
+def test_the_digest_tells_any_two_values_apart(mine, value, old, new):
+    names = vars(mine) | {"__name__": "__main__", "argparse": argparse}
+    digests = []
+    for source in (value, value, value.replace(old, new)):
+        mine.K = eval(source, names)
+        digests.append(state.state_digest())
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_a_patch_that_cannot_travel_is_an_error_and_not_the_old_function(mine):
@@ -172,7 +193,7 @@ def test_a_large_variable_stays_behind_unless_it_differs(mine):
 
 
 def test_the_digest_is_the_same_in_every_process(mine, tmp_path):
-    script = "import mine; from fineness_lab.usercode import state_digest; print(state_digest())"
+    script = "import mine, fineness_lab.engine.workers.state as s; print(s.state_digest())"
     digests = {
         subprocess.check_output(
             [sys.executable, "-c", script],
