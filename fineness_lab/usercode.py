@@ -18,6 +18,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+_INSTALLED = re.compile("(site|dist)-packages")
 # For each module: the spec of its latest import, and that import's source, if it is known.
 _imported: dict[str, tuple[object, bytes | None]] = {}
 
@@ -25,9 +26,11 @@ _imported: dict[str, tuple[object, bytes | None]] = {}
 @cache
 def is_user_file(path: str) -> bool:
     """False for Python's own files, installed packages, start-up code and the lab."""
+    # Nearly every module is known by its path as written, and to follow links is slow.
+    if path.startswith("<frozen") or _INSTALLED.search(path):
+        return False
     real = _real(path)
-    installed = any(name in path + real for name in ("site-packages", "dist-packages"))
-    return not (installed or path.startswith("<frozen") or (real + os.sep).startswith(_libraries()))
+    return not (_INSTALLED.search(real) or (real + os.sep).startswith(_libraries()))
 
 
 def user_file(module: ModuleType | None) -> Path | None:
