@@ -1,4 +1,4 @@
-"""The commands `runs`, `trust` and `promote`."""
+"""The commands `runs`, `trust`, `promote` and `export`."""
 
 import sys
 import warnings
@@ -18,12 +18,10 @@ def add_commands(commands: Any) -> None:
     runs.add_argument("--since", metavar="DATE")
     runs.add_argument("--level", help="this level or higher")
     runs.add_argument("--limit", type=int)
-    runs.add_argument("--out", metavar="DIR", default="results")
     runs.set_defaults(run=_runs)
 
     trust = commands.add_parser("trust", help="find a run's trust level now; runs its code")
     trust.add_argument("ref", metavar="REF")
-    trust.add_argument("--out", metavar="DIR", default="results")
     trust.set_defaults(run=_trust)
 
     promote = commands.add_parser("promote", help="make a run the champion; runs its code")
@@ -31,6 +29,15 @@ def add_commands(commands: Any) -> None:
     promote.add_argument("--level", default="L2", help="the least level that it must have (L2)")
     promote.add_argument("--out", metavar="DIR", help="the output folder (results)")
     promote.set_defaults(run=_promote)
+
+    export = commands.add_parser("export", help="write a run as one self-contained HTML page")
+    export.add_argument("ref", metavar="REF", help="a run id, a folder, a record file or latest")
+    export.add_argument("-o", "--file", help="the page; by default named after the run")
+    export.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    export.set_defaults(run=_export)
+
+    for command in (runs, trust, export):
+        command.add_argument("--out", metavar="DIR", default="results", help="the output folder")
 
 
 def _runs(arguments: Namespace) -> int:
@@ -69,4 +76,12 @@ def _promote(arguments: Namespace) -> int:
     except NotPromoted as refusal:
         print(refusal)
         return NEGATIVE
+    return DONE
+
+
+def _export(arguments: Namespace) -> int:
+    from fineness_lab.display.page import export_html
+
+    options = {"out": arguments.out, "overwrite": arguments.overwrite}
+    print(export_html(arguments.ref, arguments.file, **options))
     return DONE

@@ -13,6 +13,7 @@ from fineness_lab.cli.exits import DONE, FOR_OUTCOME
 
 # No argument can hold this character.
 _VALUE = "\0"
+_FIRST_NOTEBOOK = Path("notebooks", "01_start_here.ipynb")
 
 
 def mark_negative_values(argv: Sequence[str]) -> list[str]:
@@ -80,19 +81,38 @@ def _run(arguments: argparse.Namespace) -> int:
 
     template = load_template(arguments.template)
     parameters = typed_parameters(template, arguments.parameter, arguments.file)
-    return _execute(template, parameters, **_given(arguments, "out", "seed", "timeout"))
+    run = _execute(template, parameters, **_given(arguments, "out", "seed", "timeout"))
+    return FOR_OUTCOME.get(run.outcome, DONE)
 
 
 def _reproduce(arguments: argparse.Namespace) -> int:
     parameters = _given(arguments, "ref", "data", "allow_data_mismatch", "rtol", "atol", "jobs")
-    return _execute("reproduce", parameters, **_given(arguments, "out", "timeout"))
+    run = _execute("reproduce", parameters, **_given(arguments, "out", "timeout"))
+    return FOR_OUTCOME.get(run.outcome, DONE)
 
 
 def _demo(arguments: argparse.Namespace) -> int:
-    from fineness_lab.cli.demo import run_demo
+    """The reproduction sets the exit code. The other verdicts are about the data, not the lab."""
 
-    _set_up_process()
-    return FOR_OUTCOME[run_demo(_print_run, **_given(arguments, "out"))]
+    def step(title: str, template: str, **parameters: str) -> Any:
+        print(f"== {title}", flush=True)
+        run = _execute(template, parameters, out=arguments.out)
+        print()
+        return run
+
+    title = "Compare models on scikit-learn's breast cancer data"
+    folder = step(title, "benchmark", data="breast_cancer").folders[-1]
+    again = step("Compute that again from its record", "reproduce", ref=str(folder))
+    step("Backtest a forecaster on a synthetic panel", "backtest")
+    print("== The comparison's ledger, now that it has been reproduced", flush=True)
+    from fineness_lab.experiments.comparison.comparison import load_comparison
+
+    print(load_comparison(folder).certify(), end="\n\n")
+    if _FIRST_NOTEBOOK.is_file():
+        print(f"Next: open {_FIRST_NOTEBOOK}. `fineness-lab lab` does that in JupyterLab.")
+    else:
+        print(f"Next: `fineness-lab lab` copies the guided notebooks and opens {_FIRST_NOTEBOOK}.")
+    return FOR_OUTCOME[again.outcome or "FAIL"]
 
 
 def _lab(arguments: argparse.Namespace) -> int:
@@ -101,31 +121,23 @@ def _lab(arguments: argparse.Namespace) -> int:
     return open_lab(arguments.arguments)
 
 
-def _execute(template: Any, parameters: dict[str, Any], **options: Any) -> int:
+def _execute(template: Any, parameters: dict[str, Any], **options: Any) -> Any:
+    """Run a notebook, print what came of it, and give the run."""
+    from fineness_lab.engine.store import run_id_of
     from fineness_lab.experiments.notebook.runs import run_notebook
 
-    _set_up_process()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # jsonschema's optional check of IRIs, which no notebook uses, takes most of a second to load.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     run = run_notebook(template, parameters, **options)
-    _print_run(run)
-    return FOR_OUTCOME.get(run.outcome or "", DONE)
-
-
-def _print_run(run: Any) -> None:
-    from fineness_lab.engine.store import run_id_of
-
     lines = [run.summary]
     lines += [f"Run:      {run_id_of(folder)}" for folder in run.folders]
     if run.notebook:
         inside = run.notebook.is_relative_to(Path.cwd())
         lines.append(f"Notebook: {os.path.relpath(run.notebook) if inside else run.notebook}")
     print("\n".join(filter(None, lines)), flush=True)
+    return run
 
 
 def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
-
-
-def _set_up_process() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # jsonschema's optional check of IRIs, which no notebook uses, takes most of a second to load.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
