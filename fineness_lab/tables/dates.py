@@ -141,14 +141,14 @@ def _years(iso: Cells) -> int:
     return int(pc.max(iso).as_py()[:4]) - int(pc.min(iso).as_py()[:4])
 
 
-def as_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd.Series:
+def as_dates(values: pd.Series, name: str) -> pd.Series:
     """A column that must be put in time order: dates, or numbers that count days or steps."""
     if pd.api.types.is_datetime64_any_dtype(values):
         return values
-    if pd.api.types.is_numeric_dtype(values) and not date_format:
+    if pd.api.types.is_numeric_dtype(values):
         return _compact_dates(values)
     text = _as_text(values)
-    found = parse_dates(text, date_format)
+    found = parse_dates(text)
     if found.values is None and not found.problem:
         text = without_gaps(pc.utf8_trim_whitespace(text))
         numbers = cast_or_none(text, pa.float64())
