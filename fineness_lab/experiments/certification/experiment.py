@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fineness_lab.certification.engine import run_check
 from fineness_lab.certification.ledger import Ledger
@@ -158,7 +158,7 @@ class CertificationExperiment(Experiment[CertificationConfig, Certification]):
     """One task in a new process, with an empty registry and the code as it is on disk."""
 
     kind, config_type, label, cached = "certification", CertificationConfig, None, False
-    module_state = False
+    module_state, isolation = False, "fresh"
 
     def __init__(
         self,
@@ -177,10 +177,6 @@ class CertificationExperiment(Experiment[CertificationConfig, Certification]):
     def worker(self) -> Callable[[str], Output]:
         return partial(_run_checks, self.config, self.folder, self.jobs)
 
-    @property
-    def isolation(self) -> Literal["fresh"]:
-        return "fresh"
-
     def assemble(self, outputs: Mapping[str, Output]) -> Assembly[Certification]:
         if not isinstance(found := outputs["checks"].value, Certification):
             raise found or LabError(f"The checks could not be run: {outputs['checks'].failure}")
@@ -191,10 +187,8 @@ class CertificationExperiment(Experiment[CertificationConfig, Certification]):
     def restore(cls, record: ReproducibilityRecord, data: RunData) -> "CertificationExperiment":
         """With today's checks, from the first place that may be the project and has them."""
         config = CertificationConfig.from_dict(record.config)
-        folders, first = (
-            [*places(record.details.get("folder") or {}, record.root), Path()],
-            config.checks[0],
-        )
+        folders = [*places(record.details.get("folder") or {}, record.root), Path()]
+        first = config.checks[0]
         names = (first, f"{first}.py", first.partition(".")[0])
         holding = (folder for folder in folders if any((folder / name).exists() for name in names))
         return cls(config, next(holding, next(filter(Path.is_dir, folders))).resolve())

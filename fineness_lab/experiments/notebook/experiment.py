@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fineness_lab.engine import journal, store
 from fineness_lab.engine.config import Config
@@ -52,6 +52,7 @@ class NotebookExperiment(Experiment[NotebookConfig, Execution]):
     """One task, whose kernel is its worker. The notebook declares its tables only as it runs."""
 
     kind, config_type, label, cached = "notebook", NotebookConfig, None, False
+    isolation = "caller"
 
     def __init__(
         self,
@@ -73,10 +74,6 @@ class NotebookExperiment(Experiment[NotebookConfig, Execution]):
 
     def worker(self) -> Callable[[str], Output]:
         return lambda task: Output(value=self._run())
-
-    @property
-    def isolation(self) -> Literal["caller"]:
-        return "caller"
 
     def assemble(self, outputs: Mapping[str, Output]) -> Assembly[Execution]:
         execution: Execution = outputs["cells"].value
@@ -107,10 +104,8 @@ class NotebookExperiment(Experiment[NotebookConfig, Execution]):
     def restore(cls, record: ReproducibilityRecord, data: RunData) -> "NotebookExperiment":
         config = NotebookConfig.from_dict(record.config)
         typed_fields(config.working_folder, {"source": str}, {}, "config.working_folder.")
-        prepared, more = (
-            _recorded_notebook(record, config),
-            list(map(fingerprint_from, config.more_data)),
-        )
+        prepared = _recorded_notebook(record, config)
+        more = list(map(fingerprint_from, config.more_data))
         others = [checked_data(replace(record, data=each)).table for each in more]
         tables = [data.table, *others] if data.fingerprint.columns else []
         # Where the notebook ran, so that it finds the modules and files that lay beside it.

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -48,7 +48,7 @@ def execute(
     session: Session,
     *,
     timeout: float,
-    environment: Mapping[str, str] | None = None,
+    environment: dict[str, str],
     cwd: Path | None = None,
     orderly_exit: bool = True,
     watch: Callable[[Execution], None] = lambda execution: None,
@@ -68,7 +68,7 @@ def execute(
     ):
         scratch = Path(folder)
         reader = journal.Reader(scratch / "journal")
-        variables = _variables(scratch, session) | dict(environment or {})
+        variables = _variables(scratch, session) | environment
         launch = thread.submit(_Kernel, scratch, variables, cwd)
         try:
             running = thread.submit(launch.result().run, execution)

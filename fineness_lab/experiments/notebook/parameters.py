@@ -42,26 +42,17 @@ class Prepared:
 
     def censored(self, value: Any) -> Any:
         """Text, or JSON-like data, without the credentials that a cell may have printed."""
-        words = [
-            node.value
-            for name, source in self.secrets.items()
-            for node in _secret_nodes(ast.parse(source), is_secret(name))
-            if isinstance(node.value, str)
-        ]
-        words += [word for text in self.secrets.values() for word in _PASSWORD_IN_URL.findall(text)]
-        words = [word for word in words if len(word) >= _SHORTEST_SECRET]
+        found = (word for name, text in self.secrets.items() for word in _credentials(name, text))
+        words = [word for word in found if isinstance(word, str) and len(word) >= _SHORTEST_SECRET]
         return _without(value, words) if words else value
 
 
 def prepare(template: Template, parameters: Mapping[str, Any]) -> Prepared:
     for name in parameters:
         template.require_parameter(name)
-    stored = {name: v for name, v in template.defaults.items() if _holds_secret(name, v)}
-    values: dict[str, str] = {}
-    secrets: dict[str, str] = {}
-    for name, value in {**stored, **parameters}.items():
-        source = python_source(name, value)
-        (secrets if _holds_secret(name, value) else values)[name] = source
+    stored = {name: v for name, v in template.defaults.items() if _credentials(name, repr(v))}
+    values = {name: python_source(name, v) for name, v in {**stored, **parameters}.items()}
+    secrets = {name: values.pop(name) for name in list(values) if _credentials(name, values[name])}
     return Prepared(_blanked(template, set(stored)), values, secrets)
 
 
@@ -94,25 +85,22 @@ def python_source(name: str, value: Any, depth: int = 0) -> str:
     )
 
 
-def _holds_secret(name: object, value: Any) -> bool:
-    if is_secret(name):
-        return value is not None and value != "" and not isinstance(value, bool)
-    if isinstance(value, str):
-        return bool(_PASSWORD_IN_URL.search(value))
-    if isinstance(value, dict):
-        return any(_holds_secret(key, item) for key, item in value.items())
-    return isinstance(value, list | tuple) and any(_holds_secret("", item) for item in value)
+def _credentials(name: str, source: str) -> list[object]:
+    """What a parameter holds under a name or a key such as `token`, and its URLs' passwords."""
 
+    def search(node: ast.AST, secret: bool) -> Iterator[object]:
+        if isinstance(node, ast.Constant):
+            if secret and node.value not in (None, "") and not isinstance(node.value, bool):
+                yield node.value
+            yield from _PASSWORD_IN_URL.findall(str(node.value))
+        elif isinstance(node, ast.Dict):
+            for key, item in zip(node.keys, node.values, strict=True):
+                yield from search(item, secret or is_secret(getattr(key, "value", "")))
+        else:
+            for child in ast.iter_child_nodes(node):
+                yield from search(child, secret)
 
-def _secret_nodes(node: ast.AST, secret: bool) -> Iterator[ast.Constant]:
-    if isinstance(node, ast.Constant) and secret:
-        yield node
-    elif isinstance(node, ast.Dict):
-        for key, item in zip(node.keys, node.values, strict=True):
-            yield from _secret_nodes(item, secret or is_secret(getattr(key, "value", "")))
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _secret_nodes(child, secret)
+    return list(search(ast.parse(source), is_secret(name)))
 
 
 def _blanked(template: Template, names: set[str]) -> Template:

@@ -157,11 +157,8 @@ def _with_output(
 def _finish(
     experiment: NotebookExperiment, assembly: Assembly[Execution], root: Path
 ) -> NotebookRun:
-    execution, prepared, notebook = (
-        assembly.result,
-        experiment.prepared,
-        assembly.notebooks[NOTEBOOK_FILE],
-    )
+    execution, prepared = assembly.result, experiment.prepared
+    notebook = assembly.notebooks[NOTEBOOK_FILE]
     folders = [Path(run["folder"]) for run in execution.of("run")]
     reproductions = execution.of("reproduction")
     places = [folder / NOTEBOOK_FILE for folder in folders]
