@@ -75,14 +75,7 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
         found = Estimate.statistic_over(_statistics(plain, scored), scored.units)
     if plain.on != "probability":
         found = allowing_for_jumps(found, scored)
-    if found.df:
-        found = found.with_interval(partial(_clipped, found, metric.bounds))
-    return found.named(str(metric))
-
-
-def _clipped(found: Estimate, bounds: tuple[float, float], k: float) -> tuple[float, float]:
-    low, high = found.bounds(k)
-    return max(low, bounds[0]), min(high, bounds[1])
+    return found.within(*metric.bounds).named(str(metric))
 
 
 def within_parts(
