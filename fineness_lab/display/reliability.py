@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fineness_lab.display import figures
 from fineness_lab.display.palette import GREY, series_style
 from fineness_lab.metrics.calibration import ReliabilityCurve
@@ -21,8 +23,12 @@ def draw_reliability(
         entries.append((drawn, label))
         if len(curves) <= 3:
             figures.band(ax, curve.predicted, curve.band_low, curve.band_high, style["color"])
+            # Along the floor: where the predictions lie.
+            share, edges = np.histogram(curve.predicted, 25, (0, 1), weights=curve.count)
+            ax.stairs(0.12 * share / share.max(), edges, fill=True, color=style["color"], alpha=0.3)
     if 0 < len(curves) <= 3:
         entries.append((figures.band(ax, [], [], [], GREY), "95% band if calibrated"))
+        entries.append((ax.plot([], [], "s", color=GREY, alpha=0.6)[0], "where predictions lie"))
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.set(xlabel="Predicted probability", ylabel="Observed frequency")
     figures.legend(ax, entries, outside)

@@ -205,3 +205,16 @@ def test_disputes_are_counted_in_rows_and_not_once_a_repeat():
     assert sum(int(t.get_text().rpartition("(")[2][:-1]) for t in labels) == pytest.approx(
         178, abs=2
     )
+
+
+def test_a_swap_at_a_threshold_counts_the_disputes_at_that_threshold(forecasts):
+    y, p = forecasts(1000)
+    found = checks(pair(y, p, p**2).swap(metric="f1", threshold=0.1))["disagreement"]
+    assert found.observed == pytest.approx(np.mean((p >= 0.1) != (p**2 >= 0.1)))
+
+
+def test_each_of_four_calibration_curves_has_its_band_and_its_spread(forecasts):
+    y, p = forecasts(500)
+    c = fl.compare_predictions(y, {f"m{k}": p**k for k in range(1, 5)}, out=None)
+    panels = c.calibration().plot().axes
+    assert [(bool(ax.collections), len(ax.patches)) for ax in panels] == [(True, 1)] * 4

@@ -11,11 +11,12 @@ from fineness_lab.display.reliability import draw_reliability
 from fineness_lab.displayable import card_of, plot_of
 from fineness_lab.errors import require_choice
 from fineness_lab.estimates.digits import interval_text
-from fineness_lab.experiments.comparison.calibration import Calibration, Line
+from fineness_lab.experiments.comparison.calibration import NO_PROBABILITIES, Calibration, Line
 from fineness_lab.experiments.comparison.disagreement import Disagreements
 from fineness_lab.experiments.comparison.slices import SliceRow, Slices
 
 _MAX_POINTS = 1200
+_MAX_PANELS = 12
 _MAX_SLICES_DRAWN = 24
 
 
@@ -57,6 +58,9 @@ def calibration_title(class_name: str) -> str:
 def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None = None) -> Any:
     """Every model's curve or, when there is one a class, those of `model` or the first."""
     lines, models = calibration.lines, [line.model for line in calibration.lines]
+    if not lines:
+        figures.say(ax := figures.canvas(ax, "Calibration", NO_PROBABILITIES), NO_PROBABILITIES)
+        return ax.figure
     per_class = len(set(models)) < len(models)
     if model is not None or per_class:
         require_choice("model", model := model or models[0], dict.fromkeys(models))
@@ -64,6 +68,8 @@ def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None
     named = {line.class_name if per_class else line.model: line for line in lines}
     title = f"Calibration of {model}" if per_class else calibration_title(lines[0].class_name)
     caption = "; ".join(f"{name} {line.text}" for name, line in named.items())
+    if ax is None and len(named) > 3 and calibration.is_classification:
+        return _panels(title, caption, named)
     outside = ax is None and (len(named) > 3 or max(map(len, named)) > 20)
     ax = figures.canvas(ax, title, caption, (7.5, 4.4) if outside else (6, 4.4))
     if calibration.is_classification:
@@ -72,6 +78,23 @@ def calibration_plot(calibration: Calibration, ax: Any = None, model: str | None
     else:
         figures.legend(ax, _draw_binned_means(ax, named), outside, "upper left")
     return ax.figure
+
+
+def _panels(title: str, caption: str, lines: dict[str, Line]) -> Any:
+    """A panel for each curve, since more than three bands would hide each other."""
+    shown = dict(list(lines.items())[:_MAX_PANELS])
+    columns = 2 if len(shown) == 4 else 3
+    rows = -(-len(shown) // columns)
+    figure = figures.canvas(None, title, caption, (3.6 * columns, 0.4 + 3.1 * rows)).figure
+    figure.clear()
+    title += f", the first {len(shown)} of {len(lines)}" * (len(shown) < len(lines))
+    figure.suptitle(figures.literal(title, 80), x=0.01, ha="left", fontsize=11)
+    for place, (name, line) in enumerate(shown.items(), 1):
+        label = f"{html.shortened(name, 22)}, ECE {line.ece.value:.3f}"
+        ax = figures.canvas(figure.add_subplot(rows, columns, place), label)
+        draw_reliability(ax, {"observed": line.curve})
+        ax.get_legend().set_visible(place == 1)
+    return figure
 
 
 def _draw_binned_means(ax: Any, lines: dict[str, Line]) -> list[tuple[Any, str]]:

@@ -36,7 +36,8 @@ def thresholds_plot(t: Thresholds, ax: Any = None) -> Any:
     frame = t.frame()
     frame = frame[np.isfinite(frame.high)] if np.isfinite(frame.high).any() else frame
     ax = figures.canvas(ax, f"{html.shortened(t.model, 40)} by threshold", t.sentence)
-    entries = [(ax.plot(frame.threshold, frame.value, color=BLUE)[0], "with its 95% band")]
+    name = t.metric.partition("(")[0]
+    entries = [(ax.plot(frame.threshold, frame.value, color=BLUE)[0], f"{name}, with its 95% band")]
     figures.band(ax, frame.threshold, frame.low, frame.high, BLUE)
     if t.estimate is None:
         top = frame.high.max()
@@ -47,7 +48,7 @@ def thresholds_plot(t: Thresholds, ax: Any = None) -> Any:
         ax.vlines(t.best, *t.estimate.ci(), color=ORANGE, linewidth=2.5, zorder=3)
         (mark,) = ax.plot(t.best, t.estimate.value, "o", color=ORANGE)
         entries += [(mark, f"best, {t.best:g}: {t.estimate}, cross-fitted")]
-    ax.set(xlabel="Threshold: positive from this score on", ylabel=figures.literal(t.metric))
+    ax.set(xlabel="Threshold: positive from this score on", ylabel=figures.literal(name))
     figures.legend(ax, entries)
     return ax.figure
 

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from fineness_lab.display import figures, html
 from fineness_lab.display.comparison.analyses import slices_title
 from fineness_lab.display.palette import GREY
 from fineness_lab.displayable import Plottable
+from fineness_lab.errors import InputError
 from fineness_lab.experiments.comparison import ranking
 from fineness_lab.experiments.comparison.calibration import Calibration
 from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.comparison.disagreement import disagreements_of
+from fineness_lab.metrics.builtin import as_metric
 
 _MAX_SLICES = 24
 
@@ -26,7 +30,10 @@ def analyses(c: Comparison, swaps: list[dict[str, Any]]) -> dict[str, Plottable]
     if lines := [line for line in c.calibration().lines if line.model in (named or c.models)]:
         found["calibration"] = Calibration(lines)
     if paired := a != b and results.completed(a, b):
-        found["disagreement"] = c.disagreements(a, b)
+        judged = None
+        with suppress(InputError):  # the name of a user's function leads to no metric
+            judged = as_metric(swaps[0].get("metric", "")) if named else None
+        found["disagreement"] = disagreements_of(results, a, b, judged)
     # A verdict brings its own slices.
     if not has_figures(swaps):
         metric = results.workable_metric

@@ -13,6 +13,8 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import traits
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.metric import Metric
 from fineness_lab.metrics.scored import Scored
 from fineness_lab.tables.named_rows import NamedRows
 
@@ -38,12 +40,15 @@ class Disagreements(Plottable):
         The two models.
     places : array, optional
         The scored rows of one slice, if it is narrowed to that.
+    metric : Metric, optional
+        Its threshold makes the decisions, in place of the models' own.
     """
 
     results: Results
     a: str
     b: str
     places: np.ndarray | None = None
+    metric: Metric | None = None
 
     @cached_property
     def splits(self) -> tuple[int, ...]:
@@ -51,8 +56,12 @@ class Disagreements(Plottable):
 
     @cached_property
     def sides(self) -> tuple[Scored, Scored]:
-        a, b = (self.results.scored(model, self.splits) for model in (self.a, self.b))
+        a, b = (self._decided(model) for model in (self.a, self.b))
         return (a, b) if self.places is None else (a.take(self.places), b.take(self.places))
+
+    def _decided(self, model: str, seed: int | None = None) -> Scored:
+        scored = self.results.scored(model, self.splits, seed)
+        return scoring.decided(self.metric, scored)[1] if self.metric else scored
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -105,7 +114,7 @@ class Disagreements(Plottable):
         results = self.results
         for seed in results.seeds(self.a)[1:]:
             if set(self.splits) <= set(results.completed(self.a, seed=seed)):
-                first, second = (results.scored(self.a, self.splits, s) for s in (None, seed))
+                first, second = (self._decided(self.a, s) for s in (None, seed))
                 return first.rate(disputed(first, second, self.deviation), "seed noise")
         return None
 
@@ -204,5 +213,9 @@ class Disagreements(Plottable):
         return f"<Disagreements: {self.sentence}>"
 
 
-def disagreements_of(results: Results, a: str, b: str) -> Disagreements:
-    return results.recent(("disagreements", a, b), lambda: Disagreements(results, a, b))
+def disagreements_of(
+    results: Results, a: str, b: str, metric: Metric | None = None
+) -> Disagreements:
+    metric = metric if metric and metric.threshold is not None else None
+    key = ("disagreements", a, b, metric and results.key(metric))
+    return results.recent(key, lambda: Disagreements(results, a, b, None, metric))

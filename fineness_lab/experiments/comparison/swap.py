@@ -1,5 +1,6 @@
 """Can the candidate replace the incumbent? First: is it better? Then: what else changes?"""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -215,7 +216,7 @@ def decide_swap(
     leads, constant = high < 0 and drops != FAIL, _is_constant(results, a)
     may_lead = loss.value < -2 * loss.se and drops != FAIL
     checks = [_weighed(check, swap, leads, may_lead, constant) for check in checks]
-    disputed = disagreements_of(results, a, b).rate.value
+    disputed = disagreements_of(results, a, b, held).rate.value
     answers = "decisions" if results.classes else "predictions"
     summary = _standing(swap, headline, loss, low, high)
     summary += f" Their {answers} differ on {disputed:.1%} of rows."
@@ -231,11 +232,11 @@ def _changes(
     measure: bool | None,
 ) -> Iterator[SwapCheck]:
     a, b, limits = swap.incumbent, swap.candidate, swap.limits
-    disputes = disagreements_of(results, a, b)
+    disputes = disagreements_of(results, a, b, held)
     noise, note = disputes.seed_noise, "One seed, so seed noise is taken as 0."
     if noise is not None:
         note = f"Above the {noise.value:.1%} on which two seeds of {a} differ."
-    above_noise = results.recent(("above noise", a, b), lambda: disputes.rate - (noise or 0.0))
+    above_noise = results.recent(("above noise", disputes), lambda: disputes.rate - (noise or 0.0))
     yield judged("disagreement", above_noise, limits.max_disagreement, note)
     for name, found in (("confident disagreement", disputes.confident_rate), ("ECE increase", ece)):
         limit = getattr(limits, LIMIT_OF[name])
@@ -276,7 +277,8 @@ def _weighed(
     if constant and check.check in ("ECE increase", "worst slice") and check.verdict != PASS:
         why = "A constant is always calibrated, and right by luck somewhere."
     if why:
-        return replace(check, verdict=REPORTED, binding=False, note=f"{check.note} {why}".strip())
+        note = re.sub(r" ?About [\d,]+ rows would settle it\.", "", f"{check.note} {why}").strip()
+        return replace(check, verdict=REPORTED, binding=False, note=note)
     return replace(check, binding=check.verdict != INCONCLUSIVE)
 
 
