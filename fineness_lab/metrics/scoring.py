@@ -36,7 +36,9 @@ def is_built_in(metric: Metric) -> bool:
 
 def can_read(metric: Metric, gives: str) -> bool:
     """Whether a model that gives this much can be scored on the metric."""
-    return gives in INPUTS[metric.on if metric.threshold is None else "score"]
+    # The threshold of a net benefit is a risk, which a decision function does not state.
+    cut = "probability" if metric.name == "net_benefit" else "score"
+    return gives in INPUTS[metric.on if metric.threshold is None else cut]
 
 
 def require_task(metric: Metric, task: str) -> None:

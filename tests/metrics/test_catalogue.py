@@ -107,6 +107,11 @@ def test_recall_has_the_exact_binomial_interval():
     assert score(scored, "recall").ci() == pytest.approx(binomtest(7, 10).proportion_ci(), abs=2e-3)
 
 
+def test_net_benefit_refuses_scores_that_are_no_risks():
+    with pytest.raises(InputError, match="only scores"):
+        score(fitted(model=RidgeClassifier())[-1], "net_benefit@0.2")
+
+
 def test_a_share_of_no_rows_has_no_interval():
     nobody = Scored.binary(np.arange(50) < 10, np.full(50, 0.2), Units(50))
     assert score(nobody, "precision").value == 0  # as in scikit-learn

@@ -78,8 +78,10 @@ def _levels(column: pd.Series) -> pd.Series:
     """Its values as categories, or thirds of a number that has many. A gap is a group too."""
     if column.dtype.kind in "iufM" and column.nunique() > _FEW_VALUES:
         thirds = pd.qcut(column, 3, duplicates="drop").cat.remove_unused_categories()
-        ends = column.groupby(thirds, observed=True).agg(["min", "max"]).to_numpy()
-        column = thirds.cat.rename_categories([f"{low} to {high}" for low, high in ends])
+        ends = column.groupby(thirds, observed=True).agg(["min", "max"])
+        shown = ends.astype(str) if column.dtype.kind == "M" else ends.map("{:.6g}".format)
+        names = [f"{low} to {high}" for low, high in shown.to_numpy()]
+        column = thirds.cat.rename_categories(names if len({*names}) == len(names) else str)
     column = column.astype("category")
     return column.cat.add_categories("(missing)").fillna("(missing)")
 

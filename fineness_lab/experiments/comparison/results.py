@@ -112,8 +112,10 @@ class Results:
         return self.metric_names[1] if self.is_only_recorded(None) else self.default_metric
 
     def is_only_recorded(self, metric: MetricLike | None) -> bool:
-        is_own = bool(self.config.own_metric) and metric in (None, self.config.metric)
-        return is_own and self.own_metric is None
+        return bool(self.config.own_metric) and self.own_metric is None and self._is_own(metric)
+
+    def _is_own(self, metric: MetricLike | None) -> bool:
+        return metric is None or (isinstance(metric, str) and metric == self.config.metric)
 
     def resolve(
         self, metric: MetricLike | None, threshold: float | str | None = None, positive: Any = None
@@ -124,7 +126,7 @@ class Results:
                 f"This run was judged on your own metric {self.config.metric}, and opening it runs "
                 "no code. Pass that metric, or another, as metric=."
             )
-        if metric is None or metric == self.config.metric:
+        if metric is None or self._is_own(metric):
             return as_metric(self.own_metric or self.default_metric, threshold, positive)
         return given_metric(metric, threshold, positive)
 

@@ -1,5 +1,6 @@
 """Can the candidate replace the incumbent? First: is it better? Then: what else changes?"""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -290,7 +291,7 @@ def _is_constant(results: Results, model: str) -> bool:
 
 def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: float) -> str:
     """How the candidate does on the metric, with the interval of its gain or loss."""
-    before, after = (rounded(e.value, e.se) for e in swap.scores[str(metric)])
+    before, after = (rounded(e.value, e.se or math.inf) for e in swap.scores[str(metric)])
     if not (high < 0 or low > 0):
         return f"On {metric} it has {after} against {before}, which may be noise."
     word, sign = ("better", -1) if high < 0 else ("worse", 1)

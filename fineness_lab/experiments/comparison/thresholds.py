@@ -66,6 +66,7 @@ def thresholds_of(
     model: str, scored: Scored, metric: Metric, at: Sequence[float] | None
 ) -> Thresholds:
     """`metric` has some threshold, so that it is known to take one."""
+    _require_classes(scored)
     scored = replace(scoring.decided(metric, scored)[1], decisions=scored.decisions)
     metric, is_price = replace(metric, threshold=None, positive=None), metric.name == "net_benefit"
     if at is None:
@@ -104,7 +105,7 @@ def curves_of(kind: str, results: Results, models: Sequence[str], positive: obje
     tables, areas = [], {}
     able = [model for model in results.models if results.has(model, "auc")]
     for model in models or able or results.models:
-        scored = results.scored(model)
+        _require_classes(scored := results.scored(model))
         scored = scoring.decided(as_metric("recall", 0.5, positive), scored)[1].against_the_rest()
         areas[model] = score(scored, area)
         # Another fit moves a threshold's point along the curve, which would pass for a wide band.
@@ -135,6 +136,7 @@ class Confusion(Tabulated):
 def confusion_of(
     model: str, scored: Scored, threshold: float | None, positive: object
 ) -> Confusion:
+    _require_classes(scored)
     if isinstance(threshold, str):
         raise InputError(
             f"threshold must be a number, such as c.thresholds(...).best; got {threshold!r}."
@@ -147,3 +149,8 @@ def confusion_of(
     at = "" if threshold is None else f" at a threshold of {threshold:g}"
     sentence = f"{model}{at} has accuracy {with_interval(score(scored, 'accuracy'))}."
     return Confusion(sentence, table.reset_index(), model)
+
+
+def _require_classes(scored: Scored) -> None:
+    if not scored.is_classification:
+        raise InputError("A regression has no thresholds, curves or confusion matrix.")
