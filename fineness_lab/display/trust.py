@@ -17,8 +17,15 @@ def _remedy(ledger: RunLedger | Level) -> html.Html:
     return html.join(html.strong("To raise it: "), *pieces)
 
 
-def beside_headline(ledger: RunLedger | Level | None, attempts: Attempts) -> html.Html:
+def beside_headline(
+    ledger: RunLedger | Level | None, attempts: Attempts, asked: str = ""
+) -> html.Html:
     """What a result's own card says of its level, once there is evidence, and of other attempts."""
+    if ledger is not None and asked and ledger.remedy == asked:
+        return html.join(
+            html.line(html.badge(ledger.level), " until that is settled."),
+            beside_headline(None, attempts),
+        )
     level = ledger is not None and html.line(
         html.badge(ledger.level), " ", ledger.headline, " ", _remedy(ledger)
     )

@@ -2,18 +2,27 @@
 
 import hashlib
 import os
+import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from importlib.machinery import PathFinder
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from fineness_lab.engine.files import digest
+from fineness_lab.engine.objects import names_in
 from fineness_lab.usercode import is_user_file, user_file
 
 _LARGEST_HASHED = 64 * 2**20
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/")
+_UNWATCHED = re.compile(
+    r"(read|scan)_(?!text|bytes)\w+|load_model|from_pretrained|memory_map|Parquet\w+|Booster"
+    r"|(i|r)?glob|listdir|scandir|iterdir|walk|connect|create_engine|urlopen|Popen"
+    r"|subprocess|requests|httpx|duckdb|h5py|netCDF4|zarr|pyarrow"
+)
 _watchers: list["Watcher"] = []
 
 
@@ -38,7 +47,36 @@ class Watcher:
         opened = (path for path in self.read - self.written if not path.startswith(_SYSTEM))
         files = {path for path in opened if is_user_file(path) and not path.endswith(".pyc")}
         files |= {str(path) for path in source_files()}
-        return {"files": sorted(filter(os.path.isfile, files)), "variables": sorted(self.variables)}
+        # A file that was sought and not found counts too: it may be there next time.
+        return {
+            "files": sorted(filterfalse(os.path.isdir, files)),
+            "variables": sorted(self.variables),
+        }
+
+
+def reads_unwatched(names: Iterable[str]) -> bool:
+    """Whether code that mentions these names may read what no watcher sees.
+
+    That is a file through compiled code, a folder's listing, a database or a server. The user's
+    modules among the names are looked through as well, since a method may import them.
+    """
+    pending, seen = list(names), set()
+    while pending:
+        if (name := pending.pop()) in seen:
+            continue
+        seen.add(name)
+        if _UNWATCHED.fullmatch(name):
+            return True
+        if (
+            not name.isidentifier()
+            or name in sys.modules
+            or not (spec := PathFinder.find_spec(name))
+        ):
+            continue
+        if spec.origin and spec.origin.endswith(".py") and is_user_file(spec.origin):
+            with suppress(SyntaxError, OSError):
+                pending += names_in(compile(Path(spec.origin).read_bytes(), spec.origin, "exec"))
+    return False
 
 
 def source_files() -> list[Path]:
@@ -73,8 +111,8 @@ def _install_hooks() -> None:
     """Only ever in a worker, as an audit hook cannot be removed."""
 
     def opened(event: str, arguments: tuple[Any, ...]) -> None:
-        if _watchers and event in ("open", "sqlite3.connect") and type(arguments[0]) is not int:
-            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if _watchers and event == "open" and type(arguments[0]) is not int:
+            writes = arguments[2] & (os.O_WRONLY | os.O_RDWR)
             with suppress(TypeError, OSError):
                 path = os.path.abspath(os.fsdecode(arguments[0]))
                 (_watchers[-1].written if writes else _watchers[-1].read).add(path)

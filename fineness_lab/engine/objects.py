@@ -1,5 +1,6 @@
 """Look through any object as pickle does, to hash it or to find what it holds."""
 
+import functools
 import hashlib
 import io
 import os
@@ -13,10 +14,15 @@ import cloudpickle
 from fineness_lab.usercode import user_file
 
 
-def is_user_defined(code: type | types.FunctionType) -> bool:
+def is_user_defined(code: type | Callable[..., Any]) -> bool:
     """Whether a class or function comes from a cell, a script or a module that is not installed."""
     module = sys.modules.get(code.__module__ or "")
+    if isinstance(code, types.BuiltinFunctionType):
+        return False
     return code.__module__ == "__main__" or module is None or user_file(module) is not None
+
+
+_CACHED = type(functools.cache(len))
 
 
 class _Walker(cloudpickle.Pickler):
@@ -35,14 +41,10 @@ class _Walker(cloudpickle.Pickler):
         if isinstance(value, types.CodeType):
             return tuple, (), (value.co_code, value.co_consts, value.co_names)
         if isinstance(value, types.FunctionType) and is_user_defined(value):
-            used = {
-                n: value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__
-            }
-            return (
-                tuple,
-                (),
-                (value.__code__, value.__defaults__, value.__kwdefaults__, used, value.__closure__),
-            )
+            state = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__
+            return tuple, (), (*state, _reached(value))
+        if isinstance(value, _CACHED):
+            return tuple, (), (value.__wrapped__,)
         if isinstance(value, type) and is_user_defined(value):
             own = {
                 k: v for k, v in vars(value).items() if not k.startswith(("_abc_", "__slotnames"))
@@ -64,6 +66,16 @@ def object_digest(value: Any, visit: Callable[[Any], None] = lambda part: None) 
     return hashlib.sha256(file.getbuffer()).hexdigest()
 
 
-def _names(code: types.CodeType) -> list[str]:
+def names_in(code: types.CodeType) -> list[str]:
+    """The globals, attributes and imports that the code mentions."""
     inner = (part for part in code.co_consts if isinstance(part, types.CodeType))
-    return [*code.co_names, *(name for part in inner for name in _names(part))]
+    return [*code.co_names, *(name for part in inner for name in names_in(part))]
+
+
+def _reached(function: types.FunctionType) -> list[tuple[str, Any]]:
+    """What it may use of its own globals, and of the user's modules that it names or imports."""
+    names = list(dict.fromkeys(names_in(function.__code__)))
+    candidates = (function.__globals__.get(name, sys.modules.get(name)) for name in names)
+    modules = [m for m in candidates if isinstance(m, types.ModuleType) and user_file(m)]
+    spaces = [function.__globals__, *map(vars, modules)]
+    return [(name, space[name]) for space in spaces for name in names if name in space]

@@ -26,6 +26,7 @@ def sources_of(
             "role": "tasks" if path in read else "table",
         }
         for path in sorted({*imported, *read})
+        if Path(path).is_file()
     ]
 
 

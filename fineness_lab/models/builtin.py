@@ -29,7 +29,7 @@ def fit_builtin(
         fitted.encoder = features.encoder
     params = _by_class_number(learner.canonical(model.params), training, fitted.classes_seen)
     if training.n_classes:
-        y = np.searchsorted(fitted.classes_seen, y)
+        y = pd.Index(fitted.classes_seen).get_indexer(y)
     limit = None
     if learner.categories == "always" or learner.categories == training.preprocess == "native":
         fitted.native, limit = tuple(features.categorical), learner.max_categories

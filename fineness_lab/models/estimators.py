@@ -33,6 +33,14 @@ def estimator_type(estimator: Any) -> str | None:
     return "classifier" if hasattr(estimator, "predict_proba") else None
 
 
+def is_pairwise(estimator: Any) -> bool:
+    from sklearn.utils import get_tags
+
+    with suppress(AttributeError, TypeError):
+        return get_tags(estimator).input_tags.pairwise
+    return False
+
+
 def require_task(estimator: Any, classification: bool) -> None:
     name, kind = type(estimator).__name__, estimator_type(estimator)
     if kind == ("regressor" if classification else "classifier"):

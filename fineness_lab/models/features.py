@@ -141,13 +141,17 @@ class Features:
         names = self.encoder.names
         if not (gone := {find_column(names, name, "feature") for name in dropped}):
             return self
-        if not (kept := [i for i, name in enumerate(names) if name not in gone]):
+        if not (kept := [name for name in names if name not in gone]):
             raise InputError("No feature is left once the dropped columns are removed.")
-        encoder = self.encoder.only([names[i] for i in kept])
-        encoded = None if self.encoded is None else self.encoded[:, kept]
-        return Features(
-            encoded, encoder, None if self.table is None else self.table[encoder.names], self.form
-        )
+        return self.only(kept)
+
+    def only(self, names: list[str]) -> "Features":
+        if names == self.encoder.names:
+            return self
+        places = pd.Index(self.encoder.names).get_indexer(names)
+        encoded = None if self.encoded is None else self.encoded[:, places]
+        table = None if self.table is None else self.table[names]
+        return Features(encoded, self.encoder.only(names), table, self.form)
 
     @classmethod
     def signal(cls, y: np.ndarray) -> "Features":

@@ -56,7 +56,7 @@ class Fitted:
         return self.outputs(self._features(rows), decide=False).scores
 
     def outputs(self, features: Features, decide: bool = True) -> Predicted:
-        started = time.perf_counter()
+        started, features = time.perf_counter(), features.only(self.encoder.names)
         if features.encoder.levels.keys() != self.encoder.levels.keys():
             features = self._features(features.frame())
         if self.n_classes:

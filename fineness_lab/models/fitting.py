@@ -14,6 +14,9 @@ from fineness_lab.models.fitted import Fitted, Predicted, Refused, class_numbers
 from fineness_lab.models.spec import Model, new_estimator
 from fineness_lab.models.training import Training, codes_seen
 
+# Parameters that refer to a class by its place in sorted order.
+_BY_PLACE = {"scale_pos_weight", "class_weights", "pos_bagging_fraction", "neg_bagging_fraction"}
+
 
 def fit_model(model: Model, training: Training, seed: int = 0) -> Fitted:
     return fit_and_predict(model, training, None, seed)[0]
@@ -27,9 +30,17 @@ def fit_and_predict(
     Category codes, fill values and the class list all come from the training rows, so nothing
     outside them can change a prediction.
     """
-    training = replace(training, features=training.features.without(model.drop))
-    test = test and test.without(model.drop)
-    seen = np.unique(training.y) if training.n_classes else np.zeros(0, int)
+    features = training.features.without(model.drop)
+    if not model.builtin and training.rows is not None and estimators.is_pairwise(model.learner):
+        # A kernel or distance matrix: its columns are rows too.
+        features = features.only([features.encoder.names[row] for row in training.rows])
+    training, test = (
+        replace(training, features=features),
+        test and test.only(features.encoder.names),
+    )
+    seen = training.classes_seen(
+        as_sklearn=not model.builtin or bool(_BY_PLACE & model.params.keys())
+    )
     blank = Fitted(training.features.encoder, training.n_classes, classes_seen=seen)
     if len(seen) == 1:
         return blank, blank.outputs(test) if test else None

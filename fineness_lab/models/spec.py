@@ -1,5 +1,6 @@
 """Which learner, with which parameters: what a user names, and what a record keeps."""
 
+import os
 import pickle
 import sys
 import types
@@ -14,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from fineness_lab.engine.files import sha256
+from fineness_lab.engine.inputs import reads_unwatched
 from fineness_lab.engine.objects import is_user_defined, object_digest
 from fineness_lab.errors import InputError, LabError, require_integer, suggestion
 from fineness_lab.models.catalogue import ALIASES, CATALOGUE, Learner
@@ -89,10 +91,7 @@ class Model:
     @property
     def holds_users_code(self) -> bool:
         """Whether a fit could depend on something that `key` does not show, such as a file."""
-        by_path = isinstance(self.learner, str) and not self.builtin
-        return (by_path and not _is_known(self.learner)) or not all(
-            map(_is_known, self._contents[1])
-        )
+        return not all(map(_is_known, self._contents[1]))
 
     @cached_property
     def stored(self) -> tuple[dict[str, Any], bytes | None]:
@@ -113,19 +112,28 @@ class Model:
     def _contents(self) -> tuple[str, set[str]]:
         """A digest, and the module of every class and function within."""
         modules: set[str] = set()
+        names: set[str] = set()
 
         def note(part: Any) -> None:
             if isinstance(part, type | types.FunctionType):
                 modules.add("__main__" if is_user_defined(part) else part.__module__)
             elif isinstance(part, types.BuiltinFunctionType):
                 modules.add(part.__module__ or "builtins")
+            elif isinstance(part, types.CodeType):
+                names.update(part.co_names)
+            if isinstance(
+                part, types.FunctionType | types.BuiltinFunctionType
+            ) and not is_user_defined(part):
+                names.add(part.__name__)
 
         learner = self.learner
         if hasattr(learner, "fit") and not isinstance(learner, type):
             learner = _cloned(learner)
-        return object_digest(
-            [learner, self.params, self.tune, self.space, self.drop], note
-        ), modules
+        elif isinstance(learner, str) and not self.builtin:
+            learner = learner, imported(learner)
+        key = object_digest([learner, self.params, self.tune, self.space, self.drop], note)
+        # What may have changed unseen is never reused.
+        return os.urandom(32).hex() if reads_unwatched(names) else key, modules
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in _KEYS}

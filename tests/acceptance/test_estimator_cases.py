@@ -443,3 +443,32 @@ def test_a_limit_of_no_file_size_gets_one_line_and_exit_2(command):
     )
     done = python("-B", "-c", limited, *command.split())
     assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+
+
+def test_a_precomputed_kernel_is_cut_on_both_axes():
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.svm import SVC
+
+    X, score = numbers()
+    kernel, y, model = (
+        X.to_numpy() @ X.to_numpy().T,
+        labels(score, "No", "Yes"),
+        SVC(kernel="precomputed"),
+    )
+    c = fl.compare(kernel, y, model, cv="3x1", jobs=1)
+    ours = c.predictions().sort_values("row").prediction
+    assert list(ours) == list(cross_val_predict(model, kernel, y, cv=c.splits))
+    assert c.certify().level == "L2"
+
+
+def test_the_positive_weight_goes_to_the_class_that_lightgbm_would_give_it_to():
+    from lightgbm import LGBMClassifier
+    from sklearn.model_selection import cross_val_predict
+
+    X, score = numbers()
+    y, params = labels(score, "9", "10"), {"scale_pos_weight": 9, "n_estimators": 10}
+    c = fl.compare(X, y, fl.Model("lightgbm", params), cv="2x1", jobs=1)
+    theirs = cross_val_predict(
+        LGBMClassifier(verbose=-1, n_jobs=1, **params), X, y, cv=c.splits, method="predict_proba"
+    )
+    assert c.predictions().sort_values("row")["p_9"].to_numpy() == pytest.approx(theirs[:, 1])

@@ -387,3 +387,32 @@ def test_edits_between_two_processes_are_seen(study):
     assert [
         name for name, value in before["results"].items() if after["clean"][name] == value
     ] == []
+
+
+@pytest.mark.parametrize("read", ["pd.read_parquet('k.parquet')", "reader.table()"])
+def test_a_file_that_compiled_code_reads_is_never_taken_for_unchanged(project, monkeypatch, read):
+    import pandas as pd
+    from sklearn.model_selection import TimeSeriesSplit
+
+    monkeypatch.syspath_prepend(project)
+    Path("reader.py").write_text(
+        "import pandas\ndef table(): return pandas.read_parquet('k.parquet')"
+    )
+    Path("joined.py").write_text(
+        "import pandas as pd\n"
+        "from sklearn.naive_bayes import GaussianNB\n"
+        f"def lookup(x):\n    import reader\n    return {read}.loc[x.index]\n"
+        "class Joined(GaussianNB):\n"
+        "    def fit(self, x, y): return super().fit(lookup(x), y)\n"
+        "    def predict(self, x): return super().predict(lookup(x))\n"
+        "    def predict_proba(self, x): return super().predict_proba(lookup(x))\n"
+    )
+    y, noise = np.arange(120) % 2, np.random.default_rng(0).normal(size=120)
+    accuracy = []
+    for signal in (9 * y, 9 * y * (np.arange(120) >= 60)):
+        pd.DataFrame({"k": signal + noise}).to_parquet("k.parquet")
+        cv = TimeSeriesSplit(5, max_train_size=20)
+        c = fl.compare(pd.DataFrame({"x": noise}), y, "joined.Joined", cv=cv, jobs=1)
+        accuracy.append(c.metric("Joined", "accuracy").value)
+    sys.modules.pop("joined"), sys.modules.pop("reader", None)
+    assert accuracy[0] == 1 and accuracy[1] < 0.9

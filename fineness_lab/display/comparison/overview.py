@@ -52,7 +52,7 @@ def comparison_html(c: Comparison) -> str:
         f"Comparison on {results.name}",
         f"These scores may not hold: {questions[0].figures}." if questions else c.headline,
         bool(questions) and html.join(_gap(questions[0]), html.line(c.headline)),
-        beside_headline(level, c.attempts()),
+        beside_headline(level, c.attempts(), questions[0].remedy if questions else ""),
         html.table(["Model", _direction(c, metric), "95% interval"], leaders),
         *(html.caution(flag.text) for flag in c.flags[:12] if flag.text not in asked),
         html.line(

@@ -530,6 +530,8 @@ class Comparison(Plottable):
             *self.attempts().notes,
         ]
         level = [] if (found := self.trust) is None else [found.brief]
+        if found is not None and asked and found.remedy and asked[0].endswith(found.remedy):
+            level = [f"Trust {found.level}, until that is settled."]
         return "\n".join(
             [title, *asked[:1], self.headline, *level, *table, *(f"Note: {n}" for n in notes)]
         )

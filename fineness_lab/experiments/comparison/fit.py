@@ -132,7 +132,7 @@ def single_row_ms(
     timings: list[float] = []
     with configured(model, plan.config.sklearn):
         while len(timings) < at_least or (len(timings) < at_most and sum(timings) < seconds):
-            one = features.take(split.test[[len(timings) % len(split.test)]]).without(model.drop)
+            one = features.take(split.test[[len(timings) % len(split.test)]])
             try:
                 timings.append(fitted.outputs(one, decide=False).seconds)
             except Exception:

@@ -78,7 +78,9 @@ def checked_splits(cv: Any, problem: Problem) -> list[Split]:
     """The user's own splits, from a splitter or from pairs of positions or masks."""
     known, size = problem.target.known, len(problem.target.y)
     try:
-        if hasattr(cv, "split"):
+        if hasattr(cv, "test_fold"):
+            cv = cv.split()  # it has a place for every row, with a target or without
+        elif hasattr(cv, "split"):
             rows = problem.training.take(known)
             y = rows.labels.take(rows.y).to_numpy() if rows.n_classes else rows.y
             asks = "groups" in rows.metadata and "groups" in inspect.signature(cv.split).parameters

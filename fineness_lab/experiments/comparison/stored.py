@@ -155,9 +155,17 @@ def _gathered(
     }
     lost = [r.without_arrays for r in results.values() if r.without_arrays is not None]
     recorded = {name: e for found in lost for name, e in found.items()} if lost else None
-    gathered = replace(
-        next(results[run] for run in runs.values()), fits=fits, without_arrays=recorded
-    )
+    newest = results[next(iter(runs.values()))]
+    held = {
+        model: results[run].findings.get("made_beforehand", {}).get(model)
+        for model, run in runs.items()
+    }
+    vouched = [model for model, run in runs.items() if model in results[run].config.vouch]
+    findings = {
+        **newest.findings,
+        "made_beforehand": {m: parts for m, parts in held.items() if parts and m not in vouched},
+    }
+    gathered = replace(newest, fits=fits, findings=findings, without_arrays=recorded)
     return gathered, {model: records[run] for model, run in runs.items()}
 
 
