@@ -105,8 +105,11 @@ def average_precision(scored: Scored) -> Estimate:
         up, down = (np.cumsum((x / flagged)[::-1])[::-1] for x in (gained, gained * precision))
         own = (precision - values[-1]) / positives.sum() + up
         influence[repeat] = positives * own[level] - scored.w * down[level]
-    rows = kish(positives)
+    # The value rests on the positives, and most of all on those that lead, so they count as few.
+    groups = scored.units.group_codes
+    count = max(kish(positives if groups is None else np.bincount(groups, positives)), 2.0)
+    influence *= count / (count - 1)
     estimate = Estimate.from_influence(
-        float(np.mean(values)), influence, scored.units, max_df=max(rows - 1, 1)
+        float(np.mean(values)), influence, scored.units, max_df=count / 2
     )
-    return estimate.as_rate(max(rows * scored.effective_n / kish(scored.w), 1.0), limit=math.inf)
+    return estimate.as_rate(count, limit=math.inf)

@@ -76,7 +76,8 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
         found = plain.function(scored)
     else:
         found = Estimate.statistic_over(_statistics(plain, scored), scored.units)
-    if plain.on != "probability":
+    # A model that gives every row the same answer has no cut at which its decisions could jump.
+    if plain.on == "score" or (plain.on == "prediction" and np.ptp(scored.answer)):
         found = allowing_for_jumps(found, scored)
     return found.within(*metric.bounds).named(str(metric))
 
@@ -161,7 +162,10 @@ def _rise_bounds(rise: Estimate, difference: Estimate, k: float) -> Bounds:
     The log scale blows up the long side that a few large errors give, and could make it so.
     """
     (low, high), (plain_low, plain_high) = rise.bounds(k), difference.bounds(k)
-    return plain_low if low <= 0 < plain_low else low, plain_high if plain_high < 0 <= high else high
+    return (
+        plain_low if low <= 0 < plain_low else low,
+        plain_high if plain_high < 0 <= high else high,
+    )
 
 
 def ratio(a: Estimate, b: Estimate) -> Estimate:
