@@ -1,17 +1,17 @@
 """Run tasks side by side. A task that fails becomes an outcome, and the others go on."""
 
 import atexit
+import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, Literal
 
 from fineness_lab.engine.workers import state
 from fineness_lab.engine.workers.payload import pack
-from fineness_lab.engine.workers.progress import progress_bar
 from fineness_lab.engine.workers.worker import Job, Outcome, Worker
 from fineness_lab.errors import require_integer, require_number
 
@@ -88,13 +88,22 @@ def run_tasks(
             from fineness_lab.engine.workers.cluster import on_cluster
 
             outcomes = on_cluster(cluster, _in_workers, job, pickled)
-    try:
-        with progress_bar(progress, len(tasks)) as advance:
-            for outcome in outcomes:
-                advance()
-                yield outcome
-    finally:
-        outcomes.close()
+    with closing(outcomes):
+        yield from _with_progress(outcomes, progress, len(tasks)) if progress else outcomes
+
+
+def _with_progress(outcomes: Iterator[Outcome], label: str, total: int) -> Iterator[Outcome]:
+    """A bar for a person who is watching, and nothing in stored outputs."""
+    # Imported late, so that workers can be started before numpy has loaded.
+    from fineness_lab.engine import journal
+
+    if journal.JOURNAL not in os.environ and journal.is_watched():
+        from tqdm.auto import tqdm
+
+        outcomes = tqdm(outcomes, label, total, leave=False, delay=0.5)
+    for done, outcome in enumerate(outcomes, 1):
+        journal.note("progress", label=label, done=done, total=total)
+        yield outcome
 
 
 @contextmanager
