@@ -35,8 +35,6 @@ def arff_columns(text: str, options: Options) -> Columns:
                 raise InputError(
                     f"Line {number} has {len(row)} values for {len(names)} attributes."
                 )
-    if not rows:
-        raise InputError("It has no rows of data.")
     declared = zip(options.names or names, kinds, strict=False)
     types = {name: _TYPES[kind] for name, kind in declared if kind in _TYPES}
     options.decimal = "."

@@ -128,8 +128,6 @@ def parquet_columns(data: bytes, options: Options) -> Columns:
         table = file.read()
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"It is a damaged Parquet file: {error}") from None
-    if not len(table):
-        raise InputError("It has no rows of data.")
     # pandas stores an unnamed index as a column. A named one is data, and stays.
     used = [n for n, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
     table = table.select(used)
@@ -159,8 +157,6 @@ def json_columns(text: str, options: Options) -> Columns:
         records.append(_flat(record, "", 1))
     names = list(dict.fromkeys(name for record in records for name in record))
     require_size(len(records), len(names))
-    if not names:
-        raise InputError("It has no rows of data.")
     if len(records) == 1 and any(str(value)[:1] == "[" for value in records[0].values()):
         raise InputError("It is one JSON document. Save the table with one object a row.")
     columns = [

@@ -29,6 +29,8 @@ def named_columns(
 
 
 def with_names(names: Row, columns: list[Cells], options: Options) -> dict[str, Cells]:
+    if not (columns and len(columns[0])):
+        raise InputError("It has no rows of data.")
     if options.names and len(options.names) != len(columns):
         raise InputError(
             f"The read option names has {len(options.names)} names for {len(columns)} columns."
