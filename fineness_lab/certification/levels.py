@@ -189,13 +189,12 @@ class VerifiedLedger(Displayable):
     def headline(self) -> str:
         """The outcome in one sentence."""
         count, red = len(self.standings), len(self.violations)
+        if not red:
+            return f"No component claims more than it has; the lowest of {count:,} is {self.level}."
+        verb = "claims more than it has" if red == 1 else "claim more than they have"
         if any(s.effective == (s.declared or "L0") for s in self.violations):
             verb = "rests on failing evidence" if red == 1 else "are failing or claim too much"
-            return f"{red:,} of {count:,} components {verb}."
-        if red:
-            verb = "claims more than it has" if red == 1 else "claim more than they have"
-            return f"{red:,} of {count:,} components {verb}."
-        return f"No component claims more than it has; the lowest of {count:,} is {self.level}."
+        return f"{red:,} of {count:,} components {verb}."
 
     def __bool__(self) -> bool:
         return self.green

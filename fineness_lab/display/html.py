@@ -113,10 +113,10 @@ def image(png: bytes, description: str) -> Html:
     return Html(f'<img style="max-width:100%" alt="{escape(description)}" src="{source}">')
 
 
-def span_of(*values: float, margin: float = 0.08) -> tuple[float, float]:
+def span_of(*values: float) -> tuple[float, float]:
     """A scale that holds every finite value, with a margin."""
     finite = [value for value in values if math.isfinite(value)] or [0.0]
-    room = (max(finite) - min(finite)) * margin or abs(finite[0]) * 0.1 or 1.0
+    room = (max(finite) - min(finite)) * 0.08 or abs(finite[0]) * 0.1 or 1.0
     return min(finite) - room, max(finite) + room
 
 

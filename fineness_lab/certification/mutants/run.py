@@ -1,5 +1,6 @@
 """Generate small changes to a module or a function, and see which of them a check notices."""
 
+from functools import partial
 from types import ModuleType
 from typing import Literal
 
@@ -19,6 +20,8 @@ from fineness_lab.errors import InputError, require_integer
 from fineness_lab.estimates.verdicts import PASS
 
 _SPARE_SECONDS = 1.0
+# This process's values would undo what a mutant changes as its module loads.
+_run_as_on_disk = partial(run_tasks, module_state=False)
 
 
 def mutants(
@@ -88,14 +91,8 @@ def mutants(
 
 
 def _surveys(run: Run, name: str, jobs: int) -> list[Survey]:
-    outcomes = run_tasks(
-        worker.survey,
-        [MARKED, CLEAN],
-        shared=run,
-        jobs=jobs,
-        preload=[worker.__name__],
-        module_state=False,
-    )
+    tasks, preload = [MARKED, CLEAN], [worker.__name__]
+    outcomes = _run_as_on_disk(worker.survey, tasks, shared=run, jobs=jobs, preload=preload)
     surveys = []
     for outcome in sorted(outcomes, key=lambda outcome: outcome.index):
         if outcome.error:
@@ -122,7 +119,7 @@ def _trials(
     # code runs again at the end, once for each worker.
     controls = [None] * min(jobs, len(numbers)) if isolation == "warm" else []
     trials, tainted = {}, False
-    for outcome in run_tasks(
+    for outcome in _run_as_on_disk(
         worker.try_mutant,
         [*numbers, *controls],
         shared=run,
@@ -131,8 +128,6 @@ def _trials(
         timeout=(run.limit or 0) + 2 * _SPARE_SECONDS,
         memory_limit_mb=psutil.virtual_memory().total / 1e6 / min(jobs, 4),
         isolation=isolation,
-        # This process's values would undo what a mutant changes as its module loads.
-        module_state=False,
         preload=clean.libraries,
         progress="mutants",
     ):

@@ -41,10 +41,8 @@ class RunsExplorer(Explorer):
         labels = [
             (f"{run.run_id[:6]} {run.kind} {run.name}", run.run_id) for run in table.itertuples()
         ]
-        newest, alike = (
-            table["run_id"].iloc[0],
-            table["run_id"][table["kind"] == table["kind"].iloc[0]],
-        )
+        newest = table["run_id"].iloc[0]
+        alike = table["run_id"][table["kind"] == table["kind"].iloc[0]]
         before = alike.iloc[1] if len(alike) > 1 else _NO_RUN
         pages = range(1, math.ceil(len(table) / _PAGE) + 1)
         named = {
