@@ -4,7 +4,8 @@ import pytest
 
 import fineness_lab as fl
 from fineness_lab import Component, Estimate, Ledger
-from fineness_lab.engine import recipes, store
+from fineness_lab.engine import experiment, store
+from fineness_lab.engine.experiment import Experiment, Trust
 from fineness_lab.engine.fingerprint import NO_DATA
 
 
@@ -160,8 +161,7 @@ def test_a_check_named_by_50_components_runs_as_often_as_for_one():
 @pytest.fixture
 def run_in_a_subfolder(project):
     record = fl.ReproducibilityRecord.capture("comparison", {}, {}, NO_DATA, {"auc": 0.9})
-    with store.new_run(project / "sub" / "results") as run:
-        return run.commit(record)
+    return store.commit(project / "sub" / "results", record, {})
 
 
 @pytest.mark.parametrize(
@@ -173,12 +173,10 @@ def run_in_a_subfolder(project):
         "run: latest, out: ../sub/results",
     ],
 )
-def test_a_run_gives_the_level_that_its_recipe_trusts(
-    run_in_a_subfolder, write, monkeypatch, entry
-):
+def test_a_run_gives_the_level_that_its_kind_finds(run_in_a_subfolder, write, monkeypatch, entry):
     record = run_in_a_subfolder
-    recipe = SimpleNamespace(trust=lambda record: ("L1", f"AUC {record.metrics['auc']} is odd."))
-    monkeypatch.setattr(recipes, "recipe_for", lambda kind: recipe)
+    kind = SimpleNamespace(check=lambda run: Trust("L1", f"AUC {run.metrics['auc']} is odd."))
+    monkeypatch.setattr(experiment, "experiment_type", lambda name: kind)
     entry = entry.format(id=record.run_id, folder=record.folder.relative_to(record.root.parent))
     ledger = Ledger.load(write("sub/l.yaml", f"components:\n  paper: {{level: L2, {entry}}}"))
 
@@ -186,11 +184,11 @@ def test_a_run_gives_the_level_that_its_recipe_trusts(
     assert (violation.component, violation.effective) == ("paper", "L1")
     assert "AUC 0.9 is odd." in violation.reason
 
-    recipe.trust = lambda record: ("L0", "Its data has changed.")
+    kind.check = lambda run: Trust("L0", "Its data has changed.")
     modest = Ledger([Component("a", run=record.folder)])
     assert not modest.certify().green
 
-    del recipe.trust
+    kind.check = Experiment.check
     assert modest.certify().green
     assert ledger.certify().level == "L0"
     assert "'comparison' carries no trust level" in ledger.certify().reason
