@@ -85,7 +85,7 @@ def _panels(title: str, caption: str, lines: dict[str, Line]) -> Any:
     shown = dict(list(lines.items())[:_MAX_PANELS])
     columns = 2 if len(shown) == 4 else 3
     rows = -(-len(shown) // columns)
-    figure = figures.canvas(None, title, caption, (3.6 * columns, 0.4 + 3.1 * rows)).figure
+    figure = figures.canvas(None, title, caption, (3.8 * columns, 0.4 + 3.1 * rows)).figure
     figure.clear()
     title += f", the first {len(shown)} of {len(lines)}" * (len(shown) < len(lines))
     figure.suptitle(figures.literal(title, 80), x=0.01, ha="left", fontsize=11)

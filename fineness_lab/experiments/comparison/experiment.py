@@ -162,7 +162,7 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             files[own_metric.FILE] = self.pickled_metric
             findings["headline"] = ranking.headline(results)
         details = {
-            "headline": f"{ranking.ranked(results)[0]}.{results.main_metric}",
+            "headline": f"{ranking.ranked(results)[0]}.{results.default_metric}",
             "rows_key": self._rows_key(sets),
             "fits_reused": sum(output.reused for output in outputs.values()),
             "file_sha256": self.data.reading.file_sha256,
