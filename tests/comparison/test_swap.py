@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 import fineness_lab as fl
 from fineness_lab.cli import main
@@ -218,3 +219,19 @@ def test_each_of_four_calibration_curves_has_its_band_and_its_spread(forecasts):
     c = fl.compare_predictions(y, {f"m{k}": p**k for k in range(1, 5)}, out=None)
     panels = c.calibration().plot().axes
     assert [(bool(ax.collections), len(ax.patches)) for ax in panels] == [(True, 1)] * 4
+
+
+def test_a_constant_without_scores_cannot_replace_a_model_either():
+    class Nobody(ClassifierMixin, BaseEstimator):
+        def fit(self, x, y):
+            self.classes_ = np.unique(y)
+            return self
+
+        def predict(self, x):
+            return np.zeros(len(x), int)
+
+    x = np.random.default_rng(0).normal(size=(8000, 2))
+    y = (x[:, 0] + 0.3 * x[:, 1] > 2.5).astype(int)
+    c = fl.compare(x, y, {"old": "weak", "new": Nobody()}, cv="2x1", jobs=1, out=None)
+    found = checks(c.swap(measure=False))
+    assert (found["quality drop"].verdict, found["AUC drop"].verdict) == ("PASS", "FAIL")

@@ -93,3 +93,14 @@ def test_the_largest_gap_covers_its_truth_also_where_there_is_none(true_gap):
         positive.append(low > 0)
     assert np.mean(held) >= 0.95
     assert np.mean(positive) == pytest.approx(float(true_gap > 0), abs=0.05)
+
+
+@pytest.mark.parametrize(("name", "truth"), [("recall", 0.7), ("precision", 0.5), ("f1", 7 / 12)])
+def test_ten_positives_are_enough_for_an_honest_interval(name, truth):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(200):
+        y = rng.random(1000) < 0.01
+        flagged = rng.random(1000) < np.where(y, 0.7, 0.007 / 0.99)
+        low, high = score(Scored.binary(y, flagged * 1.0, Units(1000)), name).ci()
+        held.append(low <= truth <= high)
+    assert np.mean(held) >= 0.93

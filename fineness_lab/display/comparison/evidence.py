@@ -14,7 +14,7 @@ from fineness_lab.experiments.comparison import ranking
 from fineness_lab.experiments.comparison.calibration import Calibration
 from fineness_lab.experiments.comparison.comparison import Comparison
 from fineness_lab.experiments.comparison.disagreement import disagreements_of
-from fineness_lab.metrics.builtin import as_metric
+from fineness_lab.metrics.builtin import as_metric, metrics_for
 
 _MAX_SLICES = 24
 
@@ -37,6 +37,8 @@ def analyses(c: Comparison, swaps: list[dict[str, Any]]) -> dict[str, Plottable]
     # A verdict brings its own slices.
     if not has_figures(swaps):
         metric = results.workable_metric
+        if swaps and swaps[0].get("metric") in metrics_for(bool(c.classes)):
+            metric = swaps[0]["metric"]
         paired = paired and results.has(a, metric) and results.has(b, metric)
         if (slices := c.slices(*(a, b) if paired else (), metric=metric)).entries:
             found["slices"] = slices

@@ -200,7 +200,9 @@ def decide_swap(
     loss = drop(headline)
     assert loss is not None
     among = f", allowing for {tries} candidates" if tries > 1 else ""
-    for name, metric in zip(_QUALITY, [held, *[as_metric("auc")] * (not named)], strict=False):
+    # The AUC of bare decisions is their balanced accuracy.
+    area = "auc" if results.has(a, "auc") and results.has(b, "auc") else "balanced_accuracy"
+    for name, metric in zip(_QUALITY, [named] if named else [held, as_metric(area)], strict=False):
         note = f"In {metric}{f', as a share of that of {a}' * metric.relative}{among}."
         checks.append(judged(name, drop(metric), limits.max_quality_drop, note, tries))
     low, high = loss.ci(simultaneous=tries)

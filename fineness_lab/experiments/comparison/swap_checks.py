@@ -104,7 +104,7 @@ def judged(
     name: str, estimate: Estimate | None, limit: float | None, note: str = "", tries: int = 1
 ) -> SwapCheck:
     if estimate is None or limit is None:
-        return unmeasured(name, limit, "Needs scores or probabilities that a model does not give.")
+        return unmeasured(name, limit, "Needs class probabilities.")
     decision = judge(estimate, at_most=limit, simultaneous=tries)
     note = f"{note} {_to_settle(decision)}".strip()
     return SwapCheck(name, estimate.value, limit, decision.outcome, note, decision)
