@@ -13,6 +13,8 @@ from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import DRAWS, Array, Units
 
 _GLANCE = 64
+# Weighted draws get a long side up to this tail index, and no interval beyond it.
+HEAVIEST_WEIGHTS = 0.62
 
 
 def as_numbers(given: Any, what: str = "Draws") -> Array:
@@ -71,7 +73,7 @@ def have_collapsed(weights: Array) -> bool:
     worth, counted = 1 / float(weights @ weights), int(np.count_nonzero(weights))
     if worth < 2 or worth < min(counted / 4, 30):
         return True
-    return worth < counted / 4 and tail_index(weights)[0] > 0.7
+    return worth < counted / 4 and tail_index(weights)[0] > HEAVIEST_WEIGHTS
 
 
 def mean_of(values: Array, units: Units, weights: Array | None = None) -> tuple[float, Influence]:
@@ -91,6 +93,15 @@ def mean_of(values: Array, units: Units, weights: Array | None = None) -> tuple[
     if size and not 1e-60 < size < 1e60:
         return mean, Influence(deviations / size, units, size / n, df)
     return mean, Influence(deviations, units, 1 / n, df)
+
+
+def rare_events(values: Array) -> float:
+    """How many draws differ from a value that nine in ten share; infinite if there is none."""
+    usual = np.sort(glance := values[:_GLANCE])[len(glance) // 2]
+    if len(values) < 20 or np.mean(glance == usual) < 0.5:
+        return math.inf
+    count = int(np.count_nonzero(values != usual))
+    return count if count <= len(values) / 10 else math.inf
 
 
 def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | None) -> Units:

@@ -159,14 +159,20 @@ class Estimate(Uncertain):
         cls, values: Array, units: Units, estimand: str, weights: Array | None = None
     ) -> Estimate:
         mean, term = raw.mean_of(values, units, weights)
-        estimate = cls._of(mean, [term], units.n, estimand, f"mean; {term.method}")
         # Numbers that are all 0 may be a rare payoff of any size. Booleans can only be a rate.
-        varies, boolean = bool(term.se) or not raw.is_constant(term.values), values.dtype == bool
-        if weights is None and (boolean or (varies and raw.is_binary(values))):
+        varies, boolean = not raw.is_constant(term.values), values.dtype == bool
+        is_rate = weights is None and (boolean or (varies and raw.is_binary(values)))
+        # The size of a rare payoff is known only from the draws that paid.
+        events = math.inf if is_rate else raw.rare_events(values)
+        term.max_df = min(term.max_df, max(events - 1, 1))
+        estimate = cls._of(mean, [term], units.n, estimand, f"mean; {term.method}")
+        if is_rate:
             estimate = estimate.as_rate(units.effective_n)
         elif not varies:
             estimate = estimate.unbounded("every draw is the same, so no spread was measured")
-        elif is_too_heavy(term.values):
+        elif events == 1:
+            estimate = estimate.unbounded("only one draw differs from the rest")
+        elif is_too_heavy(term.values, 0.5 if weights is None else raw.HEAVIEST_WEIGHTS):
             estimate = estimate.unbounded("the tail is too heavy for the draws to have a variance")
         elif boolean:
             estimate = estimate.with_interval(estimate.bounds).within(0, 1)

@@ -61,13 +61,13 @@ def tail_index(values: Array) -> tuple[float, int]:
     return float(np.minimum(-np.diff(np.log(top)) * np.arange(1, count + 1), 3).mean()), count
 
 
-def is_too_heavy(values: Array) -> bool:
-    """Whether either tail clearly has no finite variance, so that an error bar means nothing."""
+def is_too_heavy(values: Array, most: float) -> bool:
+    """Whether the index of either tail is clearly above `most`."""
     total = float(values @ values)
     for sign, largest in ((1, values.max()), (-1, values.min())):
         if _stands_out(largest, total):
             index, count = tail_index(sign * values)
-            if count > 4 and index * (1 - 2 / math.sqrt(count)) > 0.5:
+            if count > 4 and index * (1 - 2 / math.sqrt(count)) > most:
                 return True
     return False
 

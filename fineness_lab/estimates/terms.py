@@ -88,13 +88,19 @@ class Influence:
     def shape(self) -> Shape:
         if self.fixed:
             return Shape()
-        skew, below, above = shape_of(self.units.totals(self.per_unit))
+        totals = self.units.totals(self.per_unit)
+        plain = math.sqrt(float(totals @ totals))
+        if self.serial and totals is self.values and not self.units.dated and plain:
+            # Neighbours move as one, so the sum has the shape of fewer, larger terms.
+            length = min(round(self._unscaled.variance / plain**2), len(totals) // 30)
+            totals = np.add.reduceat(totals, np.arange(0, len(totals), max(length, 1)))
+        skew, below, above = shape_of(totals)
         if self.scale < 0:
             skew, below, above = -skew, above, below
         scale = abs(self.scale)
         if self.units.folds is not None and (below or above):
             # An extreme row also pulls the fits that it trains.
-            scale = self.se / float(np.linalg.norm(self.units.totals(self.per_unit)))
+            scale = self.se / plain
         return Shape(skew, scale * below, scale * above)
 
     def unpaired(self) -> Influence:
