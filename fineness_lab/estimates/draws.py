@@ -13,8 +13,6 @@ from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import DRAWS, Array, Units
 
 _GLANCE = 64
-# Weighted draws get a long side up to this tail index, and no interval beyond it.
-HEAVIEST_WEIGHTS = 0.62
 
 
 def as_numbers(given: Any, what: str = "Draws") -> Array:
@@ -68,12 +66,13 @@ def as_weights(weights: Any, draws: Any, n: int) -> Array:
     return values / values.sum()
 
 
-def have_collapsed(weights: Array) -> bool:
-    """Whether a few draws carry nearly all the weight, so that the largest are still to come."""
+def have_collapsed(weights: Array, contributions: Array) -> bool:
+    """Whether a few draws carry nearly all the weight, or far heavier ones are still to come."""
     worth, counted = 1 / float(weights @ weights), int(np.count_nonzero(weights))
     if worth < 2 or worth < min(counted / 4, 30):
         return True
-    return worth < counted / 4 and tail_index(weights)[0] > HEAVIEST_WEIGHTS
+    uneven = worth < counted / 2 and tail_index(weights)[0] > 0.55
+    return uneven and max(tail_index(sign * contributions)[0] for sign in (1, -1)) > 0.72
 
 
 def mean_of(values: Array, units: Units, weights: Array | None = None) -> tuple[float, Influence]:

@@ -147,7 +147,7 @@ class Estimate(Uncertain):
         shares = raw.as_weights(weights, draws, units.n)
         estimate, worth = cls._mean_of(values, units, estimand, shares), 1 / float(shares @ shares)
         size = f"an effective sample size of {worth:,.0f} in {units.n:,}"
-        if raw.have_collapsed(shares):
+        if raw.have_collapsed(shares, shares * (values - estimate.value)):
             estimate = cls._of(estimate.value, estimate._terms[:1], units.n, estimand, "")
             estimate = estimate.unbounded(f"the weights have collapsed, to {size}")
         elif estimate.df > 0:
@@ -172,7 +172,7 @@ class Estimate(Uncertain):
             estimate = estimate.unbounded("every draw is the same, so no spread was measured")
         elif events == 1:
             estimate = estimate.unbounded("only one draw differs from the rest")
-        elif is_too_heavy(term.values, 0.5 if weights is None else raw.HEAVIEST_WEIGHTS):
+        elif is_too_heavy(term.values, 0.5 if weights is None else 0.7):
             estimate = estimate.unbounded("the tail is too heavy for the draws to have a variance")
         elif boolean:
             estimate = estimate.with_interval(estimate.bounds).within(0, 1)

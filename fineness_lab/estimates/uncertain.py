@@ -143,6 +143,7 @@ class Uncertain(Plottable):
         """
         if low > high:
             raise InputError(f"low must not exceed high; got {low!r} and {high!r}.")
+        low, high = max(low, self._range[0]), min(high, self._range[1])
         return self._changed(_range=(min(low, self.value), max(high, self.value)))
 
     def with_interval(self, interval: Interval, method: str | None = None) -> Self:

@@ -87,19 +87,13 @@ def fold_score(metric, y, p):
     return np.mean((p > 0.5) == y) if metric == "accuracy" else np.mean((p - y) ** 2)
 
 
-def t_intervals(differences, test_over_train):
-    """The plain t over folds, and Nadeau and Bengio's corrected t."""
+def corrected_t(differences, test_over_train):
+    """Nadeau and Bengio's interval, as (value, low, high)."""
     differences = differences[~np.isnan(differences)]
     count, mean = len(differences), differences.mean()
     reach = stats.t.ppf(0.975, count - 1) * differences.std(ddof=1)
-    widths = (reach * (1 / count + extra) ** 0.5 for extra in (0, test_over_train))
-    return [(mean - width, mean + width) for width in widths]
-
-
-def row_bootstrap(rng, value, influence):
-    """Rows resampled, with the statistic taken to first order."""
-    draws = value + influence[rng.integers(0, len(influence), (100, len(influence)))].sum(axis=1)
-    return value - 1.96 * draws.std(), value + 1.96 * draws.std()
+    reach *= (1 / count + test_over_train) ** 0.5
+    return mean, mean - reach, mean + reach
 
 
 def folds_of(rng, cv, y, groups, times):
@@ -143,39 +137,24 @@ def fold_scores(metric, scored):
     ]
 
 
-def trial(rng, *design):
-    """{metric: (value, {method: interval})}"""
-    a, b, ratio = cross_validated(rng, *design)
-    results = {}
-    for metric in METRICS:
-        ours = score(a, metric) - score(b, metric)
-        differences = np.subtract(fold_scores(metric, a), fold_scores(metric, b))
-        plain, corrected = t_intervals(differences, ratio)
-        rows = ours._terms[0].scale * ours._terms[0].per_unit
-        intervals = {"ours": ours.ci(), "bootstrap": row_bootstrap(rng, ours.value, rows)}
-        results[metric] = ours.value, intervals | {"fold t": plain, "corrected t": corrected}
-    return results
-
-
-def designs(sizes=(100, 1000, 5000)):
-    usual = [name for name in LEARNERS if name != "erratic"]
-    schemes = product(("5x1", "5x2", "10x1"), ("row", "group", "time"), sizes, usual)
-    # Forward splits have one order, so they have no repeats.
-    return [design for design in schemes if design[:2] != ("5x2", "time")]
-
-
 def study(design, trials, seed, world=REPORTED_ON):
-    """{metric: {method: (coverage, mean width)}}"""
+    """{metric: {method: a (value, low, high) for each trial}}"""
     rng = np.random.default_rng(seed)
-    runs = [trial(rng, world, *design) for _ in range(trials)]
-    table = {}
-    for metric in METRICS:
-        truth = np.nanmean([run[metric][0] for run in runs])
-        table[metric] = {}
-        for method in runs[0][metric][1]:
-            low, high = np.array([run[metric][1][method] for run in runs]).T
-            table[metric][method] = (
-                np.mean((low <= truth) & (truth <= high)),
-                np.nanmean(high - low),
-            )
+    table = {metric: {"ours": [], "corrected t": []} for metric in METRICS}
+    for _ in range(trials):
+        a, b, ratio = cross_validated(rng, world, *design)
+        for metric, methods in table.items():
+            ours = score(a, metric) - score(b, metric)
+            methods["ours"].append((ours.value, *ours.ci()))
+            differences = np.subtract(fold_scores(metric, a), fold_scores(metric, b))
+            methods["corrected t"].append(corrected_t(differences, ratio))
     return table
+
+
+DESIGNS = [
+    *product(["5x2"], ("row", "group"), (100, 1000), ("stable", "unstable", "nearly identical")),
+    *product(["5x1"], ("row", "group", "time"), (100, 1000), ["stable"]),
+    ("5x1", "time", 1000, "unstable"),
+    ("10x1", "row", 1000, "stable"),
+    *product(["5x2"], ["row"], (1000, 5000), ["erratic"]),
+]

@@ -61,22 +61,16 @@ def truths(world):
 
 
 def cells():
-    """(name, trial), where `trial(rng)` gives (estimate, truth, a function of resampled rows)."""
+    """(name, trial), where `trial(rng)` gives (estimate, truth)."""
     for world, (draw, sizes, metrics) in WORLDS.items():
         for n in sizes:
             for metric in metrics:
                 for paired in (False, True):
 
                     def trial(rng, world=world, draw=draw, n=n, metric=metric, paired=paired):
-                        def statistic(a, b):
-                            return score(a, metric) - (score(b, metric) if paired else 0)
-
-                        def resampled(rng):
-                            rows, units = rng.integers(0, n, n), Units(n)
-                            return statistic(a.take(rows, units), b.take(rows, units)).value
-
                         (a, b), truth = draw(rng, n), truths(world)[metric]
-                        return statistic(a, b), truth[0] - paired * truth[1], resampled
+                        found = score(a, metric) - (score(b, metric) if paired else 0)
+                        return found, truth[0] - paired * truth[1]
 
                     yield f"{metric}{' difference' * paired}, {world}, n={n:,}", trial
 
@@ -98,13 +92,15 @@ def _comparison(rng, n, slices, lost):
 
 
 def slice_cells():
-    """(name, trial), where `trial(rng)` gives the worst slice's (ours, plain, truth)."""
+    """(name, trial), where `trial(rng)` says whether the worst slice's two intervals cover."""
     for n, slices in ((600, 10), (4000, 20)):
 
         def trial(rng, n=n, slices=slices):
             found = _comparison(rng, n, slices, lambda part: 0.03).slices("old", "new", by="part")
             worst = max(found.entries, key=lambda entry: entry.estimate.value)
-            return found.interval(worst), worst.estimate.ci(), 0.03
+            return [
+                low <= 0.03 <= high for low, high in (found.interval(worst), worst.estimate.ci())
+            ]
 
         yield f"worst of {slices} slices, n={n:,}", trial
 

@@ -117,19 +117,9 @@ def trial(name, n, classification, repeats, number):
 
 
 def study(name, n, classification, repeats, trials):
-    """{(metric, learner or pair): (coverage, width, power)}"""
+    """{(metric, learner or pair): a (value, low, high) for each trial}"""
     runs = {}
     for number in range(trials):
         for key, e in trial(name, n, classification, repeats, number).items():
             runs.setdefault(key, []).append((e.value, *e.ci()))
-    return {key: summary(*np.transpose(rows)) for key, rows in sorted(runs.items())}
-
-
-def summary(value, low, high):
-    """Coverage; mean width over that of the narrowest fixed interval about the value that covers
-    95%; and how often the interval leaves out a point three true standard errors from the truth.
-    """
-    truth, spread = value.mean(), value.std()
-    needed = 2 * np.quantile(np.abs(value - truth), 0.95)
-    power = np.mean([low > truth - 3 * spread, high < truth + 3 * spread])
-    return np.mean((low <= truth) & (truth <= high)), np.mean(high - low) / needed, power
+    return dict(sorted(runs.items()))

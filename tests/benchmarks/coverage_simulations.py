@@ -22,7 +22,9 @@ def weighted(n, shift, scale=1.0, function=lambda x: x, truth=None):
     def trial(rng):
         x = rng.normal(size=n)
         weights = np.exp((x**2 - ((x - shift) / scale) ** 2) / 2)
-        return Estimate.from_samples(function(x), weights=weights), shift if truth is None else truth
+        return Estimate.from_samples(
+            function(x), weights=weights
+        ), shift if truth is None else truth
 
     return trial
 
@@ -65,7 +67,9 @@ def chains(count, length, rho, function=lambda x: x, truth=0.0):
 
 def correlation(rng):
     x, noise = rng.normal(size=(2, 500))
-    return Estimate.from_statistic(lambda a, b: np.corrcoef(a, b)[0, 1], x, 0.6 * x + 0.8 * noise), 0.6
+    return Estimate.from_statistic(
+        lambda a, b: np.corrcoef(a, b)[0, 1], x, 0.6 * x + 0.8 * noise
+    ), 0.6
 
 
 def median_less_mean(rng):
@@ -113,7 +117,9 @@ CELLS = {
     "weights, twice as wide, n=2,000": weighted(2000, 0, 2, np.square, 4),
     "weights, a 1% event, n=2,000": weighted(2000, -1, 0.7, lambda x: x > 0.7 * Z(0.99) - 1, 0.01),
     "median, n=30": quantile(iid(normal, 30), 0.5, 0),
-    "99% quantile, lognormal, n=1,000": quantile(iid(lambda rng, n: rng.lognormal(size=n), 1000), 0.99, np.exp(Z(0.99))),
+    "99% quantile, lognormal, n=1,000": quantile(
+        iid(lambda rng, n: rng.lognormal(size=n), 1000), 0.99, np.exp(Z(0.99))
+    ),
     "90% quantile, 200 groups of 5": quantile(grouped(GROUPS, 0.5), 0.9, Z(0.9)),
     "90% quantile, AR(0.9), n=5,000": quantile(serial(5000, 0.9), 0.9, Z(0.9)),
     "4 chains of 1,000, AR(0.5)": chains(4, 1000, 0.5),
@@ -132,20 +138,6 @@ CELLS = {
     "two samples in a column's order": in_order,
     **{f"Pareto(1.5), n={n:,}": pareto(n) for n in (100, 1000, 10_000)},
 }
-
-
-def study(trial, rng, trials):
-    """Coverage, the share without an interval, median width over what is needed, and false passes.
-
-    A false pass is that of the worse side, at a limit on the truth.
-    """
-    runs = [trial(rng) for _ in range(trials)]
-    error, low, high = np.array([np.subtract((e.value, *e.ci()), truth) for e, truth in runs]).T
-    bounded = np.isfinite(high - low)
-    needed = 2 * np.quantile(np.abs(error), 0.95)
-    width = np.median((high - low)[bounded]) / needed if bounded.any() else np.nan
-    false = max(np.mean(bounded & (low > 0)), np.mean(bounded & (high < 0)))
-    return np.mean((low <= 0) & (0 <= high)), 1 - bounded.mean(), width, false
 
 
 def calls(rng, n):

@@ -4,25 +4,68 @@ A cell falls short when the 95% interval of its own coverage lies wholly below 9
 """
 
 import sys
-import tempfile
 import warnings
 import zlib
-from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import coverage_cv
 import coverage_draws
 import coverage_holdout
+import coverage_real
+import coverage_simulations
 import coverage_trades
 import numpy as np
 from scipy.stats import binomtest
 
-import fineness_lab as fl
-from fineness_lab.engine.workers import run_tasks
-
-TRIALS, FITTED_TRIALS, RESAMPLES = 2000, 500, 100
-# The bootstrap is shown for contrast only, and is by far the dearest part.
-BOOTSTRAP_TRIALS = 500
+TRIALS, FITTED_TRIALS = 1000, 500
 TARGET = 0.93
+HEADER = ["Covers", "Width", "Power"]
+
+
+class Summary(NamedTuple):
+    """A trial with no interval covers, and has no power and no width.
+
+    `width` is the mean width over that of the narrowest fixed interval that covers 95%. `power` is
+    how often a point three true standard errors away is left out: 85% at best under the normal law.
+    `false_pass` is how often a limit on the truth is passed, on the worse side.
+    """
+
+    coverage: float
+    width: float
+    power: float
+    false_pass: float
+    unbounded: float
+    trials: int
+
+    def cells(self, judged=True):
+        covers = percent(self.coverage)
+        if judged and falls_short(self.coverage, self.trials):
+            covers = f"**{covers} short**"
+        if self.unbounded >= 0.005:
+            covers += f" ({self.unbounded:.0%} no interval)"
+        return [
+            covers,
+            "" if np.isnan(self.width) else f"{self.width:.2f}",
+            f"{self.power:.0%}"[:-1],
+        ]
+
+
+def summary(rows, truth=None):
+    """`rows` holds (value, low, high). The truth is by default the mean of the values."""
+    value, low, high = np.transpose(rows)
+    truth = np.nanmean(value) if truth is None else np.asarray(truth)
+    error, low, high = value - truth, low - truth, high - truth
+    bounded, away = np.isfinite(high - low), 3 * np.nanstd(error)
+    needed = 2 * np.nanquantile(np.abs(error), 0.95)
+    return Summary(
+        np.mean(~(low > 0) & ~(high < 0)),
+        np.mean((high - low)[bounded]) / needed if bounded.any() and needed else np.nan,
+        np.mean([bounded & (low > -away), bounded & (high < away)]),
+        max(np.mean(bounded & (low > 0)), np.mean(bounded & (high < 0))),
+        1 - bounded.mean(),
+        len(value),
+    )
 
 
 def rng_for(name):
@@ -33,52 +76,35 @@ def falls_short(rate, trials):
     return binomtest(round(rate * trials), trials).proportion_ci().high < TARGET
 
 
-def percent(rate, trials, judged=False):
-    text = f"{100 * rate:.1f} ± {100 * (rate * (1 - rate) / trials) ** 0.5:.1f}"
-    return f"**{text} short**" if judged and falls_short(rate, trials) else text
+def percent(rate):
+    return f"{100 * rate:.1f}"
 
 
-def bootstrap(rng, rows):
-    """The percentile interval. `rows` is the units' values, or a function of resampled rows."""
-    if callable(rows):
-        draws = [rows(rng) for _ in range(RESAMPLES)]
-    else:
-        draws = rows[rng.integers(0, len(rows), (RESAMPLES, len(rows)))].mean(axis=1)
-    return np.nanquantile(draws, [0.025, 0.975], method="weibull")
+def measure(name, trial, trials=TRIALS):
+    """`trial(rng)` gives an estimate and its truth."""
+    rng, rows, truths = rng_for(name), [], []
+    for _ in range(trials):
+        estimate, truth, *_ = trial(rng)
+        rows.append((estimate.value, *estimate.ci()))
+        truths.append(truth)
+    return summary(rows, truths)
 
 
-def interval_coverage(name, trial, trials=TRIALS, bootstrapped=BOOTSTRAP_TRIALS):
-    """Our coverage, the bootstrap's, and the share of trials with no interval or a false PASS."""
-    rng, other_rng = rng_for(name), rng_for(f"{name} bootstrap")
-    ours, theirs, unbounded, passed = [], [], [], []
-    for number in range(trials):
-        estimate, truth, rows = trial(rng)
-        low, high = estimate.ci()
-        ours.append(low <= truth <= high)
-        unbounded.append(np.isinf(high - low))
-        passed.append(bool(fl.judge(estimate, at_least=truth + 1e-9)))
-        if number < bootstrapped:
-            low, high = bootstrap(other_rng, rows)
-            theirs.append(low <= truth <= high)
-    return np.mean(ours), np.mean(theirs or [np.nan]), np.mean(unbounded), np.mean(passed)
+def bootstrap_coverage(name, trial, trials=TRIALS):
+    """That of the percentile interval over rows, for contrast. `trial` also gives their values."""
+    rng, held = rng_for(name), []
+    for _ in range(trials):
+        _, truth, rows = trial(rng)
+        means = rows[rng.integers(0, len(rows), (100, len(rows)))].mean(axis=1)
+        low, high = np.quantile(means, [0.025, 0.975], method="weibull")
+        held.append(low <= truth <= high)
+    return np.mean(held)
 
 
-def interval_row(name, trial, gate=False):
-    ours, theirs, unbounded, passed = interval_coverage(name, trial)
-    note = f" (no interval in {unbounded:.1%})" if unbounded else ""
-    cells = [percent(ours, TRIALS, "*" not in name) + note, percent(theirs, BOOTSTRAP_TRIALS)]
-    return [*cells, percent(passed, TRIALS)] if gate else cells
-
-
-def parallel(function, tasks):
-    def quietly(_, task):
-        with warnings.catch_warnings(action="ignore"):
-            return function(*task)
-
-    outcomes = sorted(run_tasks(quietly, tasks, progress="Cells"), key=lambda o: o.index)
-    if errors := [outcome.error for outcome in outcomes if outcome.error]:
-        raise RuntimeError(errors[0])
-    return [outcome.value for outcome in outcomes]
+def rates(name, trial, trials=TRIALS):
+    """How often each of the things that `trial(rng)` reports is true."""
+    rng = rng_for(name)
+    return [percent(x) for x in np.atleast_1d(np.mean([trial(rng) for _ in range(trials)], axis=0))]
 
 
 def show(title, header, rows):
@@ -89,88 +115,106 @@ def show(title, header, rows):
 
 def with_differences(title, cells):
     """Each cell is followed by its paired difference, and the two share a line."""
-    cells = list(cells)
-    rows = parallel(interval_row, cells)
-    lines = ([cells[i][0], *rows[i], *rows[i + 1]] for i in range(0, len(cells), 2))
-    show(title, ["Cell", "Ours", "Bootstrap", "Difference: ours", "Bootstrap"], lines)
+    cells = iter(cells)
+    rows = (
+        [one[0], *(x for cell in (one, pair) for x in measure(*cell).cells("*" not in one[0]))]
+        for one, pair in zip(cells, cells, strict=True)
+    )
+    show(title, ["Cell", *HEADER, "Difference: covers", *HEADER[1:]], rows)
+
+
+def with_false_passes(title, cells):
+    found = ((name, measure(name, trial)) for name, trial in cells)
+    rows = ([name, *x.cells("*" not in name), percent(x.false_pass)] for name, x in found)
+    show(title, ["Cell", *HEADER, "False PASS"], rows)
+
+
+def simulations():
+    study = coverage_simulations
+    with_false_passes("What simulations produce", study.CELLS.items())
+    rows = ([f"{n:,}", *rates(n, lambda rng, n=n: study.band_holds(rng, n))] for n in (500, 5000))
+    show("A curve of 13 strikes", ["Draws", "The band holds", "All the points' own hold"], rows)
+    rows = (
+        [
+            name,
+            *rates(name, lambda rng, name=name: study.false_passes(rng, name), FITTED_TRIALS),
+            *rates(name, lambda rng, name=name: study.stops_wrongly(rng, name), FITTED_TRIALS),
+        ]
+        for name in study.STREAMS
+    )
+    show("False PASS with many looks", ["Draws", "Anytime", "Fixed interval", "run_until"], rows)
 
 
 def trades():
-    cells = list(coverage_trades.cells())
-    rows = parallel(partial(interval_row, gate=True), cells)
-    lines = ([name.partition(", ")[2], *row] for (name, _), row in zip(cells, rows, strict=True))
-    show("Profit per trade", ["Cell", "Ours", "Bootstrap", "Gate passes just past"], lines)
+    with_false_passes("Profit per trade", coverage_trades.cells())
+    rows = ([name, *rates(name, trial, 3 * TRIALS)] for name, trial in coverage_trades.gates())
+    show("The profit gate", ["Bets", "The gate passes", "A clustered t passes"], rows)
 
 
 def selection():
-    def worst_slice(name, trial):
-        rng = rng_for(name)
-        runs = [trial(rng) for _ in range(TRIALS)]
-        rates = (np.mean([run[i][0] <= run[2] <= run[i][1] for run in runs]) for i in (0, 1))
-        return [name, *(percent(rate, TRIALS, i == 0) for i, rate in enumerate(rates))]
-
-    def false_pass(name, trial):
-        rng = rng_for(name)
-        return [name, percent(np.mean([trial(rng) for _ in range(TRIALS)]), TRIALS)]
-
-    rows = parallel(worst_slice, list(coverage_holdout.slice_cells()))
-    show("The worst slice", ["Cell", "Ours", "Its own interval"], rows)
-    rows = parallel(false_pass, list(coverage_holdout.swap_cells()))
+    rows = (
+        [name, *rates(name, trial, FITTED_TRIALS)] for name, trial in coverage_holdout.slice_cells()
+    )
+    show("The worst slice", ["Cell", "Covers", "Its own interval"], rows)
+    rows = (
+        [name, *rates(name, trial, FITTED_TRIALS)] for name, trial in coverage_holdout.swap_cells()
+    )
     show("Swaps whose truth is just past the limit", ["Check", "Passes"], rows)
 
 
-def best_of_forty(seed):
-    """Whether the best of 40 settings on a panel without signal passes: corrected, and not."""
-    panel = fl.synthetic_panel(0, markets=600, dates=120, quotes=3, seed=seed)
-    with tempfile.TemporaryDirectory() as out:
-        tries = []
-        for leaves in (4, 8, 16, 31):
-            params = {"num_leaves": leaves, "n_estimators": 30}
-            options = {"stride": 40, "model_params": params, "min_edge": 0, "directions": "yes"}
-            b = fl.backtest(panel, **options, jobs=1, out=out)
-            settings = [(edge / 25, side) for edge in range(5) for side in ("yes", "no")]
-            tries += [b, *(b.reprice(min_edge=e, directions=d) for e, d in settings[1:])]
-        best = max(tries, key=lambda b: b.gate().low)
-        assert best.attempts().count == 40
-        return bool(best.attempts().gate), bool(best.gate())
-
-
-def attempts():
-    rates = np.mean(parallel(best_of_forty, [(seed,) for seed in range(FITTED_TRIALS)]), axis=0)
-    row = ["best of 40 backtests, no signal", *(percent(rate, FITTED_TRIALS) for rate in rates)]
-    show("Attempts", ["Cell", "Passes, corrected", "Passes, uncorrected"], [row])
-
-
 def cross_validation():
-    designs = [*coverage_cv.designs(), *(("5x2", "row", n, "erratic") for n in (1000, 5000))]
-    seeds = [(design, FITTED_TRIALS, zlib.crc32(str(design).encode())) for design in designs]
-    rows, widths, metrics = [], {}, coverage_cv.METRICS
-    for design, table in zip(designs, parallel(coverage_cv.study, seeds), strict=True):
-        ours = [percent(table[metric]["ours"][0], FITTED_TRIALS, True) for metric in metrics]
-        others = [
-            percent(min(table[metric][method][0] for metric in metrics), FITTED_TRIALS)
-            for method in ("bootstrap", "fold t", "corrected t")
-        ]
-        width = np.mean([table[m]["ours"][1] / table[m]["corrected t"][1] for m in metrics])
-        rows.append([", ".join(map(str, design)), *ours, *others, f"{width:.2f}"])
-        if design[0] == "5x2" and design[3] != "erratic":
-            for key in (f"{design[2]:,} rows", "all"):
-                widths.setdefault(key, []).append(width)
-    header = ["Design", "Accuracy", "AUC", "Brier", "Bootstrap", "Fold t", "Corrected t", "Width"]
+    rows = []
+    for design in coverage_cv.DESIGNS:
+        table = coverage_cv.study(design, FITTED_TRIALS, zlib.crc32(str(design).encode()))
+        ours, theirs = (
+            [summary(x[method]) for x in table.values()] for method in ("ours", "corrected t")
+        )
+        means = [f"{np.mean([x.width for x in side]):.2f}" for side in (ours, theirs)]
+        covers, least = [x.cells()[0] for x in ours], percent(min(x.coverage for x in theirs))
+        power = f"{100 * np.mean([x.power for x in ours]):.0f}"
+        rows.append([", ".join(map(str, design)), *covers, means[0], power, least, means[1]])
+    header = ["Design", "Accuracy", "AUC", "Brier", *HEADER[1:], "Corrected t: covers", "Width"]
     show("Differences between learners", header, rows)
-    means = [[f"{np.mean(widths[key]):.2f}" for key in sorted(widths, key=len)]]
-    show("Mean width on 5x2, over the corrected t's", sorted(widths, key=len), means)
+
+
+def real_classification(repeats):
+    def row(name, n):
+        table = coverage_real.study(name, n, True, repeats, FITTED_TRIALS)
+        found = {key: summary(rows) for key, rows in table.items()}
+        worst, mean = min(found, key=lambda key: found[key].coverage), np.mean([*found.values()], 0)
+        least = f"{found[worst].cells()[0]} ({', '.join(worst)})"
+        return [f"{name}, {n:,}", least, percent(mean[0]), f"{mean[1]:.2f}", f"{100 * mean[2]:.0f}"]
+
+    rows = (row(*cell) for cell in product(coverage_real.TABLES, (400, 2000)))
+    header = ["Table, rows", "Lowest coverage", "Mean coverage", *HEADER[1:]]
+    show(f"Real classification tables, 5x{repeats}", header, rows)
+
+
+def real_regression():
+    def rows(name, n):
+        table = coverage_real.study(name, n, False, 2, FITTED_TRIALS)
+        for metric in coverage_real.REGRESSION:
+            pair = (summary(table[metric, key]).cells() for key in ("linear", "linear - lightgbm"))
+            yield [f"{name}, {n:,}, {metric}", *next(pair), *next(pair)]
+
+    cells = [("hour", 300), ("seoul", 300), ("ames", 300), ("ames", 1000)]
+    header = ["Table, rows, metric", *HEADER, "Less LightGBM's: covers", *HEADER[1:]]
+    show("Real regression tables, 5x2", header, (row for cell in cells for row in rows(*cell)))
 
 
 PARTS = {
+    "real": lambda: real_classification(2),
+    "real-5x1": lambda: real_classification(1),
+    "regression": real_regression,
+    "simulations": simulations,
     "draws": lambda: with_differences("Means of draws", coverage_draws.cells()),
     "holdout": lambda: with_differences("Metrics on a holdout", coverage_holdout.cells()),
     "cv": cross_validation,
     "selection": selection,
     "trades": trades,
-    "attempts": attempts,
 }
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     for part in sys.argv[1:] or PARTS:
         PARTS[part]()

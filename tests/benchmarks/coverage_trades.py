@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from fineness_lab.estimates import Units
 from fineness_lab.experiments.backtest.profit import profit_per_trade, profits
@@ -58,6 +58,13 @@ SCENARIOS = {
         "shock": 0.3,
         "persistence": 0.7,
     },
+    "weak shocks that drift slowly *": {
+        "markets": 500,
+        "dates": 100,
+        "prices": EVEN,
+        "shock": 0.05,
+        "persistence": 0.9,
+    },
     "repeated markets and date shocks": {
         "markets": 400,
         "dates": 80,
@@ -77,4 +84,21 @@ SCENARIOS = {
 
 def cells():
     for name, scenario in SCENARIOS.items():
-        yield f"profit per trade, {name}", partial(trial, **scenario)
+        yield name, partial(trial, **scenario)
+
+
+def gate(rng, bets, dates, edge):
+    """Whether our interval lies above zero, and whether that of a t clustered by date does."""
+    price, date = EVEN(rng, bets), rng.integers(dates, size=bets)
+    won = (rng.random(bets) < price * (1 + edge)).astype(float)
+    ours = profit_per_trade(won, price, Units(bets, "trades", groups=np.arange(bets), times=date))
+    profit, count = won / price - 1, len(np.unique(date))
+    sums = np.bincount(date, profit - profit.mean())
+    se = np.sqrt(sums @ sums * count / (count - 1)) / bets
+    return ours.ci()[0] > 0, profit.mean() > stdtrit(count - 1, 0.975) * se
+
+
+def gates():
+    for bets, dates, edge in (500, 100, 0.13), (500, 30, 0.13), (2000, 300, 0.06), (500, 100, 0):
+        name = f"{bets:,} on {dates} dates, an edge of {edge:.0%}"
+        yield name, partial(gate, bets=bets, dates=dates, edge=edge)
