@@ -551,7 +551,7 @@ class Estimate(Uncertain):
         return notify(verdict)
 
     def equivalent_to(
-        self, other: Estimate | float, margin: float, level: float = 0.95
+        self, other: Estimate | float, margin: float, level: float = 0.95, *, anytime: bool = False
     ) -> Decision[Estimate]:
         """Is the difference shown to be small? A noisier estimate passes less easily.
 
@@ -563,6 +563,8 @@ class Estimate(Uncertain):
             The largest difference, either way, that does not matter.
         level : float, default 0.95
             The level of the interval.
+        anytime : bool, default False
+            Stay valid however often you ask of a growing sample.
 
         Returns
         -------
@@ -577,7 +579,7 @@ class Estimate(Uncertain):
         if not isinstance(margin, Real) or not 0 < float(margin) < math.inf:
             raise InputError(f"margin must be a positive number; got {margin!r}.")
         difference = (self - (reference := as_estimate(other))).named("difference")
-        decision = verdicts.decide(difference, -margin, margin, level)
+        decision = verdicts.decide(difference, -margin, margin, level, anytime=anytime)
         if reference.se and self.se and not difference.paired:
             decision = replace(
                 decision, fixed_se=math.hypot(reference.se, fixed_error(self._terms))

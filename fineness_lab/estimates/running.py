@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fineness_lab.estimates.estimate import Estimate, as_estimate
-from fineness_lab.estimates.intervals import tail
+from fineness_lab.estimates.intervals import anytime_quantile, tail
 from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import Verdict, band_of, standard_errors
@@ -43,7 +43,8 @@ def cut(e: Estimate | float, n: int) -> Estimate | float:
 def false_alarm_rate(verdict: Verdict, true_se: float | None = None) -> float:
     """How often two estimates of one value would fall outside this verdict's band of k errors.
 
-    `true_se` is the difference's real error, where the verdict has ignored a pairing.
+    `true_se` is the difference's real error, where the verdict has ignored a pairing. For an
+    anytime band, this bounds the chance that they ever do.
     """
     k = standard_errors(verdict.tol)
     se = verdict.se_diff if true_se is None else true_se
@@ -67,7 +68,9 @@ class Running:
         return ((1 - share) * self.edges[:, step - 1] + share * self.edges[:, step]).T
 
 
-def running(a: Estimate, b: Estimate | float, start: int, end: int) -> dict[bool, Running]:
+def running(
+    a: Estimate, b: Estimate | float, start: int, end: int, anytime: bool = False
+) -> dict[bool, Running]:
     """The course of `a - b` from `start` to `end` draws: paired if it can be, and unpaired."""
     points = 2 + round(_COUNTS_A_DECADE * math.log10(end / start))
     counts = np.unique(np.geomspace(start, end, points).round().astype(int))
@@ -76,7 +79,8 @@ def running(a: Estimate, b: Estimate | float, start: int, end: int) -> dict[bool
     for place, n in enumerate(counts.tolist()):
         ours, theirs = (as_estimate(cut(side, n)) for side in (a, b))
         residuals[place] = ours.value - theirs.value
+        widths = [anytime_quantile(k, n) if anytime else k for k in BAND_WIDTHS.tolist()]
         for paired, other in enumerate((theirs.unpaired(), theirs)):
             difference = ours - other
-            edges[paired, place] = [band_of(difference, k) for k in BAND_WIDTHS.tolist()]
+            edges[paired, place] = [band_of(difference, k) for k in widths]
     return {paired: Running(counts, residuals, edges[int(paired)]) for paired in (False, True)}

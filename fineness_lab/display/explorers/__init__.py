@@ -25,7 +25,7 @@ def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) 
     **setting
         The first values of the controls, by name.
 
-        - Two estimates: `band` in standard errors, `draws`, `margin` and `paired`.
+        - Two estimates: `band` in standard errors, `draws`, `margin`, `paired` and `anytime`.
         - A curve: `band` and `anytime`.
         - A comparison: `incumbent`, `candidate`, `metric`, `slice` and the limits of
           `Comparison.swap`, such as `max_quality_drop`. `by` names more columns to slice by.

@@ -1,7 +1,7 @@
 """Two estimates, their difference and its band."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -9,14 +9,14 @@ import numpy as np
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from fineness_lab.display import figures, html
-from fineness_lab.display.estimates import decision_sentence, verdict_sentence
+from fineness_lab.display.estimates import decision_sentence, verdict_sentence, verdict_word
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names
 from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.display.palette import BLUE, GREY, PURPLE, colour_of
 from fineness_lab.errors import InputError, require_number
-from fineness_lab.estimates import Decision, Estimate, Verdict, judge, running
+from fineness_lab.estimates import Decision, Estimate, Verdict, running
 from fineness_lab.estimates.digits import interval_text
 
 _HISTORY_SHOWN = 45
@@ -48,7 +48,10 @@ class AgreementExplorer(Explorer):
             "draws": controls.log_slider("Draws", most, self._fewest or most, most, ",.0f"),
             "margin": controls.log_slider("Equivalence margin", margin, margin / 10, widest, ".3"),
             "paired": controls.switch("Paired", self._can_pair),
+            "anytime": controls.switch("Allow for every look", False),
         }
+        if not whole.n:
+            controls.disable(named["anytime"], "These estimates do not know their number of draws.")
         if not self._most:
             controls.disable(named["draws"], "These estimates do not keep their draws in order.")
             named["draws"].readout = bool(whole.n)
@@ -56,7 +59,7 @@ class AgreementExplorer(Explorer):
             controls.disable(named["paired"], "These estimates share no draws or rows.")
         super().__init__(named)
         self._cut = lru_cache(1)(lambda n: [running.cut(side, n) for side in (e, other)])
-        self._courses = running.running(e, other, self._fewest, most) if self._most else {}
+        self._courses = cache(partial(running.running, e, other, self._fewest, most))
         self._picture = Picture(300)
         (ax,) = self._picture.figure.axes
         ax.set_xscale("log")
@@ -76,13 +79,20 @@ class AgreementExplorer(Explorer):
 
     @property
     def false_alarm_rate(self) -> float:
-        """The chance that two estimates of one value fall outside the band, at one look."""
+        """The chance that two estimates of one value fall outside the band, at one look.
+
+        With `anytime`, it bounds the chance that they do so at any look.
+        """
         return self._false_alarms(self.result)
 
     @property
     def code(self) -> str:
         a, b = self._operands()
-        return f"{a}.agrees_with({b}, tol={self._tol!r})"
+        return f"{a}.agrees_with({b}, tol={self._tol!r}{self._anytime})"
+
+    @property
+    def _anytime(self) -> str:
+        return ", anytime=True" * self.setting["anytime"]
 
     @property
     def _tol(self) -> str:
@@ -115,11 +125,13 @@ class AgreementExplorer(Explorer):
 
     def _take(self) -> Verdict:
         a, b = self._present()
-        return a.agrees_with(b.unpaired() if self._parted else b, self._tol)
+        b = b.unpaired() if self._parted else b
+        return a.agrees_with(b, self._tol, anytime=self.setting["anytime"])
 
     def _equivalence(self, verdict: Verdict) -> Decision:
-        margin = self.setting["margin"]
-        return judge(verdict.difference.named("difference"), at_least=-margin, at_most=margin)
+        return verdict.a.equivalent_to(
+            verdict.b, self.setting["margin"], anytime=self.setting["anytime"]
+        )
 
     def _false_alarms(self, verdict: Verdict) -> float:
         a, b = self._present()
@@ -128,7 +140,7 @@ class AgreementExplorer(Explorer):
 
     def _code_html(self) -> str:
         a, b = self._operands()
-        equivalence = f"{a}.equivalent_to({b}, margin={self.setting['margin']!r})"
+        equivalence = f"{a}.equivalent_to({b}, margin={self.setting['margin']!r}{self._anytime})"
         return html.card("As code", html.code(f"{self.code}\n{equivalence}"))
 
     def _render(self) -> View:
@@ -136,9 +148,11 @@ class AgreementExplorer(Explorer):
         if self._most:
             require_number("draws", self.setting["draws"], self._fewest, self._most)
         v = self.result
-        decision, word = self._equivalence(v), "AGREES" if v.passed else "DISAGREES"
+        decision, word = self._equivalence(v), verdict_word(v)
         alarms = self._false_alarms(v)
         alarms_text = f"{100 * alarms:.2g}%" if alarms >= 1e-5 else "below 0.001%"
+        if self.setting["anytime"]:
+            alarms_text = f"{'at most ' * (alarms >= 1e-5)}{alarms_text} over all looks"
         band = f"band {interval_text(v.band[0], v.band[1], v.se_diff)}"
         point = html.interval_bar(v.residual, v.residual, v.residual, allowed=v.band, outcome=word)
         rows = [
@@ -162,7 +176,7 @@ class AgreementExplorer(Explorer):
         n, x = setting["draws"], np.array([1.0, 100.0])
         edges = np.c_[v.band, v.band]
         if self._most:
-            course = self._courses[v.paired]
+            course = self._courses(setting["anytime"])[v.paired]
             earlier = course.counts < n
             x = np.r_[course.counts[earlier], n]
             edges = np.c_[course.band(setting["band"])[:, earlier], v.band]
@@ -174,9 +188,9 @@ class AgreementExplorer(Explorer):
         figures.canvas(ax, f"{word}: {what} and its band")
         ax.set(xlabel="Draws" if self._most else "", xlim=span)
         ax.set(ylabel="Difference", ylim=(-reach, reach))
-        figures.band(
-            ax, x, edges[0], edges[1], GREY, f"band of {setting['band']:g} standard errors"
-        )
+        name = f"band of {setting['band']:g} standard errors"
+        name += ", for every look" * setting["anytime"]
+        figures.band(ax, x, edges[0], edges[1], GREY, name)
         ax.axhline(0, color=GREY, linewidth=0.8)
         margin = setting["margin"]
         label = f"margin ±{margin:.3g}{' (off the scale)' if margin > reach else ''}"
