@@ -8,6 +8,8 @@ is imported when a result of the area is first shown, so showing one area never 
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable
 from functools import singledispatch
 from importlib import import_module
@@ -49,6 +51,11 @@ def show(view: Callable[..., T], result: object, *args: Any, **options: Any) -> 
         if package == "fineness_lab" and find_spec(views := f"{package}.display.{area}"):
             import_module(views)
     return view(result, *args, **options)
+
+
+def is_watched() -> bool:
+    """Whether a person sees this process. A Jupyter server names the session; nbval does not."""
+    return "JPY_SESSION_NAME" in os.environ or (sys.stderr is not None and sys.stderr.isatty())
 
 
 class Displayable:

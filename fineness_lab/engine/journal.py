@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,6 @@ def note(event: str, **facts: Any) -> None:
     if path := os.environ.get(JOURNAL):
         with open(path, "a", encoding="utf-8") as file:
             file.write(json.dumps(plain({"event": event, **facts})) + "\n")
-
-
-def is_watched() -> bool:
-    """Whether a person sees this process. A Jupyter server names the session; nbval does not."""
-    return "JPY_SESSION_NAME" in os.environ or (sys.stderr is not None and sys.stderr.isatty())
 
 
 class Reader:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fineness_lab.displayable import is_watched
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates.curves import Estimates
@@ -121,7 +122,14 @@ def run_until(
         else np.random.default_rng(require_integer("seed", seed))
     )
     values, looks = _batch(draw, rng, min(_FIRST_BATCH, max_draws)), []
-    with tqdm(desc="Draws", total=max_draws, leave=False, delay=0.5, unit_scale=True) as bar:
+    with tqdm(
+        desc="Draws",
+        leave=False,
+        delay=0.5,
+        unit_scale=True,
+        total=max_draws,
+        disable=not is_watched(),
+    ) as bar:
         while True:
             if values.ndim == 2:
                 curve = Estimates.from_samples(values, at, serial=serial)
@@ -132,8 +140,12 @@ def run_until(
             last = max(decisions, key=lambda d: (d.outcome == FAIL, not d, _reach(d)))
             looks.append((len(values), last.estimate.value, last.low, last.high))
             bar.set_postfix_str(str(last.estimate), refresh=False)
+            # The bar ends where the run would, if the value stayed as it is.
+            widest = max(map(_reach, decisions))
+            needed = len(values) * min(widest / wanted, 1e9) ** 2 if wanted else math.inf
+            bar.total = max(min(needed, last.units_needed or math.inf, max_draws), len(values))
             bar.update(len(values) - bar.n)
-            precise = max(map(_reach, decisions)) <= wanted
+            precise = widest <= wanted
             if precise or (limited and last.outcome != INCONCLUSIVE) or len(values) == max_draws:
                 break
             size = min(math.ceil(_GROWTH * len(values)), max_draws - len(values))

@@ -21,7 +21,7 @@ class Shape(NamedTuple):
 
 def shape_of(values: Array) -> Shape:
     """For independent terms that sum to zero. What normal draws often show counts as nothing."""
-    n, total = len(values), float(values @ values)
+    n, (total, peaked) = len(values), _squares(values)
     if n < 8 or total**1.5 == 0:
         return Shape()
     skew = float(np.einsum("i,i,i", values, values, values)) / total**1.5
@@ -37,8 +37,10 @@ def shape_of(values: Array) -> Shape:
         edge = min(largest, 1.15 * abs(float(np.partition(sign * values, -2)[-2])))
         return weight * _UNSEEN * edge * index / (1 - index)
 
-    below, above = unseen(-1, -float(values.min())), unseen(1, float(values.max()))
-    return Shape(skew * _ramp(abs(skew) / noise - 2.5), below, above)
+    shape = Shape(skew * _ramp(abs(skew) / noise - 2.5))
+    if not peaked:
+        return shape
+    return Shape(shape.skew, unseen(-1, -float(values.min())), unseen(1, float(values.max())))
 
 
 def _ramp(evidence: float) -> float:
@@ -63,8 +65,8 @@ def tail_index(values: Array) -> tuple[float, int]:
 
 def is_too_heavy(values: Array, most: float) -> bool:
     """Whether the index of either tail is clearly above `most`."""
-    total = float(values @ values)
-    for sign, largest in ((1, values.max()), (-1, values.min())):
+    total, peaked = _squares(values)
+    for sign, largest in ((1, values.max()), (-1, values.min())) if peaked else ():
         if _stands_out(largest, total):
             index, count = tail_index(sign * values)
             if count > 4 and index * (1 - 2 / math.sqrt(count)) > most:
@@ -75,3 +77,11 @@ def is_too_heavy(values: Array, most: float) -> bool:
 def _stands_out(largest: float, total: float) -> bool:
     """A tail matters only if its largest term is a fair part of the error. That spares a sort."""
     return largest**2 > 0.01 * total
+
+
+def _squares(values: Array) -> tuple[float, bool]:
+    """The sum of squares, and whether any term may stand out, from one pass over many values."""
+    if len(values) < 100_000:
+        return float(values @ values), True
+    sums = [float(piece @ piece) for piece in np.array_split(values, 128)]
+    return sum(sums), _stands_out(math.sqrt(max(sums)), sum(sums))

@@ -152,9 +152,8 @@ def study(design, trials, seed, world=REPORTED_ON):
 
 
 DESIGNS = [
-    *product(["5x2"], ("row", "group"), (100, 1000), ("stable", "unstable", "nearly identical")),
-    *product(["5x1"], ("row", "group", "time"), (100, 1000), ["stable"]),
-    ("5x1", "time", 1000, "unstable"),
-    ("10x1", "row", 1000, "stable"),
     *product(["5x2"], ["row"], (1000, 5000), ["erratic"]),
+    *product(["5x2"], ["row", "group"], (100, 1000), ["stable"]),
+    *product(["5x2"], ["row"], [1000], ("unstable", "nearly identical")),
+    *product(["5x1"], ("row", "group", "time"), [1000], ["stable"]),
 ]

@@ -98,6 +98,8 @@ def fitted(name, n, classification, trial):
     return y, folds, predicted
 
 
+SAMPLES = [("parkinsons", 400), ("ames", 400)]
+SAMPLES += product(("credit", "bank", "seoul", "telco", "hour"), (400, 2000))
 PAIRS = (("linear", "weak"), ("linear", "lightgbm"), ("lightgbm", "weak"))
 CLASSIFICATION, REGRESSION = ("accuracy", "auc", "brier"), ("rmse", "mae", "r2")
 

@@ -6,7 +6,6 @@ A cell falls short when the 95% interval of its own coverage lies wholly below 9
 import sys
 import warnings
 import zlib
-from itertools import product
 from typing import NamedTuple
 
 import coverage_cv
@@ -185,7 +184,7 @@ def real_classification(repeats):
         least = f"{found[worst].cells()[0]} ({', '.join(worst)})"
         return [f"{name}, {n:,}", least, percent(mean[0]), f"{mean[1]:.2f}", f"{100 * mean[2]:.0f}"]
 
-    rows = (row(*cell) for cell in product(coverage_real.TABLES, (400, 2000)))
+    rows = (row(*cell) for cell in coverage_real.SAMPLES)
     header = ["Table, rows", "Lowest coverage", "Mean coverage", *HEADER[1:]]
     show(f"Real classification tables, 5x{repeats}", header, rows)
 

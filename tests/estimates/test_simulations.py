@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -252,3 +253,14 @@ def test_a_run_stops_at_the_first_look_that_is_precise_enough():
 def test_a_payoff_that_has_not_paid_settles_nothing():
     run = fl.run_until(lambda rng, n: np.zeros(n), at_most=0.01, max_draws=5000)
     assert (run.outcome, run.n) == ("INCONCLUSIVE", 5000)
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_slow_run_shows_its_progress_to_a_person(monkeypatch, capsys, watched):
+    def draw(rng, n):
+        time.sleep(0.6 * (n == 250))  # The bar waits half a second before it appears.
+        return rng.normal(size=n)
+
+    monkeypatch.setattr("fineness_lab.estimates.sequential.is_watched", lambda: watched)
+    fl.run_until(draw, half_width=0.06)
+    assert ("Draws" in capsys.readouterr().err) == watched

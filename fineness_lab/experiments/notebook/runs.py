@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fineness_lab.displayable import Displayable
-from fineness_lab.engine import journal, store
+from fineness_lab.displayable import Displayable, is_watched
+from fineness_lab.engine import store
 from fineness_lab.engine.execution import compute, record_of
 from fineness_lab.engine.experiment import Assembly
 from fineness_lab.engine.files import safe_name, write_atomic
@@ -205,7 +205,7 @@ def _keep_partial(root: Path, name: str, notebook: bytes) -> Path | None:
 @contextmanager
 def _progress(name: str, wanted: bool) -> Iterator[Any]:
     """One line that follows the cells, and the worker pool's tasks within them."""
-    if not (wanted and journal.is_watched()):
+    if not (wanted and is_watched()):
         yield lambda execution: None
         return
     from tqdm.auto import tqdm
