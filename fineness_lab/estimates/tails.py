@@ -83,5 +83,6 @@ def _squares(values: Array) -> tuple[float, bool]:
     """The sum of squares, and whether any term may stand out, from one pass over many values."""
     if len(values) < 100_000:
         return float(values @ values), True
-    sums = [float(piece @ piece) for piece in np.array_split(values, 128)]
+    step = len(values) // 128
+    sums = [float(x @ x) for x in (values[i : i + step] for i in range(0, len(values), step))]
     return sum(sums), _stands_out(math.sqrt(max(sums)), sum(sums))

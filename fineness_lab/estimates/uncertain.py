@@ -76,7 +76,7 @@ class Uncertain(Plottable):
             The number of intervals that must hold together at this level.
         anytime : bool, default False
             Hold at every number of draws at once, so that you may look as often as you like, and
-            stop when you wish. This is about 1.6 to 2 times as wide.
+            stop when you wish. From 1,000 draws, this is 1.6 to 2.1 times as wide.
 
         Returns
         -------
