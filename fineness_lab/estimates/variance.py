@@ -42,7 +42,8 @@ def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
     if repeats > 1 and single:
         totals = np.array([units.totals(row) for row in influence])
         unstable = min(float(totals.var(axis=0, ddof=1).sum() / (totals**2).sum()) * repeats, 1.0)
-        factor = 1.33 + min(2 * unstable, 0.3) + few
+        # With few units, `few` has made room for that already.
+        factor = 1.33 + min(2 * unstable, 0.3, units.effective_n / 400) + few
     over_rows = Spread(factor * single, df, f"{passes[0].method}, allowing for retraining")
     k = int(np.count_nonzero(np.bincount(folds[0])))
     if k < 2 or not df:
@@ -53,7 +54,7 @@ def _trained_anew(influence: Array, units: Units, folds: Array) -> Spread:
     # counts, since its worst fits may be missing from these folds.
     excess = max(
         (between - single * _chi_square_ratio(1.6, fold_df)) * (1 / repeats + k / (k - 1)),
-        (between - 0.8 * single) * 4 * unstable**2,
+        (between - max(0.8, 6 * few) * single) * 4 * unstable**2,
     )
     if excess <= 0:
         return over_rows
@@ -118,8 +119,8 @@ def _over_dates(influence: Array, units: Units) -> Spread:
         return lasting
     lag_one = (float(sums[1:] @ sums[:-1]) / float(sums @ sums) + 1 / dates) * math.sqrt(dates)
     drift = (lasting.variance / apart.variance - 1) * math.sqrt(lasting.df / 2)
-    # Both are in standard errors. Persistence starts to count at about one, and in full at two.
-    weight = min(max(max(lag_one, drift) - 1.1, 0.0), 1.0)
+    # Both are in standard errors. Persistence starts to count at 1.4, and counts in full at 2.4.
+    weight = min(max(max(lag_one, drift) - 1.4, 0.0), 1.0)
     variance = apart.variance + weight * (lasting.variance - apart.variance)
     df = 1 / ((1 - weight) / apart.df + weight / lasting.df)
     return (lasting if weight > 0.5 else apart)._replace(variance=variance, df=df)
