@@ -95,6 +95,9 @@ class Influence:
             length = min(round(self._unscaled.variance / plain**2), len(totals) // 30)
             totals = np.add.reduceat(totals, np.arange(0, len(totals), max(length, 1)))
         skew, below, above = shape_of(totals)
+        groups = self.units.group_codes
+        if groups is not None and self.units.effective_n < 0.75 * (groups.max() + 1):
+            below = above = 0.0  # Large groups look like a tail, and the jackknife allows for them.
         if self.scale < 0:
             skew, below, above = -skew, above, below
         scale = abs(self.scale)

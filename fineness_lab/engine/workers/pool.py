@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, Literal
 
+from fineness_lab.displayable import is_watched
 from fineness_lab.engine.workers import state
 from fineness_lab.engine.workers.payload import pack
 from fineness_lab.engine.workers.worker import Job, Outcome, Worker
@@ -97,7 +98,7 @@ def _with_progress(outcomes: Iterator[Outcome], label: str, total: int) -> Itera
     # Imported late, so that workers can be started before numpy has loaded.
     from fineness_lab.engine import journal
 
-    if journal.JOURNAL not in os.environ and journal.is_watched():
+    if journal.JOURNAL not in os.environ and is_watched():
         from tqdm.auto import tqdm
 
         outcomes = tqdm(outcomes, label, total, leave=False, delay=0.5)
