@@ -55,7 +55,8 @@ def verdict_sentence(v: Verdict) -> str:
     gap = rounded(abs(v.residual), v.se_diff)
     if not v.passed:
         size = f", or {abs(v.z):.1f} standard errors" if v.se_diff else ""
-        return f"They differ by {gap}{size}: more than the band allows."
+        why = f" There is no error bar: {v.difference.method}." * (v.difference.df <= 0)
+        return f"They differ by {gap}{size}: more than the band allows.{why}"
     if not v.detectable:
         return "They are equal to within rounding."
     return (

@@ -282,7 +282,7 @@ class Estimate(Uncertain):
         Parameters
         ----------
         function : callable
-            Takes the arrays and gives one number. It is called 64 times, on rows in their order.
+            Takes the arrays and gives one number. It is called about 70 times, on subsets of rows.
         *arrays : array-like
             One row a unit in each. Series and frames reach the function as they are.
         groups, serial, estimand : optional

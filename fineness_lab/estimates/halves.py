@@ -15,6 +15,7 @@ from fineness_lab.estimates.units import Array, Units, codes_of
 
 Statistic = Callable[[Array], float]
 _SWEEPS = 8
+_GROWS = "the statistic depends on the number of units, as a sum or a maximum does"
 
 
 class NoErrorBar(Exception):
@@ -23,6 +24,8 @@ class NoErrorBar(Exception):
 
 def contributions(statistic: Statistic, value: float, units: Units, folds: Array | None) -> Array:
     """A value for each unit, whose sum over a block, or over a fold, is that block's effect."""
+    if _grows(statistic, units.n):
+        raise NoErrorBar(_GROWS)
     partitions = [codes_of(blocks) for blocks in units.blocks]
     effects = [_effects(statistic, value, codes, strict=True) for codes in partitions]
     if folds is not None and units.blocked:
@@ -56,6 +59,16 @@ def _effects(statistic: Statistic, value: float, codes: Array, strict: bool) -> 
     return effects - effects.sum() * shares
 
 
+def _grows(statistic: Statistic, n: int) -> bool:
+    """Whether two small samples grow alike when taken twice. A sum near zero passes for a mean."""
+    rows = np.arange(0, n, n // 400 + 1)
+    first, second = (
+        _attempt(statistic, np.tile(some, 2)) / (_attempt(statistic, some) or math.nan)
+        for some in (rows[::2], rows[1::2])
+    )
+    return first > 1.3 and math.isclose(first, second, rel_tol=0.01)
+
+
 def _attempt(statistic: Statistic, rows: Array) -> float:
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -73,4 +86,4 @@ def _check(shifts: Array, value: float) -> None:
         raise NoErrorBar("the statistic never varied, so no spread was measured")
     # With few halves, all of them may fall on one side by chance.
     if len(shifts) > 15 and not (above and below):
-        raise NoErrorBar("the statistic depends on the number of units, as a sum or a maximum does")
+        raise NoErrorBar(_GROWS)

@@ -57,7 +57,7 @@ def test_a_slice_by_halves_pairs_with_the_whole():
     assert (part - whole).se == pytest.approx(closed.se, rel=0.3)
 
 
-@pytest.mark.parametrize("function", [np.max, lambda x: (x**2).sum(), len, lambda x: 1.0])
+@pytest.mark.parametrize("function", [np.max, np.sum, lambda x: (x**2).sum(), len, lambda x: 1.0])
 def test_what_halves_cannot_measure_has_no_interval(function):
     x = np.random.default_rng(3).normal(size=N)
     assert by_halves(x, DESIGNS["rows"], function).ci() == (-math.inf, math.inf)
