@@ -217,7 +217,9 @@ def decide_swap(
     checks += _changes(results, origin, swap, held, drop(as_metric("ece")), measure)
     # While its drop is open, a candidate that leads is not rejected for being different either.
     leads, constant = high < 0 and drops != FAIL, _is_constant(results, a)
-    may_lead = loss.value < -2 * loss.se and drops != FAIL
+    # A few large errors can hide a lead in RMSE that is plain in MAE.
+    hints = [loss, results.difference(b, a, "mae")] if headline.name == "rmse" else [loss]
+    may_lead = drops != FAIL and loss.value < 0 and any(e.value < -2 * e.se for e in hints)
     checks = [_weighed(check, swap, leads, may_lead, constant) for check in checks]
     disputed = disagreements_of(results, a, b, held).rate.value
     answers = "decisions" if results.classes else "predictions"
