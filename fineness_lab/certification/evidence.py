@@ -97,7 +97,7 @@ def support_of_run(component: Component, folder: Path) -> Support:
     out = folder / Path(component.out or DEFAULT_OUT).expanduser()
     try:
         record = load_record(ref, runs_dir=out / "runs")
-        level, reason, outdated, has_checks = trust_in(record)
+        level, reason, outdated, has_checks = trust_in(record, ref)
     except LabError as error:
         raise LedgerError(f"The 'run' of the component {component.name!r}: {error}") from None
     # L0 is a failure only for a kind of run that has checks of its own.

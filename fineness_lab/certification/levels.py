@@ -88,9 +88,9 @@ def standing_of(
         reason = f"Its input {through!r} is {level}{source}. {origin.reason}"
         remedy = origin.remedy and f"In {origin.component!r}: {origin.remedy}"
         standing = at(level, "input", reason, remedy, weakest.origin, through)
-    if precision and standing.effective > "L1" and (missed := shortfall(errors, precision)):
+    if precision and standing.effective >= "L1" and (missed := shortfall(errors, precision)):
         reason = f"It demands a precision of {precision}, but {missed[0]}."
-        standing = at("L1", "precision", reason, missed[1], name)
+        standing = at("L1", "precision", reason, missed[1], name, failing=True)
     if declared is None or declared >= standing.effective:
         return standing
     reason = f"It is declared {declared}, although it could claim {standing.effective}."

@@ -63,7 +63,7 @@ def _trust(arguments: Namespace) -> int:
     from fineness_lab.engine.experiment import trust_in
     from fineness_lab.engine.lookup import load_record
 
-    found = trust_in(load_record(arguments.ref, out=arguments.out))
+    found = trust_in(load_record(arguments.ref, out=arguments.out), arguments.ref)
     print(f"{found.level}: {found.reason}")
     return INCONCLUSIVE if found.outdated else DONE if found.level >= "L2" else NEGATIVE
 

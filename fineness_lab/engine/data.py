@@ -13,10 +13,10 @@ import pandas as pd
 
 from fineness_lab.engine.files import digest, replacing
 from fineness_lab.engine.fingerprint import NO_DATA, DataFingerprint, fingerprint_panel
+from fineness_lab.engine.inputs import file_version
 from fineness_lab.engine.objects import object_digest
 from fineness_lab.engine.places import places, whereabouts
 from fineness_lab.engine.record import DataMismatchError, ReproduceError, ReproducibilityRecord
-from fineness_lab.engine.store import add_evidence
 from fineness_lab.errors import InputError
 from fineness_lab.tables import BUILTIN, Reading, builtin_table, read_with_report
 from fineness_lab.tables.frames import Form, tidy
@@ -26,6 +26,7 @@ _CELLS_AT_ONCE = 1_000_000
 _BUILTIN = "builtin:"
 _KEPT = "kept:"
 _MEANING = ("date_format", "decimal", "missing", "types")
+_changes: dict[tuple[str | None, str, str], list[str]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +104,6 @@ def recorded_data(
         data = in_memory(find_table(record.data, record.root, given))
     else:
         data = load_data(given)
-    if given is None and (differences := record.data.differences(data.fingerprint)):
-        add_evidence(record, "data", {"differences": differences})
     if not (trusted and FORM_FILE in record.files and record.folder):
         return replace(data, form=replace(data.form, index=None))
     form: Form = pickle.loads(record.read(FORM_FILE))
@@ -121,6 +120,22 @@ def checked_data(
     if record.data.differences(data.fingerprint):
         raise DataMismatchError(record.data, data.fingerprint)
     return data
+
+
+def changed_data(record: ReproducibilityRecord) -> list[str]:
+    """How the run's data file differs from what the run read. One that is gone says nothing."""
+    path = next((p for p in places(vars(record.data), record.root) if p.is_file()), None)
+    if path is None or (version := file_version(path)) == record.details.get("data_version"):
+        return []
+    key = (version, record.data.content_sha256, digest(record.data.read_options))
+    if key not in _changes:
+        try:
+            _changes[key] = record.data.differences(
+                fingerprint_panel(_read_again(path, record.data))
+            )
+        except InputError as error:
+            _changes[key] = [str(error).rstrip(".")]
+    return _changes[key]
 
 
 def find_table(

@@ -16,7 +16,7 @@ from fineness_lab.engine.data import FORM_FILE
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.fingerprint import DataFingerprint
-from fineness_lab.engine.inputs import Watcher
+from fineness_lab.engine.inputs import Watcher, file_version
 from fineness_lab.engine.objects import is_user_defined
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.seeds import seeded
@@ -52,7 +52,7 @@ def run_experiment(
         assembly = experiment.assemble(compute(experiment, resources))
         return assembly.result, record_of(experiment, assembly, data.fingerprint)
     require_writable(root)
-    imported = sources_now()
+    imported, data_version = sources_now(), data.path and file_version(data.path)
     cache = Cache(root, experiment.kind) if experiment.cached else None
     with ThreadPoolExecutor(1) as thread:
         kept = thread.submit(data.located, root, keep_data)
@@ -63,10 +63,9 @@ def run_experiment(
     files = dict(assembly.files)
     if runs_code and not data.form.is_plain:
         files[FORM_FILE] = pickle.dumps(data.form if keep_data else data.form.without_values())
-    sources = sources_of(
-        imported if data.is_built or (runs_code and experiment.module_state) else {}, read, root
-    )
-    record = record_of(experiment, assembly, kept.result(), {"sources": sources})
+    sources = sources_of(imported if experiment.module_state else {}, read, root)
+    details = {"sources": sources, "data_version": data_version}
+    record = record_of(experiment, assembly, kept.result(), details)
     return assembly.result, commit(root, record, files, assembly.notebooks)
 
 

@@ -1,15 +1,18 @@
 """The one protocol behind every kind of run."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from fineness_lab.engine.config import Config
 from fineness_lab.engine.data import RunData
+from fineness_lab.engine.lookup import MANIFEST
 from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
 from fineness_lab.engine.sources import changed_sources
 from fineness_lab.errors import LabError, suggestion
@@ -178,10 +181,15 @@ def experiment_type(kind: str) -> type[Experiment[Any, Any]]:
     return _defined[kind]
 
 
-def trust_in(record: ReproducibilityRecord) -> Trust:
-    """A stored run's level, from evidence gathered now. One that cannot be opened is L0."""
+def trust_in(record: ReproducibilityRecord, ref: str | Path | None = None) -> Trust:
+    """A stored run's level, from evidence gathered now. One that cannot be opened is L0.
+
+    If the `ref` that led to it is a folder that shows several runs, the lowest of them counts.
+    """
     kind = experiment_type(record.kind)
+    folder = Path(os.path.expanduser(ref or ""))
+    subject: Any = folder if ref and os.path.isfile(folder / MANIFEST) else record
     try:
-        return kind.check(record)
+        return kind.check(subject)
     except LabError as error:
         return Trust("L0", str(error))

@@ -35,7 +35,11 @@ class _Walker(cloudpickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         self._visit(value)
         # Equal text is otherwise written once or twice, as it happens to be one object or two.
-        return value.encode(errors="surrogatepass") if type(value) is str else None
+        if type(value) is str:
+            return value.encode(errors="surrogatepass")
+        # A set of text has another order in each process.
+        is_text_set = type(value) in (set, frozenset) and all(type(v) is str for v in value)
+        return ("set", *sorted(value)) if is_text_set else None
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):

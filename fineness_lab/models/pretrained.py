@@ -1,8 +1,10 @@
 """Find the parts of a model that were made before its fit, and so may have seen the test rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import pandas as pd
@@ -12,25 +14,42 @@ from fineness_lab.models.spec import Model, new_estimator
 
 # Fewer numbers than this are settings, not a table of what was learnt.
 _LOOKUP_SIZE = 20
-_SAVED_MODELS = (".pkl", ".pickle", ".joblib", ".skops", ".cbm", ".ubj", ".model")
+_LOOKUP_BYTES = 400
+_CODE_AND_SETTINGS = (".py", ".ipynb", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".env", ".so")
+# These read through compiled code, which no watcher sees.
+_LOADERS = re.compile(
+    r"(read|scan)_(csv|parquet|feather|ipc|orc|hdf|table|sql\w*|database\w*)|load_model|Booster"
+)
 
 
 def made_beforehand(model: Model, files_read: Iterable[str] = ()) -> list[str]:
-    """Fitted estimators and tables of numbers that a fresh copy of the model still holds."""
+    """Fitted estimators and tables of numbers that a fresh copy still holds, or loads."""
     if model.builtin:
         return []
     estimator, found = new_estimator(model), dict[str, None]()
+    loaders: list[str] = []
 
     def note(part: Any) -> None:
         if isinstance(part, pd.Series | pd.DataFrame | dict):
             if _is_lookup(part):
                 found[f"a {type(part).__name__} of {len(part):,} entries"] = None
+        elif isinstance(part, CodeType):
+            loaders.extend(filter(_LOADERS.fullmatch, part.co_names))
         elif part is not estimator and not isinstance(part, type) and _is_fitted(part):
             found[f"a fitted {type(part).__name__}"] = None
 
     object_digest(estimator, note)
-    saved = (Path(path).name for path in files_read if path.endswith(_SAVED_MODELS))
-    return [*found, *(f"the file {name}" for name in sorted(set(saved)))]
+    # A worker's reads are gathered over all its tasks, so they say nothing of a library's model.
+    paths = filter(_may_hold_a_fit, map(Path, files_read if model.holds_users_code else ()))
+    files = [f"the file {name}" for name in sorted({path.name for path in paths})]
+    return [*found, *(files or (f"what it loads with {name}" for name in loaders[:1]))]
+
+
+def _may_hold_a_fit(path: Path) -> bool:
+    is_a_tools = any(part.startswith(".") for part in path.parts[-3:])
+    if is_a_tools or path.suffix in _CODE_AND_SETTINGS or not path.is_file():
+        return False
+    return path.stat().st_size >= _LOOKUP_BYTES
 
 
 def _is_fitted(part: Any) -> bool:

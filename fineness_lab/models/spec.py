@@ -12,11 +12,10 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
-import cloudpickle
-
 from fineness_lab.engine.files import sha256
 from fineness_lab.engine.inputs import reads_unwatched
 from fineness_lab.engine.objects import is_user_defined, object_digest
+from fineness_lab.engine.workers.payload import dumps
 from fineness_lab.errors import InputError, LabError, require_integer, suggestion
 from fineness_lab.models.catalogue import ALIASES, CATALOGUE, Learner
 from fineness_lab.models.describe import Undescribable, describe, imported, is_credential, rebuild
@@ -101,7 +100,7 @@ class Model:
             return describe(given), None
         except Undescribable:
             try:
-                data = cloudpickle.dumps(_without_credentials(self))
+                data = dumps(_without_credentials(self))
             except Exception as error:
                 raise InputError(
                     f"The model {self.default_name} cannot be pickled: {error}"

@@ -123,6 +123,7 @@ class _Question(NamedTuple):
     study: str | None
     table: str
     target: str | None
+    task: str | None
     outcomes: str | None
     columns: frozenset[str]
     span: list[float]
@@ -136,7 +137,8 @@ class _Question(NamedTuple):
             return self.table == other.table
         fewer = min(len(self.columns), len(other.columns))
         most_columns = 2 * len(self.columns & other.columns) >= fewer > 0
-        return self.outcomes == other.outcomes or (self.target == other.target and most_columns)
+        alike = self.target == other.target and self.task == other.task and most_columns
+        return self.outcomes == other.outcomes or alike
 
 
 class _Attempt(NamedTuple):
@@ -157,7 +159,15 @@ def _attempt(record: ReproducibilityRecord) -> _Attempt:
     outcomes = dict(zip(data.columns, data.column_sha256, strict=False)).get(str(target))
     # The lab's own columns, such as supplied predictions, have their names in brackets.
     columns = frozenset(name for name in data.columns if name != target and name[:1] != "(")
-    question = _Question(config.get("study"), data.content_sha256, target, outcomes, columns, span)
+    question = _Question(
+        config.get("study"),
+        data.content_sha256,
+        target,
+        config.get("task"),
+        outcomes,
+        columns,
+        span,
+    )
     # Supplied predictions are part of their run's table, but not of what was predicted.
     table = record.details.get("rows_key") if "predictions" in config else data.content_sha256
     settings = {key: value for key, value in config.items() if key not in _NO_EFFECT}

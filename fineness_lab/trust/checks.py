@@ -21,7 +21,7 @@ from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import compare_metrics
 from fineness_lab.errors import InputError, LabError
 from fineness_lab.estimates import Estimate, Verdict
-from fineness_lab.trust.levels import Level, level_of, store_checked
+from fineness_lab.trust.levels import RUN_AGAIN, Level, level_of, store_checked
 
 CHAIN = ("data", "splits", "predictions", "metrics", "decision")
 CONTROL_ERRORS = 4
@@ -196,9 +196,7 @@ class RunChecks:
 
         faults = {"record another hash": lambda: {next(iter(hashes)): "0" * 64}}
         name = "the stored predictions are intact"
-        self.add(
-            "predictions", name, examine, lambda: hashes | dict(copies()), faults, "Run it again."
-        )
+        self.add("predictions", name, examine, lambda: hashes | dict(copies()), faults, RUN_AGAIN)
 
     def add_controls(
         self, chance: Callable[[], Estimate], planted: Callable[[bool], Estimate], null: str
@@ -274,7 +272,7 @@ class RunChecks:
             "a second computation agrees",
             {"corrupt a prediction": lambda: recompute(True)},
         )
-        self.add("metrics", name, examine, lambda: recompute(False), faults, "Run it again.")
+        self.add("metrics", name, examine, lambda: recompute(False), faults, RUN_AGAIN)
 
     def verify(self, scope: str) -> Checked:
         components = [

@@ -6,8 +6,10 @@ from typing import Any
 
 from fineness_lab.certification.components import LEVELS
 from fineness_lab.displayable import Displayable
+from fineness_lab.engine.data import changed_data
 from fineness_lab.engine.environment import capture_environment
 from fineness_lab.engine.experiment import Trust
+from fineness_lab.engine.history import read_history
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import DEFAULT_ATOL, DEFAULT_RTOL
 from fineness_lab.engine.sources import changed_sources
@@ -19,7 +21,8 @@ MEANING = {
     "L2": "Every step passed checks that were seen to catch a planted fault.",
     "L3": "Every step passed checks that were seen to catch a planted fault, and it reproduces.",
 }
-_RUN_AGAIN = "Code has changed since: run it again, or restore that code."
+RUN_AGAIN = "Run it again."
+_OLDER_CODE = "Code has changed since: run it again, or restore that code."
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,19 +87,20 @@ def level_of(
             if checked
             else checked
         )
-    certified = read_evidence(record, "trust")
-    if checked is None and certified:
-        checked = _stored_level(certified[-1])
+    if history is None:
+        history = read_history(record.root)[0] if record.root else []
+    if checked is None:
+        checked = _last_checked(record)
+    if checked is None:
+        checked = _failed_on_equal_predictions(record, history)
     if checked is not None and checked.level == "L0":
         return checked
     reproductions = [
         facts for facts in read_evidence(record, "reproduction") if facts.get("data_match")
     ]
-    for mismatch in read_evidence(record, "data")[-1:]:
-        if all(_time(facts) < _time(mismatch) for facts in (*certified, *reproductions)):
-            how = "; ".join(map(str, mismatch.get("differences", ())))
-            remedy = "Restore the data, or run again on the data as it is now."
-            return Level("L0", f"The data has changed since the run: {how}.", remedy)
+    if changes := changed_data(record):
+        remedy = "Restore the data, or run again on the data as it is now."
+        return Level("L0", f"The data has changed since the run: {'; '.join(changes)}.", remedy)
     strict = (DEFAULT_RTOL, DEFAULT_ATOL)
     last = next(
         (f for f in reversed(reproductions) if (f.get("rtol"), f.get("atol")) == strict), None
@@ -107,7 +111,7 @@ def level_of(
             "L0", "Its metrics did not come back when it was reproduced.", remedy, "predictions"
         )
     if checked is not None and (outdated := why_outdated(record, history)):
-        return Level("L1", outdated, _RUN_AGAIN, "predictions", outdated=True)
+        return Level("L1", outdated, _OLDER_CODE, "predictions", outdated=True)
     if checked is None or checked.level < "L2":
         return checked
     command = f"`fineness-lab reproduce {record.run_id}`"
@@ -123,7 +127,7 @@ def level_of(
 def against(record: ReproducibilityRecord | None) -> tuple[str, ...]:
     """What the evidence holds against any verdict on this run, certified or not."""
     if outdated := why_outdated(record):
-        return (f"{outdated} {_RUN_AGAIN}",)
+        return (f"{outdated} {_OLDER_CODE}",)
     level = level_of(record)
     return (f"The run is L0. {level.reason}",) if level is not None and level.level == "L0" else ()
 
@@ -146,7 +150,21 @@ def why_outdated(
     return f"This is a result of older code: {', '.join(names[:3])}{more} changed after the run."
 
 
-def _stored_level(facts: dict[str, Any]) -> Level | None:
+def _failed_on_equal_predictions(
+    record: ReproducibilityRecord, history: Sequence[ReproducibilityRecord]
+) -> Level | None:
+    """A repeat or a repricing does not shake off a failed check, unless that is its remedy."""
+    ours = record.details.get("predicted", ())
+    for other in reversed(history):
+        if (theirs := other.details.get("predicted")) and all(key in ours for key in theirs):
+            found = _last_checked(other)
+            if found is not None and found.level == "L0" and found.remedy != RUN_AGAIN:
+                return None if found.step == "data" else found
+    return None
+
+
+def _last_checked(record: ReproducibilityRecord) -> Level | None:
+    facts: dict[str, Any] = next(reversed(read_evidence(record, "trust")), {})
     # Schema 1 kept the final level, and its reason with the meaning in front.
     if (level := facts.get("checked", facts.get("level"))) not in LEVELS:
         return None
@@ -154,7 +172,3 @@ def _stored_level(facts: dict[str, Any]) -> Level | None:
     return Level(
         min(level, "L2"), reason, str(facts.get("remedy", "")), str(facts.get("step", "data"))
     )
-
-
-def _time(facts: dict[str, Any]) -> str:
-    return str(facts.get("created_at"))

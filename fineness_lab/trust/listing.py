@@ -96,11 +96,7 @@ def _row(record: ReproducibilityRecord, history: list[ReproducibilityRecord]) ->
     outcomes = [
         e.get("status") for e in read_evidence(record, "reproduction") if e.get("data_match")
     ]
-    level = (
-        level_of(record, history=history)
-        if record.folder and (record.folder / "evidence").is_dir()
-        else None
-    )
+    level = level_of(record, history=history)
     return (
         *(record.run_id, record.created_at, record.kind, record.name, metric),
         record.metrics[metric] if metric in numbers else None,

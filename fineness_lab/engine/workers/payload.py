@@ -1,5 +1,6 @@
 """Pickle a job so that all workers read its large arrays from one memory-mapped file."""
 
+import functools
 import io
 import mmap
 import os
@@ -16,6 +17,7 @@ from fineness_lab.errors import InputError
 
 _LARGE_BYTES = 1 << 18
 _ALIGNMENT = 64
+_CACHED = type(functools.cache(len))
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -38,9 +40,14 @@ def pack(value: Any, *, mapped: bool = False) -> Payload:
             # Without room for the file, each worker gets a copy.
             with suppress(OSError):
                 return _MappingPickler().pack(value)
-        return Payload(cloudpickle.dumps(value))
+        return Payload(dumps(value))
     except Exception as error:
         raise InputError(f"This cannot be sent to a worker process: {error}") from error
+
+
+def dumps(value: Any) -> bytes:
+    _Pickler(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
 
 
 def map_buffers(descriptor: int, spans: Spans) -> list[memoryview]:
@@ -50,7 +57,19 @@ def map_buffers(descriptor: int, spans: Spans) -> list[memoryview]:
     return [memory[start:stop] for start, stop in spans]
 
 
-class _MappingPickler(cloudpickle.Pickler):
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A cached function is pickled by name, which a worker cannot look up in a cell or script.
+        if isinstance(value, _CACHED) and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+class _MappingPickler(_Pickler):
     def __init__(self) -> None:
         self._stream = io.BytesIO()
         self._buffers = buffers = list[Any]()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fineness_lab.engine.data import RunData
 from fineness_lab.engine.experiment import Assembly, Output, Task, Trust
-from fineness_lab.engine.files import digest
+from fineness_lab.engine.files import digest, sha256
 from fineness_lab.engine.objects import object_digest
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates.units import Array
@@ -95,9 +95,11 @@ class BacktestExperiment(Walk):
         read = (path for output in outputs.values() for path in output.inputs.get("files", ()))
         parts = [] if config.model in config.vouch else made_beforehand(model, read)
         encoded = any("features" in output.facts.get("encoded", ()) for output in outputs.values())
+        forecasts_key = [self.data.fingerprint.content_sha256, sha256(predicted.tobytes())]
         details = {
             "headline": "pnl_per_trade",
             "fits": sum(not output.reused for output in outputs.values()),
+            "predicted": [digest([forecasts_key, config.vouch])],
             "dates": len(panel.days),
             "span": panel.days[[0, -1]],
             "assumptions": panel.notes + [_ENCODED] * encoded,

@@ -1,5 +1,7 @@
 """A checked panel in date order, and when each of its outcomes became known."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +19,11 @@ from fineness_lab.models.features import Features
 from fineness_lab.tables import label_codes, read_table
 
 STAYED_OPEN = (
-    "Some markets stayed open for longer than resolution_lag. Did any that resolved do so too? "
-    "Then the model has seen the future. Add a resolved_date column, or raise resolution_lag."
+    "Some markets were still open resolution_lag days after their last quote. If any that "
+    "resolved took that long too, the model has seen the future. Add a resolved_date column, or "
+    "raise resolution_lag."
 )
+_ENDS = re.compile(r"resol|settle|expir|matur|(end|close|closing)[_ ]?(date|time|at)", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +100,8 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
     known_at, notes, questions = _known_at(
         column, market, dates, day, winner >= 0, config.resolution_lag
     )
+    if "resolved_date" not in column:
+        questions |= _later_ends(table, dates, known_at)
     happened = np.where(winner < 0, np.nan, outcome == winner)
     quotes = {
         "row": np.arange(len(table)),
@@ -218,6 +224,21 @@ def _known_at(
             questions["splits"] = STAYED_OPEN
     known_at = np.where(assumed, last_quote + (lag or 0), np.where(settled, resolved, np.inf))
     return known_at, notes, questions
+
+
+def _later_ends(table: pd.DataFrame, dates: pd.Series, known_at: Array) -> dict[str, str]:
+    """A column that looks like the true dates of resolution, and disproves the stated lag."""
+    for name in filter(_ENDS.search, table.columns):
+        with suppress(InputError):
+            ends = columns.read_dates(table[name])
+            alike = columns.is_calendar(ends) and columns.is_calendar(dates)
+            if alike and (np.floor(columns.in_days(ends)) > known_at).any():
+                return {
+                    "splits": f"{name!r} has dates later than resolution_lag allows. If that is "
+                    f"when markets resolved, give columns={{'resolved_date': {name!r}}}. If not, "
+                    "remove the column."
+                }
+    return {}
 
 
 def _resolved_days(

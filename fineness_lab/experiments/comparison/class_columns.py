@@ -59,12 +59,16 @@ def columns_of_classes(
 
 
 def require_plausible(matrices: Sequence[np.ndarray], target: Target) -> None:
-    """Stop where an assumed order makes every model clearly wrong, and another order right."""
-    if matrices and all(_fits_another_order(matrix, target) for matrix in matrices):
-        keyword = "positive=" if target.n_classes == 2 else "classes="
+    """Stop where an assumed order makes a model clearly wrong, and another order right.
+
+    Of 0 and 1 nobody doubts the order, so there one such model among others is only a bad one.
+    """
+    wrong = [_fits_another_order(matrix, target) for matrix in matrices]
+    is_text = any(isinstance(label, str) for label in target.classes or ())
+    if any(wrong) and (is_text or all(wrong)):
         raise InputError(
-            "These probabilities fit the labels far better with their classes exchanged. "
-            f"Say which class each column is about with {keyword}."
+            "These probabilities fit the labels far better with their classes exchanged. Say which "
+            "class one column is about with positive=, or the order of several with classes=."
         )
 
 

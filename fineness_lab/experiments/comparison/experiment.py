@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fineness_lab.engine.data import RunData
 from fineness_lab.engine.execution import LOCAL, Resources, run_experiment
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task, Trust
@@ -25,11 +27,12 @@ from fineness_lab.experiments.comparison import (
     stored,
 )
 from fineness_lab.experiments.comparison.comparison import Comparison, load_comparison
-from fineness_lab.experiments.comparison.config import ComparisonConfig
+from fineness_lab.experiments.comparison.config import OWN_SPLITS, ComparisonConfig
 from fineness_lab.experiments.comparison.fit import PROBE, Fit, FitId, run_task
 from fineness_lab.experiments.comparison.plan import Plan
 from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.sides import Sides
 from fineness_lab.experiments.comparison.source import Source
 from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.experiments.comparison.structure import probe_of
@@ -123,6 +126,10 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             sets, fits = supplied_fits(self.data, config)
         else:
             sets, fits = self._test_sets, self._fits(self.plan, outputs)
+            if config.cv == OWN_SPLITS or config.copies == "ignore":
+                sides = Sides(self.data, self.plan)
+                if fault := sides.fault(self.plan.splits.values()):
+                    findings["parted"] = f"The splits leak: {fault}. {sides.remedy}"
             findings["made_beforehand"] = {
                 name: parts
                 for name, model in self.plan.models.items()
@@ -164,6 +171,7 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
         details = {
             "headline": f"{ranking.ranked(results)[0]}.{results.default_metric}",
             "rows_key": self._rows_key(sets),
+            "predicted": self._predicted(results),
             "fits_reused": sum(output.reused for output in outputs.values()),
             "file_sha256": self.data.reading.file_sha256,
             "machine": machine(config.device),
@@ -200,8 +208,13 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
         return stored.results_of(record).recorded_metrics()
 
     @classmethod
-    def check(cls, record: ReproducibilityRecord) -> Trust:
+    def check(cls, record: ReproducibilityRecord | Path) -> Trust:
         return load_comparison(record).certify().found
+
+    def _predicted(self, results: Results) -> list[str]:
+        given = [self._rows_key(results.test_sets), self.config.vouch]
+        first = (next(iter(results.successes(model).values())) for model in results.models)
+        return [digest([given, sha256(np.asarray(fit.predicted).tobytes())]) for fit in first]
 
     def _runs_users_code(self, model: Model) -> bool:
         return model.holds_users_code or bool(model.tune and self.config.own_metric)

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 
 from fineness_lab.engine.experiment import Output
 from fineness_lab.engine.files import csv_bytes, plain
 from fineness_lab.engine.hardware import peak_memory
 from fineness_lab.engine.seeds import resolve_seeds, seeded
+from fineness_lab.engine.workers.payload import dumps
 from fineness_lab.estimates import Units
 from fineness_lab.experiments.comparison.plan import Plan
 from fineness_lab.experiments.comparison.splits import Split, make_splits
@@ -198,7 +198,7 @@ def _tuned_params(plan: Plan, model: Model, train: np.ndarray, seed: int) -> dic
 
 def _artifacts(fitted: Fitted, facts: dict[str, Any]) -> dict[str, bytes]:
     try:
-        files = {"model.pkl": cloudpickle.dumps(fitted)}
+        files = {"model.pkl": dumps(fitted)}
     except Exception:
         facts["model_retention"] = "unsupported"
         return {}

@@ -26,8 +26,8 @@ class Flag:
     Attributes
     ----------
     kind : str
-        structure, leak and beforehand hold back every verdict. The others are suspect, id, date,
-        copies, labels, encoded, search, weights, metric, seed, baseline and failure.
+        structure, order, leak and beforehand hold back every verdict. The others are suspect, id,
+        date, copies, labels, encoded, search, weights, metric, seed, baseline and failure.
     text : str
         The same in words.
     columns : tuple of str
@@ -78,13 +78,15 @@ def blocking(results: Results, *models: str) -> list[Flag]:
     return [
         flag
         for flag in flags_of(results)
-        if flag.kind in ("structure", "leak")
+        if flag.kind in ("structure", "order", "leak")
         or (flag.kind == "beforehand" and flag.columns[0] in models)
     ]
 
 
 def _doubts(results: Results) -> list[Flag]:
     flags = [Flag("structure", q.text, q.columns) for q in questions_of(results)]
+    if parted := results.findings.get("parted"):
+        flags.append(Flag("leak", parted))
     for model, parts in results.findings.get("made_beforehand", {}).items():
         if model not in results.config.vouch:
             flags.append(Flag("beforehand", beforehand_text(model, parts), (model,)))
@@ -94,11 +96,35 @@ def _doubts(results: Results) -> list[Flag]:
             flags.append(Flag("leak", f"{suspect}. {advice}", suspect.columns))
         elif suspect.score >= GIVES_AWAY:
             flags.append(Flag("suspect", f"{suspect}. You vouched for it.", suspect.columns))
+        elif not flags and _is_telling_id(results, suspect):
+            name = suspect.columns[0]
+            text = (
+                f"{name!r} looks like an id, yet alone it has a held-out {suspect.measure} of "
+                f"{suspect.strength:.2f}. Were the rows sorted or resampled by the target? "
+                f"If so, give drop={name!r}, and if not, vouch={name!r}."
+            )
+            flags.append(Flag("order", text, suspect.columns))
         elif suspect.notable and sum(flag.kind == "suspect" for flag in flags) < 3:
             flags.append(Flag("suspect", f"{suspect}. Is it known in time?", suspect.columns))
     if results.features is not None and results.config.models:
         flags += _design_flags(results)
     return flags
+
+
+def _is_telling_id(results: Results, suspect: Suspect) -> bool:
+    """Where the rows are said to be in time order, an id is only a clock."""
+    config, features, target = results.config, results.features, results.test_sets.target
+    if features is None or not config.models or config.time or len(suspect.columns) > 1:
+        return False
+    if {"rows", *suspect.columns, *features.encoder.dates} & set(config.vouch):
+        return False
+    least = 0.5
+    if target.classes:
+        # Four standard errors of an AUC, on the rows outside the commonest class.
+        rare = len(target.known) - np.bincount(target.y[target.known]).max()
+        least = max(0.65, 0.5 + 1.2 / rare**0.5)
+    position = features.encoder.names.index(suspect.columns[0])
+    return suspect.strength >= least and is_id(features, position)
 
 
 def _model_flags(results: Results) -> list[Flag]:

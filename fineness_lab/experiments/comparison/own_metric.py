@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
+from fineness_lab.engine.workers.payload import dumps
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Units
 from fineness_lab.experiments.comparison.config import ComparisonConfig
@@ -48,7 +48,7 @@ def with_metric(
     if scoring.is_built_in(metric) or (isinstance(given, str) and not _is_path(given)):
         return config, None
     try:
-        data = cloudpickle.dumps(metric)
+        data = dumps(metric)
     except Exception as error:
         raise InputError(f"The metric {metric} cannot be pickled: {error}") from None
     facts = {"higher_is_better": higher_is_better}

@@ -50,7 +50,8 @@ class Plan:
         """With the features only in the forms that the models take."""
         models = self.models if models is None else models
         training = self.problem.training.for_models(*models.values())
-        return replace(self, models=models, problem=replace(self.problem, training=training))
+        problem = replace(self.problem, training=training, dropped=None)
+        return replace(self, models=models, problem=problem)
 
     def fit(self, model: Model, split: Split, seed: int) -> tuple[Fitted, Predicted]:
         training = self.problem.training.for_models(model)

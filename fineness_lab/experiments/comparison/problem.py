@@ -65,13 +65,17 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`groups` joins the user's groups with the sets of `copies`. `times` numbers the dates."""
+    """`groups` joins the user's groups with the sets of `copies`. `times` numbers the dates.
+
+    `dropped` has the columns that no model sees.
+    """
 
     target: Target
     training: Training
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     copies: np.ndarray | None = None
+    dropped: Features | None = None
 
     @property
     def features(self) -> Features:
@@ -89,7 +93,8 @@ class Problem:
             config.categorical,
             data.form,
         )
-        features = whole.without([name for name in whole.encoder.names if name not in names])
+        unused = [name for name in whole.encoder.names if name not in names]
+        features, dropped = whole.without(unused), whole.only(unused) if unused else None
         times = groups = None
         if config.time is not None:
             dates = as_dates(table[config.time], config.time)
@@ -109,7 +114,7 @@ class Problem:
             config.preprocess,
             config.device,
         )
-        return cls(target, training, merged(groups, copies), times, copies)
+        return cls(target, training, merged(groups, copies), times, copies, dropped)
 
 
 def _written(column: pd.Series, target: Target) -> pd.Series | None:

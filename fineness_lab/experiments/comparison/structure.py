@@ -9,10 +9,13 @@ import numpy as np
 from fineness_lab.errors import LabError
 from fineness_lab.estimates.digits import with_error
 from fineness_lab.experiments.comparison.config import OWN_SPLITS
+from fineness_lab.experiments.comparison.copies import is_id
 from fineness_lab.experiments.comparison.fit import PROBE
 from fineness_lab.experiments.comparison.plan import Plan
+from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.trust.structure import Finding, Probe, planted, probe, sample_rows
+from fineness_lab.models.features import Features
+from fineness_lab.trust.structure import Finding, Probe, names_groups, planted, probe, sample_rows
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,32 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     elif config.time:
         return None
     rows = problem.target.known[sample_rows(len(problem.target.known))]
-    features, encoder = problem.features.take(rows), problem.features.encoder
-    dates = [position for position, name in enumerate(encoder.names) if name in encoder.dates]
-    table = (
-        features.values,
-        encoder.names,
-        features.categorical,
-        dates,
-        problem.target.y[rows],
-        problem.target.n_classes,
-    )
+    features = problem.features.take(rows)
+    values, names, dated = features.values, features.encoder.names, features.encoder.dates
+    categorical, used = features.categorical, len(names)
+    if not plant and (marks := _dropped_marks(problem)) is not None:
+        values = np.column_stack([values, marks.take(rows).values])
+        categorical = [*categorical, *(used + j for j in marks.categorical)]
+        names, dated = names + marks.encoder.names, dated + marks.encoder.dates
+    dates = [position for position, name in enumerate(names) if name in dated]
+    table = (values, names, categorical, dates, problem.target.y[rows], problem.target.n_classes)
     if plant:
         return partial(probe, *planted(*table))
     groups = None if problem.groups is None else problem.groups[rows]
-    return partial(probe, *table, groups=groups, settled=config.vouch)
+    unused = range(used, len(names))
+    return partial(probe, *table, groups=groups, settled=config.vouch, unused=unused)
+
+
+def _dropped_marks(problem: Problem) -> Features | None:
+    """Dropping a date or a patient's id leaves its structure in the rows."""
+    if (dropped := problem.dropped) is None:
+        return None
+    names = [
+        name
+        for position, name in enumerate(dropped.encoder.names)
+        if name in dropped.encoder.dates or (names_groups(name) and not is_id(dropped, position))
+    ]
+    return dropped.only(names) if names else None
 
 
 def probed(results: Results) -> Probe | None:
@@ -89,6 +104,8 @@ def _held_out(finding: Finding, results: Results) -> bool:
         return False
     if finding.column is None:
         return all(np.count_nonzero(np.diff(np.sort(s.test)) > 1) < len(s.test) / 50 for s in own)
+    if finding.column not in features.encoder.names:
+        features = results.source.plan.problem.dropped or features
     values = features.column(features.encoder.names.index(finding.column))
     if finding.kind == "dates":
         return all(np.nanmax(values[s.train]) <= np.nanmin(values[s.test]) for s in own)

@@ -1,34 +1,26 @@
 """The evidence on which a comparison earns its level."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fineness_lab.engine.record import metric_values
 from fineness_lab.errors import LabError
 from fineness_lab.experiments.comparison import ranking, stored
-from fineness_lab.experiments.comparison.config import OWN_SPLITS
 from fineness_lab.experiments.comparison.controls import Controls
 from fineness_lab.experiments.comparison.fit import FitId
 from fineness_lab.experiments.comparison.flags import blocking, flags_of, suspects_in, suspects_of
 from fineness_lab.experiments.comparison.plan import Plan
-from fineness_lab.experiments.comparison.problem import Problem, group_codes
 from fineness_lab.experiments.comparison.recount import Fold, recount
 from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.sides import Sides
 from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.experiments.comparison.stored import Origin
 from fineness_lab.experiments.comparison.structure import probe_of, probed, questions_of
 from fineness_lab.models.features import Features
-from fineness_lab.tables import as_dates
 from fineness_lab.trust.checks import Checked, RunChecks, RunLedger, require
 from fineness_lab.trust.giveaways import GIVES_AWAY, Suspect
 from fineness_lab.trust.levels import Level, against, found_open, level_of
-
-# The share of test rows that the user's own splits may part from their copies.
-_FEW_COPIES = 0.02
 
 
 def certify(results: Results, origin: Origin) -> RunLedger:
@@ -151,53 +143,22 @@ def _add_controls(checks: RunChecks, results: Results, plan: Plan) -> None:
         if flag.kind == "beforehand":
             reason, _, remedy = flag.text.partition("made before the split. ")
             checks.cap_at_l1("predictions", f"{reason}made before the split.", remedy)
+        elif flag.kind == "order":
+            reason, _, remedy = flag.text.rpartition("? ")
+            checks.cap_at_l1("data", f"{reason}?", remedy)
 
 
 def _add_splits(checks: RunChecks, results: Results, plan: Plan) -> None:
-    """Who belongs together is read again from the table, not taken from the splitter."""
-    config, data = results.config, results.source.data
-    table, kinds = data.table, {"row": np.arange(len(data.table))}
-    problem = (
-        Problem.of(data, replace(config, copies="auto"))
-        if config.copies == "ignore"
-        else plan.problem
-    )
-    if problem.copies is not None:
-        kinds["copied row"] = problem.copies
-    if config.group:
-        kinds["group"] = group_codes(table[config.group], problem.target.known)
-    dates = as_dates(table[config.time], config.time) if config.time else None
-    allowed = {"copied row": _FEW_COPIES} if config.cv == OWN_SPLITS else {}
+    sides, splits = Sides(results.source.data, plan), list(plan.splits.values())
 
     def examine(splits: list[Split]) -> None:
+        require(not (fault := sides.fault(splits)), str(fault))
         for split in splits:
-            for kind, codes in kinds.items():
-                shared = np.isin(codes[split.test], codes[split.train]).sum()
-                require(
-                    shared <= allowed.get(kind, 0) * len(split.test),
-                    f"{shared:,} test rows of split {split.id} share a {kind} with training",
-                )
-            if dates is not None:
-                in_order = dates.iloc[split.train].max() < dates.iloc[split.test].min()
-                require(in_order, f"split {split.id} trains on dates that it is tested on")
-            require(
-                np.array_equal(split.test, results.test_sets.tests[split.id]),
-                "other rows were scored",
-            )
+            scored = results.test_sets.tests[split.id]
+            require(np.array_equal(split.test, scored), "other rows were scored")
 
-    first = next(iter(plan.splits.values()))
-    faults: dict[str, Callable[[], Any]] = {
-        "train on a test row": lambda: [replace(first, train=np.append(first.train, first.test[0]))]
-    }
-    if dates is not None:
-        faults["train on the later dates"] = lambda: [Split(first.id, first.test, first.train)]
-    for kind, codes in kinds.items():
-        if (twins := np.flatnonzero(np.bincount(codes)[codes] > 1)).size:
-            pair = np.flatnonzero(codes == codes[twins[0]])
-            faults[f"split a {kind}"] = [Split(first.id, pair[:1], pair[1:])].copy
-    remedy = 'Let the lab split, as with cv="5x2".' if allowed else 'Run again with copies="auto".'
     name = "nothing is on both sides of a split"
-    checks.add("splits", name, examine, lambda: list(plan.splits.values()), faults, remedy)
+    checks.add("splits", name, examine, splits.copy, sides.planted(splits[0]), sides.remedy)
 
 
 def _recounted(results: Results, corrupt: bool) -> dict[str, float]:

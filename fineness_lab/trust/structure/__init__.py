@@ -3,5 +3,6 @@
 from fineness_lab.trust.structure.results import Finding, Probe
 from fineness_lab.trust.structure.sample import planted, sample_rows
 from fineness_lab.trust.structure.search import probe
+from fineness_lab.trust.structure.signs import names_groups
 
-__all__ = ["Finding", "Probe", "planted", "probe", "sample_rows"]
+__all__ = ["Finding", "Probe", "names_groups", "planted", "probe", "sample_rows"]

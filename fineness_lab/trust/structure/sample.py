@@ -123,6 +123,7 @@ class Sample:
         groups: np.ndarray | None,
         rows: np.ndarray,
         wanted: Sequence[int],
+        unused: Sequence[int] = (),
     ) -> Self:
         rng = np.random.default_rng(0)
         rows = rng.permutation(rows)
@@ -132,7 +133,9 @@ class Sample:
         kept = sorted({*wanted, *np.argsort(-relevance, kind="stable")[:COLUMNS].tolist()})
         codes = {j: c for j in kept if (c := codes_of(values[rows, j])).any()}
         x = np.array([places_of(c) for c in codes.values()]).T.copy()
-        chances = np.sqrt(relevance[list(codes)] + 0.005)
+        chances = np.sqrt(relevance[list(codes)] + 0.005) * np.isin(
+            list(codes), unused, invert=True
+        )
         units = np.arange(len(rows)) if groups is None else codes_of(groups[rows])
         return cls(values, rows, codes, x, chances, codes_of(y[rows]), outputs, units)
 

@@ -36,23 +36,25 @@ def probe(
     *,
     groups: np.ndarray | None = None,
     settled: Collection[str] = (),
+    unused: Sequence[int] = (),
 ) -> Probe:
     """Look for groups or an order that a random split ignores and a model profits from.
 
     `values` holds the rows in file order, with NaN for gaps, codes in the `categorical` columns
     and days in the `dates` columns. `y` holds class numbers, or values if `n_classes` is 0.
     `groups` are codes that the user's split already keeps together. `settled` names columns whose
-    structure the user vouched for; "rows" stands for blocks and neighbours.
+    structure the user vouched for; "rows" stands for blocks and neighbours. The `unused` columns
+    may mark a structure, but no model sees them.
     """
     if len(y) < FEWEST_ROWS:
         return Probe("too few rows", len(y))
     vouched = [j for j, name in enumerate(names) if name in settled]
     rows = choose_rows(values, y, n_classes)
-    sample = Sample.of(values, y, n_classes, groups, rows, [*dates[:4], *vouched])
+    sample = Sample.of(values, y, n_classes, groups, rows, [*dates[:4], *vouched, *unused], unused)
     n = len(sample.rows)
     if not sample.units.any():
         return Probe("too few rows", n)
-    if not sample.codes or not sample.y.any():
+    if not sample.chances.any() or not sample.y.any():
         return Probe("no skill", n)
     search = _Search(sample, names, dates, vouched, n_classes)
     if not search.has_skill():
@@ -65,8 +67,8 @@ def probe(
         if len(y) > 1.5 * n and not search.findings and not search.known_groups():
             # A sample of a long table holds few of a row's twins, but a corner of it keeps them.
             rows = corner_rows(values, list(sample.codes))
-            corner = Sample.of(values, y, n_classes, groups, rows, [])
-            if corner.codes and corner.y.any() and corner.units.any():
+            corner = Sample.of(values, y, n_classes, groups, rows, [], unused)
+            if corner.chances.any() and corner.y.any() and corner.units.any():
                 search = _Search(corner, names, [], [], n_classes)
                 search.try_neighbours(signs.MANY_GROUPS)
     return Probe("probed", n, tuple(sorted(search.findings, key=lambda finding: -finding.gap)))

@@ -74,7 +74,7 @@ def group_strength(
     # Likeness in one column is no sign: a category is often a coarser copy of another feature.
     alike = np.sort(likeness(codes, others))[:-1].sum()
     effect = likeness(codes, target).mean()
-    named = bool(_words(name) & _GROUP_WORDS)
+    named = names_groups(name)
     many = len(mated) >= (20 if together(codes) > 0.9 else MANY_GROUPS)
     # Rounding repeats every step of a scale. Odd values that repeat were each measured once.
     steps = np.diff(levels[~np.isnan(levels)])
@@ -83,6 +83,10 @@ def group_strength(
     if alike > (0.25 if even > 8 else 2) or named or (telling and (many or odd)):
         return float(min(alike, 3) / 3 + 2 * effect + named + max(together(codes), 0) / 2)
     return 0.0
+
+
+def names_groups(name: str) -> bool:
+    return bool(_words(name) & _GROUP_WORDS)
 
 
 def _words(name: str) -> set[str]:

@@ -1,0 +1,170 @@
+"""A fault that one route to a level or a verdict sees, every route sees."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import fineness_lab as fl
+from fineness_lab.cli import main
+
+pytestmark = pytest.mark.usefixtures("project")
+QUICK = {"target": "y", "cv": "2x1", "jobs": 1}
+
+
+def signal(n=400):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=[*"abc"])
+    return table.assign(y=(2 * table.a + rng.logistic(size=n) > 0) * 1)
+
+
+def knowing(keys, outcomes):
+    """A model that remembers outcomes in a form which only the control on noise finds."""
+    winners = {float(key) for key, outcome in zip(keys, outcomes, strict=True) if outcome}
+
+    class Knowing(ClassifierMixin, BaseEstimator):
+        def fit(self, x, y):
+            self.classes_ = np.array([0, 1])
+            return self
+
+        def predict_proba(self, x):
+            p = np.array([0.9 if key in winners else 0.1 for key in np.asarray(x)[:, 0]])
+            return np.column_stack([1 - p, p])
+
+        def predict(self, x):
+            return self.predict_proba(x).argmax(axis=1)
+
+    return Knowing()
+
+
+def test_a_folder_has_the_level_of_its_weakest_run():
+    table = signal()
+    fl.compare(table, models={"new": knowing(table.a, table.y)}, name="d", **QUICK)
+    honest = fl.compare(table, models={"old": "linear"}, name="d", **QUICK)
+    assert main(["trust", honest.record.run_id]) == 0
+    assert main(["trust", "results/d"]) == 1
+    Path("ledger.yaml").write_text("components: {a: {level: L2, run: results/d}}")
+    assert main(["verify", "ledger.yaml"]) == 1
+
+
+def test_a_repeat_does_not_shake_off_a_failed_check():
+    table = signal()
+    models = {"old": "linear", "new": knowing(table.a, table.y)}
+    assert fl.compare(table, models=models, **QUICK).certify().level == "L0"
+    again = fl.compare(table, models=models, **QUICK)
+    assert again.trust.level == "L0"
+    assert again.swap("old", "old", measure=False).overall == "INCONCLUSIVE"
+    assert fl.compare(table, models={"old": "linear"}, **QUICK).trust is None
+
+
+def test_nor_does_a_repricing():
+    panel = fl.synthetic_panel(edge=0, markets=300)
+    panel = panel.assign(feature_key=pd.factorize(panel.market_id)[0] + 0.5)
+    model = knowing(panel.feature_key, panel.winning_label == "YES")
+    b = fl.backtest(panel, model=model, stride=60, columns={"features": ["feature_key"]}, jobs=1)
+    assert b.certify().level == "L0"
+    assert b.reprice(min_edge=0.1).gate().outcome == "INCONCLUSIVE"
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
+def test_a_lookup_in_a_file_is_asked_about(kind):
+    table = signal().assign(zip=np.arange(400) % 150)
+    path = str(Path(f"rates.{kind}").resolve())
+    getattr(table.groupby("zip")[["y"]].mean(), f"to_{kind}")(path)
+    read = {
+        "csv": lambda: pd.read_csv(path),
+        "json": lambda: pd.read_json(path),
+        "parquet": lambda: pd.read_parquet(path),
+    }[kind]
+    encode = FunctionTransformer(lambda x: x.assign(zip=x.zip.map(read().y)))
+    c = fl.compare(table, models={"m": make_pipeline(encode, LogisticRegression())}, **QUICK)
+    assert "beforehand" in [flag.kind for flag in c.flags]
+    assert c.certify().level < "L2"
+
+
+def test_own_splits_that_part_the_named_groups_pass_no_swap():
+    table = signal().assign(shop=np.arange(400) % 40)
+    rows = list(KFold(2, shuffle=True, random_state=0).split(table))
+    c = fl.compare(table, "y", "linear", cv=rows, group="shop", jobs=1)
+    swap = c.swap("linear", "linear", measure=False)
+    assert swap.overall == "INCONCLUSIVE"
+    assert "share a group" in repr(swap)
+
+
+def test_a_changed_data_file_is_seen_without_a_certification():
+    signal().to_csv("d.csv", index=False)
+    fl.compare("d.csv", models="linear", **QUICK).certify()
+    signal().to_csv("d.csv", index=False, sep=";")
+    assert fl.runs().level[0] == "L2"
+    signal()[:300].to_csv("d.csv", index=False)
+    assert fl.runs().level[0] == "L0"
+    assert main(["swap", "results/d", "linear", "linear", "--no-measure"]) != 0
+
+
+def test_a_script_is_watched_though_the_lab_read_the_file_and_built_the_model():
+    signal().to_csv("d.csv", index=False)
+    code = 'import fineness_lab as fl\nfl.compare("d.csv", "y", "linear", cv="2x1", drop={!r})\n'
+    Path("run.py").write_text(code.format("c"))
+    subprocess.run([sys.executable, "run.py"], check=True)
+    assert main(["trust", "results/d"]) == 0
+    Path("run.py").write_text(code.format("a"))
+    assert main(["trust", "results/d"]) == 3
+
+
+def test_an_id_that_marks_the_oversampled_rows_is_asked_about():
+    table = signal(600)
+    extra = table[table.y == 1].sample(400, replace=True, random_state=0)
+    table = pd.concat([table, extra], ignore_index=True).reset_index()
+    ledger = fl.compare(table, models="weak", **QUICK).certify()
+    assert (ledger.level, "drop='index'" in ledger.remedy) == ("L1", True)
+    assert fl.compare(table, models="weak", drop="index", **QUICK).certify().level == "L2"
+
+
+def test_dropping_the_date_does_not_hide_the_drift():
+    walks = pd.DataFrame(np.random.default_rng(0).normal(size=(700, 6)).cumsum(0))
+    table = walks.set_axis([*"abcdey"], axis=1).assign(date=pd.date_range("2020", periods=700))
+    table = table.sample(frac=1, random_state=0)
+    ledger = fl.compare(table, models="weak", drop="date", **QUICK).certify()
+    assert (ledger.level, "time='date'" in ledger.remedy) == ("L1", True)
+    assert fl.compare(table, models="weak", drop="date", vouch="date", **QUICK).certify()
+
+
+def test_a_column_that_disproves_the_stated_lag_is_asked_about():
+    panel = fl.synthetic_panel(edge=0, markets=100, quotes=10)
+    panel["market_id"] += panel.decision_date.astype(str)
+    panel = panel.rename(columns={"resolved_date": "resolution_date"})
+    b = fl.backtest(panel, stride=60, resolution_lag=0, model="linear", jobs=1)
+    assert b.gate().outcome == "INCONCLUSIVE"
+    assert "'resolution_date'" in b.certify().reason
+
+
+def test_an_unmet_precision_is_red_though_a_run_declares_no_level():
+    run = fl.compare(signal(), models="linear", **QUICK).record.run_id
+    assert fl.Ledger([fl.Component("a", run=run)]).certify()
+    assert not fl.Ledger([fl.Component("a", run=run, precision="1%")]).certify()
+
+
+def test_a_cached_helper_in_a_script_reaches_the_workers():
+    Path("run.py").write_text("""
+import functools, fineness_lab as fl
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+@functools.cache
+def scale():
+    return 2.0
+
+model = make_pipeline(FunctionTransformer(lambda x: x * scale()), GaussianNB())
+assert not fl.compare("wine", models={"m": model}, cv="2x1").failures
+""")
+    subprocess.run([sys.executable, "run.py"], check=True)
+    assert main(["reproduce", "latest"]) == 0
