@@ -52,7 +52,7 @@ def test_a_folder_has_the_level_of_its_weakest_run():
     assert main(["trust", honest.record.run_id]) == 0
     assert main(["trust", "results/d"]) == 1
     Path("ledger.yaml").write_text("components: {a: {level: L2, run: results/d}}")
-    assert main(["verify", "ledger.yaml"]) == 1
+    assert main(["verify", "--ledger", "ledger.yaml"]) == 1
 
 
 def test_a_repeat_does_not_shake_off_a_failed_check():

@@ -95,11 +95,11 @@ class BacktestExperiment(Walk):
         read = (path for output in outputs.values() for path in output.inputs.get("files", ()))
         parts = [] if config.model in config.vouch else made_beforehand(model, read)
         encoded = any("features" in output.facts.get("encoded", ()) for output in outputs.values())
-        forecasts_key = [self.data.fingerprint.content_sha256, sha256(predicted.tobytes())]
+        stated = forecasts.table["predicted_prob"].to_numpy().tobytes()
         details = {
             "headline": "pnl_per_trade",
             "fits": sum(not output.reused for output in outputs.values()),
-            "predicted": [digest([forecasts_key, config.vouch])],
+            "predicted": [digest([self.data.identity, sha256(stated), config.vouch])],
             "dates": len(panel.days),
             "span": panel.days[[0, -1]],
             "assumptions": panel.notes + [_ENCODED] * encoded,

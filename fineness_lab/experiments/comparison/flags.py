@@ -96,14 +96,14 @@ def _doubts(results: Results) -> list[Flag]:
             flags.append(Flag("leak", f"{suspect}. {advice}", suspect.columns))
         elif suspect.score >= GIVES_AWAY:
             flags.append(Flag("suspect", f"{suspect}. You vouched for it.", suspect.columns))
-        elif not flags and _is_telling_id(results, suspect):
+        elif _is_telling_id(results, suspect):
             name = suspect.columns[0]
             text = (
                 f"{name!r} looks like an id, yet alone it has a held-out {suspect.measure} of "
                 f"{suspect.strength:.2f}. Were the rows sorted or resampled by the target? "
                 f"If so, give drop={name!r}, and if not, vouch={name!r}."
             )
-            flags.append(Flag("order", text, suspect.columns))
+            flags.insert(0, Flag("order", text, suspect.columns))
         elif suspect.notable and sum(flag.kind == "suspect" for flag in flags) < 3:
             flags.append(Flag("suspect", f"{suspect}. Is it known in time?", suspect.columns))
     if results.features is not None and results.config.models:
@@ -116,7 +116,8 @@ def _is_telling_id(results: Results, suspect: Suspect) -> bool:
     config, features, target = results.config, results.features, results.test_sets.target
     if features is None or not config.models or config.time or len(suspect.columns) > 1:
         return False
-    if {"rows", *suspect.columns, *features.encoder.dates} & set(config.vouch):
+    is_asked = any(question.finding.kind == "dates" for question in questions_of(results))
+    if is_asked or {*suspect.columns, *features.encoder.dates} & set(config.vouch):
         return False
     least = 0.5
     if target.classes:
