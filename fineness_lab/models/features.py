@@ -129,7 +129,7 @@ class Features:
 
     def require_finite(self) -> None:
         for name, column in self.table.items() if self.table is not None else ():
-            if column.dtype.kind == "f" and name not in self.encoder.levels:
+            if column.dtype.kind in "fO" and name not in self.encoder.levels:
                 numbers = self.encoder.numbers(name, column)
                 if (infinite := np.flatnonzero(np.isinf(numbers))).size:
                     raise InputError(

@@ -138,10 +138,11 @@ def test_dropping_the_date_does_not_hide_the_drift():
 
 
 def test_a_column_that_disproves_the_stated_lag_is_asked_about():
-    panel = fl.synthetic_panel(edge=0, markets=100, quotes=10)
+    panel = fl.synthetic_panel(edge=0, markets=300, quotes=10)
     panel["market_id"] += panel.decision_date.astype(str)
     panel = panel.rename(columns={"resolved_date": "resolution_date"})
-    b = fl.backtest(panel, stride=60, resolution_lag=0, model="linear", jobs=1)
+    options = {"columns": {"features": ["feature_signal"]}, "model": "linear", "jobs": 1}
+    b = fl.backtest(panel, stride=60, resolution_lag=0, **options)
     assert b.gate().outcome == "INCONCLUSIVE"
     assert "'resolution_date'" in b.certify().reason
 

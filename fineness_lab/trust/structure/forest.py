@@ -30,9 +30,16 @@ def by_order(place: np.ndarray, both_ways: bool) -> Splits:
     return np.where(tested >= 3, sixth < tested, sixth > tested), sixth == tested
 
 
-def at_random(splits: Splits, rng: np.random.Generator) -> Splits:
-    """Splits of the same sizes that test the same rows, but ignore their order."""
+def at_random(splits: Splits, groups: np.ndarray | None, rng: np.random.Generator) -> Splits:
+    """Splits of the same sizes that test the same rows, but ignore their order.
+
+    With `groups`, they are six folds of whole groups, each tested on a fixed two thirds.
+    """
     train, test = splits
+    if groups is not None:
+        fold = rng.permutation(groups.max() + 1)[groups] % 6
+        ahead = (fold - np.resize(np.arange(6), TREES)[:, None]) % 6
+        return ahead >= 2, ahead == 0
     tested, turn = np.flatnonzero(test.any(axis=0)), rng.permutation(test.shape[1])
     mixed = test.copy()
     mixed[:, tested] = test[:, rng.permutation(tested)]

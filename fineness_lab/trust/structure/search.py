@@ -194,9 +194,9 @@ class _Search:
             # A modest loss that a few groups carry is what any telling category gives.
             return min(GAP + 2.5 * _se(after - before, groups) / spread.mean(), LARGE_GAP)
 
-        if ordered and not s.grouped and (after - before).sum() > least_gap() * spread.sum():
+        if ordered and (after - before).sum() > least_gap() * spread.sum():
             # Repeated folds average over more training rows than ordered ones, which is no leak.
-            fair = self.predict(forest.at_random(splits, self.rng))
+            fair = self.predict(forest.at_random(splits, s.units if s.grouped else None, self.rng))
             before, noise = forest.losses(fair[:, tested], truth)
         lost = (after - before) / spread.mean()
         se = math.hypot(_se(lost, units), noise / spread.mean(), more_noise / spread.mean())
