@@ -87,5 +87,5 @@ def over_seeds(estimates: Sequence[Estimate]) -> Estimate:
         return next(e for e in estimates if np.isnan(e.value))
     mean = (sum(others, first) / len(values)).named(first.estimand)
     mean = mean.widened(error=float(np.std(values, ddof=1)) / len(values) ** 0.5, df=len(others))
-    method = f"{first.method}; the mean of {len(values)} seeds" if mean.df else mean.method
+    method = mean.method.replace("paired", f"the mean of {len(values)} seeds", 1)
     return mean._changed(method=method, paired=False)

@@ -150,6 +150,13 @@ def trades():
     show("The profit gate", ["Bets", "The gate passes", "A clustered t passes"], rows)
 
 
+def bootstrap():
+    cells = dict([*coverage_draws.cells(), *coverage_trades.cells()])
+    names = ("100 groups of 5", "AR(0.9), n=1,000", "each market on 10 dates")
+    rows = ([name, percent(bootstrap_coverage(name, cells[name]))] for name in names)
+    show("The bootstrap over rows, for contrast", ["Cell", "Covers"], rows)
+
+
 def selection():
     rows = (
         [name, *rates(name, trial, FITTED_TRIALS)] for name, trial in coverage_holdout.slice_cells()
@@ -211,6 +218,7 @@ PARTS = {
     "cv": cross_validation,
     "selection": selection,
     "trades": trades,
+    "bootstrap": bootstrap,
 }
 
 if __name__ == "__main__":
