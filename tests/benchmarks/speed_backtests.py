@@ -51,7 +51,8 @@ def measure(size, folder):
     def run(**options):
         # A new folder each time, or the stored steps would spare every fit.
         out = tempfile.mkdtemp(dir=folder)
-        return fl.backtest(panel, stride=STRIDE, policy="top-bin-yes", out=out, **options)
+        options |= {"stride": STRIDE, "policy": "top-bin-yes", "resolution_lag": 0}
+        return fl.backtest(panel, out=out, **options)
 
     b = run(trade_on="refit_dates")
     peer = peer_seconds(PEER, path, "backtest", len(b.trades), b.total_pnl.value)
