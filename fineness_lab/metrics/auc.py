@@ -38,12 +38,16 @@ def auc(scored: Scored) -> Estimate:
     """
     repeats, n, classes = scored.predicted.shape
     influence, values, errors = np.zeros((repeats, n)), [], []
+    # Of two columns, the one that was given keeps the tiny probabilities which 1 - p rounds away.
+    ranked = range(classes)
+    if classes == 2:
+        ranked = range(1) if scored.positive == scored.labels[0] else range(1, 2)
     for repeat in range(repeats):
         by_fold = []
         for rows in _fold_rows(scored, repeat):
             y, w = scored.y[rows], scored.w[rows]
             present = np.bincount(y, w, classes) > 0
-            usable = [c for c in range(classes == 2, classes) if present[c] and present.sum() > 1]
+            usable = [c for c in ranked if present[c] and present.sum() > 1]
             by_class = []
             for c in usable:
                 positive = y == c

@@ -125,7 +125,9 @@ def _one_more_row(formula: Formula, table: Array, scored: Scored) -> float:
     seen = np.concatenate([hit, true - hit, said - hit])
     size = np.maximum(1 / scored.effective_n - seen, 1 / kish(scored.w))[:, None]
     moved = (table[:, None] + size * np.array([truths * answers, answers, truths])) / (1 + size)
-    return float(np.abs(formula(Table(*moved), scored) - formula(Table(*table), scored)).max())
+    steps = np.abs(formula(Table(*moved), scored) - formula(Table(*table), scored))
+    # A row of a class that these rows lack would change what a mean over classes is about.
+    return float(steps[(truths @ true > 0) | (len(hit) == 2)].max())
 
 
 @dataclass(frozen=True)

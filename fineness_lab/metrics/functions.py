@@ -41,6 +41,20 @@ def is_scorer(function: object) -> bool:
     return hasattr(function, "set_score_request") and repr(function).startswith("make_scorer(")
 
 
+def stated_positive(function: Function, labels: tuple[object, ...]) -> object:
+    """The `pos_label` that a scorer or a partial function was made with, if any."""
+    if not is_scorer(function):
+        return getattr(function, "keywords", {}).get("pos_label")
+    stated = (
+        label
+        for label in labels
+        if re.search(
+            rf"pos_label={re.escape(str(label).removesuffix('.0'))}(\.0)?[,)]", repr(function)
+        )
+    )
+    return next(stated, None)
+
+
 def _parameters(function: Function) -> dict[str, Any]:
     try:
         return {name: p.default for name, p in inspect.signature(function).parameters.items()}
@@ -71,6 +85,8 @@ def on_rows(name: str, function: Function, on: str, scored: Scored, repeat: int)
 
 def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
     """The function sees labels as they were written, and arrays that it may change."""
+    if is_scorer(function) and "likelihood_ratio" in repr(function):
+        scored = scored.against_the_rest()  # these take the last label as the positive one
     truth, answer, scores = scored.y, scored.answer[repeat], scored.predicted[repeat]
     if scored.is_classification:
         labels = np.array(scored.labels)

@@ -53,14 +53,18 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
     require_task(metric, "classification" if scored.is_classification else "regression")
     if not can_read(metric, scored.gives):
         raise InputError(f"{metric} needs more than this model gives: only {scored.gives}.")
-    if metric.positive is not None:
-        scored = replace(scored, positive=metric.positive)
+    stated = functions.stated_positive(metric.function, scored.labels)
+    if (positive := stated if metric.positive is None else metric.positive) is not None:
+        scored = replace(scored, positive=positive)
     plain, threshold = replace(metric, threshold=None, positive=None), metric.threshold
     if isinstance(threshold, str):
         scored = crossfit.cross_fitted(partial(merits, plain), scored, candidates(plain, scored))
     elif threshold is not None:
         if scored.gives == "probabilities" and not 0 <= threshold <= 1:
             raise InputError(f"A threshold on probabilities lies from 0 to 1; got {threshold:g}.")
+        # The 0.7 of a model that works in single precision lies a little below 0.7.
+        if np.array_equal(scored.score, scored.score.astype(np.float32)):
+            threshold = float(np.float32(threshold))
         scored = scored.flagging(scored.score >= threshold)
     return plain, scored
 

@@ -78,6 +78,8 @@ def _levels(column: pd.Series) -> pd.Series:
     """Its values as categories, or thirds of a number that has many. A gap is a group too."""
     if column.dtype.kind in "iufM" and column.nunique() > _FEW_VALUES:
         thirds = pd.qcut(column, 3, duplicates="drop").cat.remove_unused_categories()
+        if len(thirds.cat.categories) == 1:  # mostly one value, such as 0
+            thirds = column.eq(column.mode()[0]).astype("category").where(column.notna())
         ends = column.groupby(thirds, observed=True).agg(["min", "max"])
         shown = ends.astype(str) if column.dtype.kind == "M" else ends.map("{:.6g}".format)
         names = [f"{low} to {high}" for low, high in shown.to_numpy()]

@@ -98,10 +98,12 @@ def _by_value(features: Features, column: int, most: int, strict: bool = False) 
         is_date = name in features.encoder.dates
         return f"{pd.Timestamp(value, unit='D'):%Y-%m-%d}" if is_date else f"{value:.6g}"
 
-    few = 4 * _FEW_VALUES if strict else _FEW_VALUES
+    # Whole numbers that the user named may be ids, of stores for instance.
+    few = (4 * _FEW_VALUES if (present % 1).any() else most) if strict else _FEW_VALUES
     if len(pd.unique(present[:2000])) <= few and len(distinct := np.unique(present)) <= few:
         yield from ((f"{name} = {shown(value)}", values == value) for value in distinct)
-        return
+        if len(distinct) <= 4 * _FEW_VALUES:
+            return
     low, high = np.quantile(present, [1 / 3, 2 / 3], method="lower")
     yield f"{name} ≤ {shown(low)}", values <= low
     yield f"{shown(low)} < {name} ≤ {shown(high)}", (values > low) & (values <= high)

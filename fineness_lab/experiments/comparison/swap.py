@@ -296,6 +296,8 @@ def _is_constant(results: Results, model: str) -> bool:
 def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: float) -> str:
     """How the candidate does on the metric, with the interval of its gain or loss."""
     before, after = (rounded(e.value, e.se or math.inf) for e in swap.scores[str(metric)])
+    if not (loss.value or loss.se):
+        return f"On {metric} both have {after}."
     if not (high < 0 or low > 0):
         return f"On {metric} it has {after} against {before}, which may be noise."
     word, sign = ("better", -1) if high < 0 else ("worse", 1)

@@ -1,7 +1,7 @@
 """The checks of a swap. Each holds an interval against a limit."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from fineness_lab.errors import require_choice, require_number
@@ -10,13 +10,14 @@ from fineness_lab.estimates.digits import interval_text
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
 from fineness_lab.experiments.comparison.costs import MIN_MEMORY_MB, Cost
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.experiments.comparison.slices import Slices, scores_within
+from fineness_lab.experiments.comparison.slices import Slices, scores_within, tested_places
 from fineness_lab.metrics import scoring
 from fineness_lab.metrics.metric import Metric
 
 MIN_SLICE_ROWS = 30
 MIN_LATENCY_MS = 10.0
 REPORTED = "REPORTED"
+_PLAIN_ERRORS = 6
 
 
 @dataclass(frozen=True)
@@ -127,14 +128,24 @@ def worst_slice(
     assert slices.pair is not None
     name, a, splits = "worst slice", slices.pair[0], results.completed(*slices.pair)
     found, too_small = [], []
+    places = tested_places(results, splits, by)
     for entry in slices.entries:
-        decision = judge(entry.estimate, at_most=limit, simultaneous=slices.tests)
-        counts = entry.rows >= MIN_SLICE_ROWS and not math.isnan(entry.estimate.value)
+        lost, own = entry.estimate, scores_within(results, a, splits, metric, by)[entry.name]
+        decision = judge(lost, at_most=limit, simultaneous=slices.tests)
+        counts = entry.rows >= MIN_SLICE_ROWS and not math.isnan(own.value)
         if counts and decision.outcome == INCONCLUSIVE:
             # The interval that two models would get here if they never differed.
-            own = scores_within(results, a, splits, metric, by)[entry.name]
             same = scoring.drop(metric, own, own.twin())
-            counts = bool(judge(same, at_most=max(limit, 0), simultaneous=slices.tests))
+            could_pass = bool(judge(same, at_most=max(limit, 0), simultaneous=slices.tests))
+            # Errors that never varied give no interval, and skewed ones a very long one.
+            is_plain = not lost.value - limit <= _PLAIN_ERRORS * lost.se
+            counts = could_pass or is_plain
+            if (
+                is_plain
+                and lost.value > limit
+                and places[entry.name][1].effective_n >= MIN_SLICE_ROWS
+            ):
+                decision = replace(decision, outcome=FAIL)
         if counts:
             found.append((decision, entry))
         else:

@@ -1,0 +1,108 @@
+"""Slices and labels on which a swap could pass a worse model, or a metric be of the wrong class."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+
+import fineness_lab as fl
+
+N = 6000
+SITE = np.arange(N) < 300
+
+
+def worst_slice(y, old, new, column=SITE, **options):
+    features = pd.DataFrame({"site": column})
+    c = fl.compare_predictions(y, {"old": old, "new": new}, features, out=None)
+    swap = c.swap("old", "new", by="site", max_slice_drop=0.05, **options)
+    return next(check for check in swap.checks if check.check == "worst slice")
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_a_slice_in_which_the_incumbent_is_exact_can_fail(metric):
+    rng = np.random.default_rng(0)
+    y = np.where(SITE, 0, rng.gamma(2, 300, N))
+    old = np.where(SITE, 0, y + rng.normal(0, 300, N))
+    new = np.where(SITE, 700, y + rng.normal(0, 100, N))
+    assert worst_slice(y, old, new, metric=metric).verdict == "FAIL"
+
+
+def test_a_plain_fall_of_r2_in_a_slice_fails():
+    rng = np.random.default_rng(0)
+    y = rng.gamma(2, 50, N)
+    old, new = y + rng.normal(0, 20, N), y + rng.normal(0, 10, N) + 40 * SITE
+    assert worst_slice(y, old, new, metric="r2").verdict == "FAIL"
+
+
+def test_a_slice_in_which_only_the_candidate_has_no_value_stays_open():
+    rng = np.random.default_rng(0)
+    y = rng.gamma(2, 50, N)
+    old, new = y + rng.normal(0, 20, N), np.where(SITE, 100, y + rng.normal(0, 5, N))
+    correlation = fl.Metric(lambda truth, predicted: np.corrcoef(truth, predicted)[0, 1], True)
+    assert worst_slice(y, old, new, metric=correlation).verdict == "INCONCLUSIVE"
+
+
+def test_each_whole_number_of_a_named_column_is_a_slice():
+    rng = np.random.default_rng(0)
+    p, store = rng.beta(0.3, 0.3, N), rng.integers(1, 41, N)
+    check = worst_slice(rng.random(N) < p, p, np.where(store == 17, 1 - p, p), store)
+    assert (check.verdict, check.note.startswith("site = 17")) == ("FAIL", True)
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "recall_macro"])
+def test_a_slice_that_lacks_a_class_can_fail(metric):
+    rng = np.random.default_rng(0)
+    y = np.where(SITE, rng.integers(2, size=N), rng.integers(3, size=N))
+    old = 0.4 * np.eye(3)[y] + 0.6 * rng.dirichlet(np.ones(3), N)
+    new = np.where(SITE[:, None], old[:, [1, 0, 2]], old)
+    assert worst_slice(y, old, new, metric=metric).verdict == "FAIL"
+
+
+@pytest.fixture
+def churn():
+    rng = np.random.default_rng(0)
+    p = rng.beta(1, 3, N)
+    return rng.random(N) < p, p
+
+
+def supplied(left, p):
+    y = np.where(left, "churn", "stay")
+    return fl.compare_predictions(y, {"m": p}, positive="churn", out=None)
+
+
+def test_likelihood_ratios_are_of_the_positive_class(churn):
+    left, p = churn
+    c, names = supplied(left, p), ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
+    found = [c.metric("m", name).value for name in names]
+    assert found == pytest.approx(sk.class_likelihood_ratios(left, p > 0.5))
+
+
+def test_tiny_probabilities_of_the_first_class_keep_their_order(churn):
+    left, p = churn
+    assert supplied(left, p * 1e-18).metric("m", "auc").value == pytest.approx(
+        sk.roc_auc_score(left, p)
+    )
+
+
+def test_a_single_precision_score_on_the_threshold_is_flagged(churn):
+    left, p = churn[0], churn[1].round(1).astype("float32")
+    found = supplied(left, p).metric("m", "recall@0.7").value
+    assert found == pytest.approx(sk.recall_score(left, p >= 0.7))
+
+
+@pytest.mark.parametrize(("yes", "no"), [(2, 1), ("churn", "stay")])
+def test_a_threshold_is_about_the_class_that_a_scorer_names(churn, yes, no):
+    left, p = churn
+    given = {"m": pd.DataFrame({f"p_{yes}": p, f"p_{no}": 1 - p})}
+    c = fl.compare_predictions(np.where(left, yes, no), given, out=None)
+    scorer = sk.make_scorer(sk.fbeta_score, beta=2, pos_label=yes)
+    expected = sk.fbeta_score(left, p >= 0.2, beta=2)
+    assert c.metric("m", scorer, threshold=0.2).value == pytest.approx(expected)
+
+
+def test_a_number_that_is_mostly_zero_still_makes_two_groups(churn):
+    left, p = churn
+    gain = np.where(SITE, np.arange(N) + 1.5, 0)
+    given = {"m": np.where(SITE, 1 - p, p)}
+    c = fl.compare_predictions(left, given, pd.DataFrame({"gain": gain}), out=None)
+    assert c.gaps("m", by="gain").largest.ci()[0] > 0.2
