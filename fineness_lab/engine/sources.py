@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fineness_lab.engine.files import digest
 from fineness_lab.engine.history import read_history
 from fineness_lab.engine.inputs import file_version, source_files
 from fineness_lab.engine.places import places, whereabouts
@@ -45,7 +46,7 @@ def changed_sources(
     """Files that differ from the run's, and were not since seen to give the same result.
 
     A reproduction shows that for what the tasks ran. It starts from the kept table, so for the code
-    that built the table only a later run on an equal table can show it.
+    that built the table and the models, only later runs that predict the same can show it.
     """
     now = source_versions(record)
     changed = [source for source in _sources(record) if now[source["source"]] != source["version"]]
@@ -67,15 +68,20 @@ def changed_sources(
     def is_cleared(name: str, role: str) -> bool:
         if role == "tasks":
             return (name, now[name]) in cleared
-        return any(
-            (s["source"], s["version"]) == (name, now[name])
-            for r in same_table
-            for s in _sources(r)
-        )
+        later = [
+            other
+            for other in same_table
+            if any((s["source"], s["version"]) == (name, now[name]) for s in _sources(other))
+        ]
+        return _predicted(record) <= set().union(*map(_predicted, later))
 
     return [
         source["source"] for source in changed if not is_cleared(source["source"], source["role"])
     ]
+
+
+def _predicted(record: ReproducibilityRecord) -> set[str]:
+    return set(record.details.get("predicted") or [digest([record.config, record.metrics])])
 
 
 def _sources(record: ReproducibilityRecord) -> list[dict[str, Any]]:

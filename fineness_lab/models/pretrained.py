@@ -7,6 +7,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fineness_lab.engine.objects import object_digest
@@ -30,9 +31,9 @@ def made_beforehand(model: Model, files_read: Iterable[str] = ()) -> list[str]:
     loaders: list[str] = []
 
     def note(part: Any) -> None:
-        if isinstance(part, pd.Series | pd.DataFrame | dict):
+        if isinstance(part, pd.Series | pd.DataFrame | dict | list | np.ndarray):
             if _is_lookup(part):
-                found[f"a {type(part).__name__} of {len(part):,} entries"] = None
+                found[f"a table of {len(part):,} entries ({type(part).__name__})"] = None
         elif isinstance(part, CodeType):
             loaders.extend(filter(_LOADERS.fullmatch, part.co_names))
         elif part is not estimator and not isinstance(part, type) and _is_fitted(part):
@@ -64,15 +65,18 @@ def _is_fitted(part: Any) -> bool:
     return hasattr(kind, "fit") and any(learnt)
 
 
-def _is_lookup(table: pd.Series | pd.DataFrame | dict[Any, Any]) -> bool:
-    if len(table) < _LOOKUP_SIZE:
+def _is_lookup(table: Any) -> bool:
+    if len(table := np.ravel(table) if isinstance(table, np.ndarray) else table) < _LOOKUP_SIZE:
         return False
-    if isinstance(table, dict):
-        values = list(table.values())
-        return all(isinstance(value, Real) for value in values) and any(
-            value % 1 for value in values
-        )
-    return not pd.DataFrame(table).select_dtypes(["number", "bool"]).empty
+    if isinstance(table, pd.Series | pd.DataFrame):
+        return not pd.DataFrame(table).select_dtypes(["number", "bool"]).empty
+    values = [*table.values()] if isinstance(table, dict) else table[:10_000]
+    if not all(isinstance(value, Real) for value in values):
+        return False
+    numbers = np.nan_to_num(np.array(values, float))
+    # A grid of settings to search rises or falls throughout.
+    is_grid = not isinstance(table, dict) and abs(np.sign(np.diff(numbers)).mean()) == 1
+    return bool((numbers % 1).any()) and not is_grid
 
 
 def beforehand_text(model: str, parts: Sequence[str]) -> str:

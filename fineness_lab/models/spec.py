@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from fineness_lab.engine.files import sha256
-from fineness_lab.engine.inputs import reads_unwatched
+from fineness_lab.engine.inputs import file_version, reads_unwatched
 from fineness_lab.engine.objects import is_user_defined, object_digest
 from fineness_lab.engine.workers.payload import dumps
 from fineness_lab.errors import InputError, LabError, require_integer, suggestion
@@ -112,6 +112,7 @@ class Model:
         """A digest, and the module of every class and function within."""
         modules: set[str] = set()
         names: set[str] = set()
+        files: dict[str, str | None] = {}
 
         def note(part: Any) -> None:
             if isinstance(part, type | types.FunctionType):
@@ -120,6 +121,8 @@ class Model:
                 modules.add(part.__module__ or "builtins")
             elif isinstance(part, types.CodeType):
                 names.update(part.co_names)
+            elif isinstance(part, str | os.PathLike) and "." in str(part) and os.path.isfile(part):
+                files[str(part)] = file_version(str(part))  # a library may read it in compiled code
             if isinstance(
                 part, types.FunctionType | types.BuiltinFunctionType
             ) and not is_user_defined(part):
@@ -131,6 +134,7 @@ class Model:
         elif isinstance(learner, str) and not self.builtin:
             learner = learner, imported(learner)
         key = object_digest([learner, self.params, self.tune, self.space, self.drop], note)
+        key = object_digest([key, files]) if files else key
         # What may have changed unseen is never reused.
         return os.urandom(32).hex() if reads_unwatched(names) else key, modules
 

@@ -51,6 +51,10 @@ class RunLedger(VerifiedLedger):
         return self.present.headline
 
     @property
+    def reason(self) -> str:
+        return self.headline if self.present else super().reason
+
+    @property
     def brief(self) -> str:
         return self.present.brief
 

@@ -181,10 +181,17 @@ def _exact_terms(values: Array, y: Array) -> Array:
             continue
         x, target = values[np.ix_(rows, columns)], (y[rows] - y[rows].mean()) / y[rows].std()
         x = (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
-        weights = np.linalg.lstsq(x, target, rcond=1e-9)[0]
-        # Loose enough for values that were rounded when the file was saved.
-        if (target - x @ weights).std() < 1e-4:
-            return columns[np.abs(weights) > 1e-3]
+        x, kept = np.column_stack([x, np.ones(len(x))]), np.ones(len(x), bool)
+        for _ in range(4):
+            weights = np.linalg.lstsq(x[kept], target[kept], rcond=1e-9)[0]
+            misses = np.abs(target - x @ weights)
+            # Loose enough for values that were rounded when the file was saved.
+            if (spread := np.sqrt(np.mean(misses[kept] ** 2))) < 1e-4:
+                return columns[np.abs(weights[:-1]) > 1e-3]
+            if spread > 0.3:
+                break
+            # A few typos or filled gaps must not hide the sum.
+            kept = misses <= np.quantile(misses, 0.98)
         if not gaps.any():
             break
     return np.zeros(0, int)

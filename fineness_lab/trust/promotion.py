@@ -96,7 +96,9 @@ def promote(
         raise NotPromoted(
             f"Not promoted: the run is {found.level}, and {level} is needed. {found.reason}"
         )
-    verdict = getattr(experiment_type(record.kind).load(record), "headline", "")
+    result = experiment_type(record.kind).load(record)
+    failures = [flag.text for flag in getattr(result, "flags", ()) if flag.kind == "failure"]
+    verdict = " ".join([getattr(result, "headline", ""), *failures])
     root = output_root(out or record.root or DEFAULT_OUT)
     registry = root / "registry"
     with locked(root, "registry"):

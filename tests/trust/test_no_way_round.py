@@ -169,3 +169,45 @@ assert not fl.compare("wine", models={"m": model}, cv="2x1").failures
 """)
     subprocess.run([sys.executable, "run.py"], check=True)
     assert main(["reproduce", "latest"]) == 0
+
+
+def test_running_another_model_does_not_clear_a_result_of_older_code():
+    signal().to_csv("d.csv", index=False)
+    Path("settings.py").write_text("C = 1.0")
+    Path("run.py").write_text("""
+import sys, settings, fineness_lab as fl
+from sklearn.linear_model import LogisticRegression
+models = {"old": "weak", "new": LogisticRegression(C=settings.C)}
+fl.compare("d.csv", "y", {name: models[name] for name in sys.argv[1:]}, cv="2x1", jobs=1)
+""")
+    subprocess.run([sys.executable, "run.py", "old", "new"], check=True)
+    Path("settings.py").write_text("C = 0.000001")
+    subprocess.run([sys.executable, "run.py", "old"], check=True)
+    assert main(["swap", "results/d", "old", "new", "--no-measure"]) == 3
+    assert main(["trust", "results/d"]) == 3
+
+
+def test_a_filled_gap_does_not_hide_that_features_sum_to_the_target():
+    y = signal().a
+    table = pd.DataFrame({"change": y.diff(), "before": y.shift(), "y": y}).fillna(0)
+    assert fl.compare(table, models="linear", **QUICK).certify().level == "L0"
+
+
+@pytest.mark.parametrize("kind", [np.array, list])
+def test_an_array_that_was_learnt_beforehand_is_asked_about(kind):
+    table = signal().assign(zip=np.arange(400) % 100)
+    rates = kind(table.groupby("zip").y.mean().tolist())
+    encode = FunctionTransformer(lambda x: x.assign(zip=np.take(rates, x.zip)))
+    c = fl.compare(table, models={"m": make_pipeline(encode, LogisticRegression())}, **QUICK)
+    assert "beforehand" in [flag.kind for flag in c.flags]
+
+
+def test_a_file_that_a_parameter_names_is_part_of_the_model():
+    from lightgbm import LGBMClassifier
+
+    model = LGBMClassifier(n_estimators=5, num_leaves=2, forcedsplits_filename="s.json", verbose=-1)
+    found = []
+    for feature in (0, 1):
+        Path("s.json").write_text(f'{{"feature": {feature}, "threshold": 0}}')
+        found.append(fl.compare(signal(), models={"m": model}, **QUICK).metric("m", "auc").value)
+    assert found[0] > 0.7 > found[1]

@@ -22,14 +22,16 @@ class Sides:
         if config.copies == "ignore":
             problem = Problem.of(data, replace(config, copies="auto"))
         self.kinds = {"row": np.arange(len(table))}
-        if problem.copies is not None:
-            self.kinds["copied row"] = problem.copies
+        own = config.cv == OWN_SPLITS
+        if (copies := problem.copies) is not None:
+            # Equal features with another target leak nothing, so the user's splits may part them.
+            pairs = np.column_stack([copies, np.nan_to_num(problem.target.y) * own])
+            self.kinds["copied row"] = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
         if config.group:
             self.kinds["group"] = group_codes(table[config.group], problem.target.known)
         self.dates = as_dates(table[config.time], config.time) if config.time else None
-        own = config.cv == OWN_SPLITS
         self.allowed = {"copied row": _FEW_COPIES} if own else {}
-        self.remedy = 'Let the lab split, as with cv="5x2".' if own else 'Use copies="auto".'
+        self.remedy = "Let the lab split, with group= or time=." if own else 'Use copies="auto".'
 
     def fault(self, splits: Iterable[Split]) -> str | None:
         for split in splits:

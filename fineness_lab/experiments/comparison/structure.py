@@ -17,6 +17,8 @@ from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.models.features import Features
 from fineness_lab.trust.structure import Finding, Probe, names_groups, planted, probe, sample_rows
 
+_OVERSAMPLED = " Neither mends rows that were oversampled, as by SMOTE: do that inside the model."
+
 
 @dataclass(frozen=True)
 class Question:
@@ -125,7 +127,9 @@ def _question(finding: Finding) -> Question:
             (),
             held_out,
             "Do the rows come in groups, such as patients, or in time order? If so, name that with "
-            'group= or time=. If new rows will come from the same groups, say vouch="rows".',
+            'group= or time=. If new rows will come from the same groups, say vouch="rows".'
+            + _OVERSAMPLED
+            * (finding.measure != "R2"),
         )
     if finding.kind == "dates":
         held_out = f"on later dates of {name!r}"
@@ -138,4 +142,5 @@ def _question(finding: Finding) -> Question:
             f"Will new rows have new values of {name!r}? If so, give group={name!r}. "
             f"If not, say vouch={name!r}."
         )
+        remedy += _OVERSAMPLED * (finding.measure != "R2")
     return Question(finding, (name, *finding.also), held_out, remedy)
