@@ -287,7 +287,7 @@ def test_pairs_whose_joined_names_are_equal_keep_a_file_each():
 def test_a_folder_read_while_it_is_rewritten_gives_a_whole_run():
     def write(seed):
         y, p = forecasts(seed)
-        return scores(fl.compare_predictions(y, {"old": p, "new": 1 - p}))
+        return scores(fl.compare_predictions(y, {"old": p, "new": p**2}))
 
     def scores(c):
         return tuple(c.metric(model, "brier").value for model in ("old", "new"))

@@ -85,13 +85,12 @@ def test_a_wider_band_turns_the_verdict(page):
 
 def test_another_candidate_turns_the_swap_and_names_stay_text(page):
     explorer = cell(page, "comparison")
-    expect(explorer).to_contain_text("✗ FAIL Swap <b>x</b> for $x_1$?")
+    expect(explorer).to_contain_text("✓ PASS Swap <b>x</b> for a|b?")
     image, before = picture(explorer)
     options = control(explorer, "Candidate").locator("option")
     assert options.all_text_contents() == ["<b>x</b>", "$x_1$", "a|b"]
-    control(explorer, "Candidate").locator("select").select_option(index=2)
-    expect(explorer).to_contain_text("Swap <b>x</b> for a|b?")
-    expect(explorer).not_to_contain_text("FAIL")
+    control(explorer, "Candidate").locator("select").select_option(index=1)
+    expect(explorer).to_contain_text("✗ FAIL Swap <b>x</b> for $x_1$?")
     expect(image).not_to_have_attribute("src", before)
     assert not explorer.locator("b, mjx-container").count()
 
