@@ -26,7 +26,7 @@ def test_nbval_fails_when_a_number_changes(tmp_path):
     notebook["cells"] = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"][:3]
     shown = notebook["cells"][2]["outputs"][0]["data"]
     (line,) = shown["text/plain"]
-    shown["text/plain"] = [line.replace("± 0.00", "± 0.01")]
+    shown["text/plain"] = [line.replace("± 0.0", "± 0.1")]
     assert shown["text/plain"] != [line]
     (tmp_path / "changed.ipynb").write_text(json.dumps(notebook))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tmp_path]

@@ -85,8 +85,8 @@ def on_rows(name: str, function: Function, on: str, scored: Scored, repeat: int)
 
 def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
     """The function sees labels as they were written, and arrays that it may change."""
-    if is_scorer(function) and "likelihood_ratio" in repr(function):
-        scored = scored.against_the_rest()  # these take the last label as the positive one
+    if is_scorer(function) and _assumes_a_class(function, scored):
+        scored = scored.against_the_rest()
     truth, answer, scores = scored.y, scored.answer[repeat], scored.predicted[repeat]
     if scored.is_classification:
         labels = np.array(scored.labels)
@@ -102,6 +102,20 @@ def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
         function, column = _about_one_class(function, scored, on)
         predicted = answer if on == "prediction" else scores[:, column]
     return lambda rows, **weights: function(truth[rows], predicted[rows], **weights)
+
+
+def _assumes_a_class(scorer: Function, scored: Scored) -> bool:
+    """Whether a scorer of scikit-learn's would take its own default as the positive class."""
+    from sklearn import metrics
+
+    name = describe(scorer)[0]
+    if "likelihood_ratio" in name:
+        return True
+    if scored.positive is None or len(scored.labels) != 2 or not hasattr(metrics, name):
+        return False
+    return "pos_label" in _parameters(getattr(metrics, name)) and not re.search(
+        r"(pos_label|labels)=", repr(scorer)
+    )
 
 
 def _about_one_class(function: Function, scored: Scored, on: str) -> tuple[Function, int]:

@@ -18,6 +18,17 @@ from fineness_lab.metrics.coarse import allowing_for_jumps
 from fineness_lab.metrics.metric import INPUTS, Metric
 from fineness_lab.metrics.scored import Scored
 
+# With a class named, these are of that class against the rest.
+_OF_ALL_CLASSES = {
+    "auc",
+    "brier",
+    "log_loss",
+    "ece",
+    "accuracy",
+    "balanced_accuracy",
+    "matthews_corrcoef",
+}
+
 
 @dataclass(frozen=True)
 class ClosedForm:
@@ -66,6 +77,9 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
         if np.array_equal(scored.score, scored.score.astype(np.float32)):
             threshold = float(np.float32(threshold))
         scored = scored.flagging(scored.score >= threshold)
+    elif metric.positive is not None and len(scored.labels) > 2 and is_built_in(metric):
+        if metric.name in _OF_ALL_CLASSES or metric.name.endswith(("_macro", "_weighted")):
+            scored = scored.against_the_rest()
     return plain, scored
 
 

@@ -106,3 +106,25 @@ def test_a_number_that_is_mostly_zero_still_makes_two_groups(churn):
     given = {"m": np.where(SITE, 1 - p, p)}
     c = fl.compare_predictions(left, given, pd.DataFrame({"gain": gain}), out=None)
     assert c.gaps("m", by="gain").largest.ci()[0] > 0.2
+
+
+def test_a_named_class_among_several_is_set_against_the_rest():
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet([0.3, 1, 3], N)
+    y = np.array([*"abc"])[(rng.random(N)[:, None] > p.cumsum(axis=1)).sum(axis=1)]
+    c = fl.compare_predictions(y, {"m": p}, out=None)
+    assert c.metric("m", "auc[a]").value == pytest.approx(sk.roc_auc_score(y == "a", p[:, 0]))
+    assert c.metric("m", "brier[a]").value == pytest.approx(sk.brier_score_loss(y == "a", p[:, 0]))
+
+
+def test_a_scorer_without_a_class_of_its_own_takes_the_named_one(churn):
+    left, p = churn
+    c = fl.compare_predictions(1 - left, {"m": p}, positive=0, out=None)
+    found = c.metric("m", sk.make_scorer(sk.fbeta_score, beta=2)).value
+    assert found == pytest.approx(sk.fbeta_score(left, p > 0.5, beta=2))
+
+
+def test_series_in_two_orders_are_refused_where_y_cannot_settle_it(churn):
+    left, p = churn[0], pd.Series(churn[1])
+    with pytest.raises(fl.InputError, match="different orders"):
+        fl.compare_predictions(left, {"a": p, "b": p[::-1]}, out=None)

@@ -13,7 +13,7 @@ import nbformat
 import nbformat.sign
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-PATIENCE_S = 150
+PATIENCE_S = 90
 _QUIET = [
     "--disable-background-networking",
     "--disable-component-update",

@@ -102,6 +102,8 @@ def test_costs_turn_the_gate_and_record_nothing(lab, page):
     drag_to_the_end(explorer, "Minimum edge")
     expect(explorer).to_contain_text("min_edge=0.6")
     expect(explorer).to_contain_text("settings looked at")
+    drag_to_the_end(explorer, "Slippage, basis points")
+    drag_to_the_end(explorer, "Fixed slippage")
     expect(explorer).not_to_contain_text("✓ PASS")
     expect(image).not_to_have_attribute("src", before)
     assert len(list(lab.folder.glob("results/runs/*/*/record.json"))) == 2
@@ -138,6 +140,6 @@ def test_a_stored_notebook_shows_each_picture_without_its_kernel(lab, page, trus
         lab.trust(name)
     stored = lab.open(name)
     expect(stored.locator(".jp-OutputArea img:visible")).to_have_count(len(CELLS))
-    beside = "model not found" if trusted else "Swap <b>x</b> for $x_1$?"
+    beside = "model not found" if trusted else "Swap <b>x</b> for a|b?"
     expect(cell(stored, "comparison")).to_contain_text(beside)
     stored.close()

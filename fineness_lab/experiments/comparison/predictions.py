@@ -94,6 +94,9 @@ def compare_predictions(
     index = truth.index if isinstance(y, pd.Series | pd.DataFrame) else None
     truth = tidy_frame(truth.to_frame("y"))["y"]
 
+    if index is None:
+        _require_one_order([*predictions.values(), features, groups, times, weight])
+
     def lined_up(what: str, values: Any) -> pd.DataFrame:
         return _lined_up(what, values, index, len(truth))
 
@@ -136,6 +139,17 @@ def compare_predictions(
     root = None if out is None else output_root(out)
     experiment = ComparisonExperiment(config, data, str(name), pickled_metric=pickled_metric)
     return experiment.recorded(root, keep_data=keep_data)
+
+
+def _require_one_order(given: list[Any]) -> None:
+    """Without an index of its own, y cannot say which of two orders it is in."""
+    indexes = [each.index for each in given if isinstance(each, pd.Series | pd.DataFrame)]
+    for other in indexes[1:]:
+        if not other.equals(indexes[0]) and other.isin(indexes[0]).all():
+            raise InputError(
+                "The Series and frames hold the same rows in different orders, and y has no index. "
+                "Pass y as a Series, or pass arrays to line them up by position."
+            )
 
 
 def _lined_up(what: str, values: Any, index: pd.Index | None, n: int) -> pd.DataFrame:
