@@ -18,17 +18,6 @@ from fineness_lab.metrics.coarse import allowing_for_jumps
 from fineness_lab.metrics.metric import INPUTS, Metric
 from fineness_lab.metrics.scored import Scored
 
-# With a class named, these are of that class against the rest.
-_OF_ALL_CLASSES = {
-    "auc",
-    "brier",
-    "log_loss",
-    "ece",
-    "accuracy",
-    "balanced_accuracy",
-    "matthews_corrcoef",
-}
-
 
 @dataclass(frozen=True)
 class ClosedForm:
@@ -59,6 +48,12 @@ def require_task(metric: Metric, task: str) -> None:
         raise InputError(f"Unknown metric {str(metric)!r} for a {task}: it is one for a {own}.")
 
 
+def _is_of_all_classes(metric: Metric) -> bool:
+    """With a class named, such a metric is of that class against the rest."""
+    endings = ("auc", "brier", "log_loss", "ece", "accuracy", "corrcoef", "_macro", "_weighted")
+    return is_built_in(metric) and metric.name.endswith(endings)
+
+
 def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
     """The rows with the metric's threshold applied, and the metric that is then left to compute."""
     require_task(metric, "classification" if scored.is_classification else "regression")
@@ -77,9 +72,8 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
         if np.array_equal(scored.score, scored.score.astype(np.float32)):
             threshold = float(np.float32(threshold))
         scored = scored.flagging(scored.score >= threshold)
-    elif metric.positive is not None and len(scored.labels) > 2 and is_built_in(metric):
-        if metric.name in _OF_ALL_CLASSES or metric.name.endswith(("_macro", "_weighted")):
-            scored = scored.against_the_rest()
+    elif metric.positive is not None and len(scored.labels) > 2 and _is_of_all_classes(metric):
+        scored = scored.against_the_rest()
     return plain, scored
 
 
