@@ -13,6 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
 import fineness_lab as fl
+from fineness_lab.experiments.comparison.structure import probe_of
 
 ONE_FIT = """
 import sys, pandas as pd
@@ -73,6 +74,8 @@ def rows():
         goal = ("ratio", 1.3) if rows == 30_000 else None
         yield Row(job, ours, "bare cross_validate", timed(partial(bare, table)), goal)
         yield Row(job, ours, "skore", peer_seconds(SKORE))
+        probe = probe_of(fresh(table, models="dummy").results.source.plan)
+        yield Row(f"The probe for structure alone, {rows:,} rows", timed(probe), goal=("extra", 1))
         if rows == 500:
             script = "import fineness_lab as fl; fl.compare('table.parquet', 'y', force=True)"
             fits = [[sys.executable, "-c", ONE_FIT, str(number)] for number in range(20)]
