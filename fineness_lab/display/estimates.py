@@ -1,6 +1,7 @@
 """Displays of estimates, curves, and the verdicts on them."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def verdict_word(v: Verdict) -> str:
 def verdict_sentence(v: Verdict) -> str:
     if v.outcome == INCONCLUSIVE:
         return f"They cannot be compared: {v.difference.method}."
-    gap = rounded(abs(v.residual), v.se_diff)
+    gap = v._rounded(abs(v.residual))
     if not v.passed:
         size = f", or {abs(v.z):.1f} standard errors" if v.se_diff else ""
         why = f" There is no error bar: {v.difference.method}." * (v.difference.df <= 0)
@@ -151,7 +152,7 @@ def curve_verdict_html(v: CurveVerdict) -> str:
             label_of(at),
             str(p.a),
             str(p.b) if p.b.se else p.b.value,
-            rounded(p.residual, p.se_diff, "+"),
+            p._rounded(p.residual, "+"),
             interval_text(*p.band, p.se_diff),
             html.badge(verdict_word(p)),
         )
@@ -166,7 +167,10 @@ def curve_verdict_html(v: CurveVerdict) -> str:
 
 @plot_of.register(Estimate)
 def estimate_plot(e: Estimate, ax: Any = None) -> Any:
-    return _one_row(ax, "95% interval", e, (e.estimand, e.value, *e.ci(), None), None)
+    title, ends = "95% interval", e.ci()
+    if e.df <= 0:
+        title, ends = textwrap.fill(f"No interval: {e.method}", 80), (e.value, e.value)
+    return _one_row(ax, title, e, (e.estimand, e.value, *ends, None), None)
 
 
 @plot_of.register(Verdict)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,7 @@ class Estimates(Plottable):
     points : list of Estimate
         Estimates of any kind. Those that share their draws stay correlated.
     at : array-like, optional
-        Where each point lies, as a number or a label. By default 0, 1, 2, ...
+        Where each point lies, as a number or a label. By default a Series' index, or 0, 1, 2, ...
     estimand : str, optional
         What is estimated.
 
@@ -50,6 +50,7 @@ class Estimates(Plottable):
     """
 
     __array_ufunc__ = None  # so that `array - curve` comes to __rsub__
+    __pandas_priority__ = 5000  # and `series - curve` too
 
     def __init__(
         self, points: Iterable[Estimate], at: ArrayLike | None = None, estimand: str = ""
@@ -57,6 +58,7 @@ class Estimates(Plottable):
         self._points, self.estimand = tuple(points), estimand
         if not self._points or not all(isinstance(point, Estimate) for point in self._points):
             raise InputError("Give one or more Estimates. For draws, use Estimates.from_samples.")
+        at = raw.index_of(points) if at is None else at
         self.at = np.arange(len(self)) if at is None else np.array(at)
         if self.at.shape != (len(self),):
             raise InputError(
@@ -154,7 +156,8 @@ class Estimates(Plottable):
         Parameters
         ----------
         reference : Estimates, array-like or callable
-            A value for each point, one for all of them, or a function that takes `at`.
+            A value for each point, one for all of them, or a function that takes `at`. A Series or
+            a dict is matched to `at` by its labels.
         tol : str or float, default "2se"
             The band is widened until a right curve leaves it, anywhere, as seldom as one estimate
             leaves this band. A number is an absolute tolerance at each point.
@@ -183,12 +186,32 @@ class Estimates(Plottable):
         """`other` at each point."""
         if isinstance(other, Estimates) and not np.array_equal(self.at, other.at):
             raise InputError("The two curves must have the same points, in the same order.")
+        if isinstance(other, Mapping) or (hasattr(other, "iloc") and other.ndim == 1):
+            other = self._by_label(other)
         values = list(other) if np.iterable(other) else [other] * len(self)
         if len(values) != len(self) or any(map(np.iterable, values)):
             raise InputError(
                 f"Give one value for each of the {len(self)} points; got {len(values)}."
             )
         return values
+
+    def _by_label(self, other: Any) -> Array:
+        """Labels decide, unless one side has only the numbers 0, 1, 2, ... and they do not fit."""
+        import pandas as pd
+
+        series, at = pd.Series(other), pd.Index(self.at)
+        if series.index.is_unique and at.isin(series.index).all():
+            return series.reindex(at).to_numpy()
+        if (
+            at.equals(series.index)
+            or pd.RangeIndex(len(at)).equals(series.index)
+            or pd.RangeIndex(len(at)).equals(at)
+        ):
+            return series.to_numpy()
+        raise InputError(
+            f"The labels {series.index.tolist()!r:.80} do not match the curve's points "
+            f"{at.tolist()!r:.80}. To match by position, give an array."
+        )
 
     def _each(self, operation: Callable[[Any, Any], Estimate], other: object) -> Estimates:
         return Estimates(map(operation, self, self._matched(other)), self.at)

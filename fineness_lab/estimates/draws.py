@@ -1,14 +1,15 @@
 """Check what a user passes as draws, and find the units behind them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import urandom
 from typing import Any
 
 import numpy as np
 
 from fineness_lab.errors import InputError, MissingErrorBar
-from fineness_lab.estimates.tails import tail_index
+from fineness_lab.estimates.halves import attempt
+from fineness_lab.estimates.tails import is_too_heavy, tail_index
 from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import DRAWS, Array, Units
 
@@ -94,13 +95,21 @@ def mean_of(values: Array, units: Units, weights: Array | None = None) -> tuple[
     return mean, Influence(deviations, units, 1 / n, df)
 
 
-def rare_events(values: Array) -> float:
-    """How many draws differ from a value that nine in ten share; infinite if there is none."""
-    usual = np.sort(glance := values[:_GLANCE])[len(glance) // 2]
-    if len(values) < 20 or np.mean(glance == usual) < 0.5:
-        return math.inf
-    count = int(np.count_nonzero(values != usual))
-    return count if count <= len(values) / 10 else math.inf
+def moves_with_tail(
+    statistic: Callable[[Array], float], arrays: Sequence[Any], value: float, se: float
+) -> bool:
+    """Whether a column's tail is too heavy, and the statistic feels it, as a median does not."""
+    tables = (
+        x.select_dtypes("number").astype(float) if hasattr(x, "columns") else x for x in arrays
+    )
+    numeric = (x.reshape(len(x), -1) for x in map(np.asarray, tables) if x.dtype.kind in "iuf")
+    for column in (column for table in numeric for column in table.T):
+        if is_too_heavy(deviations := column - column.mean(dtype=float), 0.5):
+            rows, farthest = np.arange(len(column)), np.argsort(-np.abs(deviations))
+            rows[farthest[:5]] = farthest[5]
+            if abs(attempt(statistic, rows) - value) > se / 2:
+                return True
+    return False
 
 
 def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | None) -> Units:

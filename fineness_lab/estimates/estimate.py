@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fineness_lab.errors import InputError, MissingErrorBar, require_integer
-from fineness_lab.estimates import chains, intervals, verdicts
+from fineness_lab.estimates import chains, intervals, rare, verdicts
 from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates.halves import NoErrorBar, Statistic, contributions
 from fineness_lab.estimates.observers import notify
 from fineness_lab.estimates.quantiles import quantile_bounds
-from fineness_lab.estimates.tails import is_too_heavy
+from fineness_lab.estimates.tails import TOO_HEAVY, is_too_heavy
 from fineness_lab.estimates.terms import Influence, Opaque, Term, fixed_error
 from fineness_lab.estimates.uncertain import Uncertain
 from fineness_lab.estimates.units import Array, Units
@@ -99,6 +99,7 @@ class Estimate(Uncertain):
             # Wide enough for a mean that was taken in single precision.
             if influence.se and abs(centre - value) <= 1e-3 * influence.se + 1e-12 * abs(value):
                 term, mean = influence.with_se(se, len(values) - 1), centre
+                term.mark_as_sample(value)
         term = term or Opaque.new(se, df=n - 1 if n and n > 1 else math.inf)._replace(fixed=not n)
         method = method or ("supplied standard error" if se else "exact")
         made = self._of(value, [term] if se else [], n, estimand, method)
@@ -132,8 +133,8 @@ class Estimate(Uncertain):
         Returns
         -------
         Estimate
-            It has no interval if the draws are all equal, their tail is too heavy, or the weights
-            have collapsed.
+            It has no interval if the draws are all equal, their tail is too heavy, the weights
+            have collapsed, or serial draws show too few bursts of a rare event.
 
         Examples
         --------
@@ -162,18 +163,20 @@ class Estimate(Uncertain):
         # Numbers that are all 0 may be a rare payoff of any size. Booleans can only be a rate.
         varies, boolean = not raw.is_constant(term.values), values.dtype == bool
         is_rate = weights is None and (boolean or (varies and raw.is_binary(values)))
-        # The size of a rare payoff is known only from the draws that paid.
-        events = math.inf if is_rate else raw.rare_events(values)
-        term.max_df = min(term.max_df, max(events - 1, 1))
+        why = ""
+        if not is_rate:
+            why, df = rare.doubt_about(values.astype(float, copy=False), term.dependence)
+            term.max_df, term.heaviest = min(term.max_df, df), 0.5 if weights is None else 0.7
+            term.mark_as_sample(mean)
+        elif rare.too_few_bursts(values.astype(bool, copy=False), term.dependence):
+            why = rare.FEW_BURSTS
         estimate = cls._of(mean, [term], units.n, estimand, f"mean; {term.method}")
-        if is_rate:
+        if why or not (varies or is_rate):
+            estimate = estimate.unbounded(why or rare.ALL_EQUAL)
+        elif is_rate:
             estimate = estimate.as_rate(units.effective_n)
-        elif not varies:
-            estimate = estimate.unbounded("every draw is the same, so no spread was measured")
-        elif events == 1:
-            estimate = estimate.unbounded("only one draw differs from the rest")
-        elif is_too_heavy(term.values, 0.5 if weights is None else 0.7):
-            estimate = estimate.unbounded("the tail is too heavy for the draws to have a variance")
+        elif is_too_heavy(term.values, term.heaviest):
+            estimate = estimate.unbounded(TOO_HEAVY)
         elif boolean:
             estimate = estimate.with_interval(estimate.bounds).within(0, 1)
         plain = weights is None and not units.chains and term.scale == 1 / units.n
@@ -202,7 +205,8 @@ class Estimate(Uncertain):
         Returns
         -------
         Estimate
-            Its value is `np.quantile`'s. It has no interval if too few draws lie beyond it.
+            Its value is `np.quantile`'s. It has no interval if too few draws lie beyond it or, of
+            serial draws, too few separate bursts.
 
         Examples
         --------
@@ -228,7 +232,11 @@ class Estimate(Uncertain):
         width = high - low or float(np.diff(np.unique(ranked)).min()) / math.sqrt(n)
         slope = width / (2 * intervals.t_quantile(intervals.K95, term.df) * term.se)
         estimate = cls._of(value, [term.times(slope)], n, estimand, f"quantile; {term.method}")
-        return estimate.with_interval(interval)
+        if rare.too_few_bursts(beyond, term.dependence):
+            return estimate.unbounded(rare.FEW_BURSTS)
+        inside = ranked[np.searchsorted(ranked, low) : np.searchsorted(ranked, high, "right")]
+        steps = int(np.count_nonzero(np.diff(inside))) + 1
+        return estimate.with_interval(interval)._changed(_discrete=steps <= min(5, len(inside) / 2))
 
     @classmethod
     def from_chains(cls, draws: ArrayLike, estimand: str = "") -> Estimate:
@@ -291,7 +299,8 @@ class Estimate(Uncertain):
         Returns
         -------
         Estimate
-            It has no interval if the statistic grows with the rows, as a sum or a maximum does.
+            It has no interval if it follows a tail that is too heavy. A statistic that grows with
+            the rows has no valid one: a sum or a maximum is refused, but a drawdown may not be.
 
         Examples
         --------
@@ -317,6 +326,10 @@ class Estimate(Uncertain):
         estimate = cls.statistic_over(statistic, units, estimand)
         if math.isnan(estimate.value):
             raise InputError("The function gave no finite number on these arrays.")
+        if isinstance(term := estimate._terms[0], Influence):
+            term.mark_as_sample(estimate.value)
+            if raw.moves_with_tail(statistic, given, estimate.value, estimate.se):
+                return estimate.unbounded(TOO_HEAVY)
         return estimate
 
     @classmethod
@@ -510,7 +523,9 @@ class Estimate(Uncertain):
         if n == units.n:
             return self
         draws = values = term.values[:n] + self._mean
-        if self._interval is not None:  # a rate: its draws must be exactly 0 and 1 again
+        if (
+            self._boolean or self._interval is not None
+        ):  # a rate: its draws must be exactly 0 and 1 again
             draws = values > 0.5 if self._boolean else values.round()
         if units.ids is not None:
             import pandas as pd

@@ -49,7 +49,7 @@ def _effects(statistic: Statistic, value: float, codes: Array, strict: bool) -> 
     for row, half in enumerate(signs > 0):
         # The effects of two halves add to zero, so either serves where the other has no value.
         for sign, side in ((1, half), (-1, ~half)) if 0 < half.sum() < len(half) else ():
-            shifts[row] = _attempt(statistic, np.flatnonzero(side.take(codes))) - value
+            shifts[row] = attempt(statistic, np.flatnonzero(side.take(codes))) - value
             sums[row] = sign * shares[side].sum() * shifts[row]
             if math.isfinite(shifts[row]):
                 break
@@ -63,13 +63,13 @@ def _grows(statistic: Statistic, n: int) -> bool:
     """Whether two small samples grow alike when taken twice. A sum near zero passes for a mean."""
     rows = np.arange(0, n, n // 400 + 1)
     first, second = (
-        _attempt(statistic, np.tile(some, 2)) / (_attempt(statistic, some) or math.nan)
+        attempt(statistic, np.tile(some, 2)) / (attempt(statistic, some) or math.nan)
         for some in (rows[::2], rows[1::2])
     )
     return first > 1.3 and math.isclose(first, second, rel_tol=0.01)
 
 
-def _attempt(statistic: Statistic, rows: Array) -> float:
+def attempt(statistic: Statistic, rows: Array) -> float:
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return float(statistic(rows))

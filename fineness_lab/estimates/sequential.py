@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def run_until(
     level : float, default 0.95
         How often the interval holds the truth at all the looks together.
     at : array-like, optional
-        Where the points of a curve lie.
+        Where the points of a curve lie. By default a frame's column names.
     serial : bool, optional
         As for `Estimate.from_samples`. A chain must go on where its last batch ended.
 
@@ -121,7 +121,9 @@ def run_until(
         if isinstance(seed, np.random.Generator)
         else np.random.default_rng(require_integer("seed", seed))
     )
-    values, looks = _batch(draw, rng, min(_FIRST_BATCH, max_draws)), []
+    first = draw(rng, size := min(_FIRST_BATCH, max_draws))
+    names = getattr(first, "columns", None)
+    values, looks, at = _batch(first, size, names), [], names if at is None else at
     with tqdm(
         desc="Draws",
         leave=False,
@@ -149,7 +151,9 @@ def run_until(
             if precise or (limited and last.outcome != INCONCLUSIVE) or len(values) == max_draws:
                 break
             size = min(math.ceil(_GROWTH * len(values)), max_draws - len(values))
-            values = np.concatenate([values, _batch(draw, rng, size, values.shape[1:])])
+            values = np.concatenate(
+                [values, _batch(draw(rng, size), size, names, values.shape[1:])]
+            )
     last = last if limited else replace(last, outcome=PASS if precise else INCONCLUSIVE)
     points = curve if values.ndim == 2 else None
     asked = {**vars(last), "half_width": half_width}
@@ -160,13 +164,13 @@ def _reach(decision: Decision[Estimate]) -> float:
     return max(decision.high - decision.estimate.value, decision.estimate.value - decision.low)
 
 
-def _batch(
-    draw: Callable[[np.random.Generator, int], ArrayLike],
-    rng: np.random.Generator,
-    size: int,
-    points: tuple[int, ...] | None = None,
-) -> Array:
-    values = raw.as_numbers(draw(rng, size))
+def _batch(drawn: Any, size: int, names: Any, points: tuple[int, ...] | None = None) -> Array:
+    """The draws as numbers. A frame's columns are put in the order of the first batch's `names`."""
+    if names is not None and list(found := getattr(drawn, "columns", names)) != list(names):
+        if set(found) != set(names):
+            raise InputError(f"draw gave the columns {list(names)}, and then {list(found)}.")
+        drawn = drawn[list(names)]
+    values = raw.as_numbers(drawn)
     expected = (size, *(values.shape[1:2] if points is None else points))
     if values.shape != expected:
         raise InputError(f"draw(rng, {size}) must give shape {expected}; got {values.shape}.")

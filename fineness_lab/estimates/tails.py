@@ -9,6 +9,7 @@ from fineness_lab.estimates.units import Array
 
 # Chosen so that the mean of 100 Pareto(1.5) draws passes a false limit under 5% of the time.
 _LARGEST_INDEX, _UNSEEN = 0.6, 3.0
+TOO_HEAVY = "the tail is too heavy for the draws to have a variance"
 
 
 class Shape(NamedTuple):

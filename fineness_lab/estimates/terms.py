@@ -10,9 +10,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fineness_lab.estimates.tails import Shape, shape_of
+from fineness_lab.estimates.rare import ALL_EQUAL, doubt_about
+from fineness_lab.estimates.tails import TOO_HEAVY, Shape, is_too_heavy, shape_of
 from fineness_lab.estimates.units import Array, Units, align
 from fineness_lab.estimates.variance import Spread, follow_an_order, move_together, spread_of
+
+SAME_DRAWS = "the two sides differ alike in every draw, and what parts them may be rare"
 
 
 class Opaque(NamedTuple):
@@ -47,6 +50,10 @@ class Influence:
 
     `fixed` marks values that were scaled to a supplied standard error: only their correlation
     with other values is information.
+
+    Values that come from a user's own draws have `samples`: the signed size of each sample in them.
+    A paired sum of those is tested as its draws would be, and `doubt` says why it has no interval.
+    `heaviest` is the largest tail index that it may have.
     """
 
     def __init__(
@@ -59,6 +66,11 @@ class Influence:
     ) -> None:
         self.values, self.units, self.scale = values, units, scale
         self.max_df, self.fixed = max_df, fixed
+        self.samples: dict[bytes, float] = {}
+        self.doubt, self.heaviest = "", 0.5
+
+    def mark_as_sample(self, value: float) -> None:
+        self.samples = {urandom(12): abs(value) + self.se * math.sqrt(self.units.n)}
 
     @cached_property
     def _unscaled(self) -> Spread:
@@ -79,6 +91,11 @@ class Influence:
     @property
     def serial(self) -> bool:
         return self._unscaled.serial
+
+    @property
+    def dependence(self) -> bool | None:
+        """True if the draws were declared serial, None if they were only found so, else False."""
+        return self.units.serial or (None if self.serial else False)
 
     @property
     def per_unit(self) -> Array:
@@ -113,7 +130,8 @@ class Influence:
 
     def times(self, factor: float) -> Influence:
         scaled = Influence(self.values, self.units, self.scale * factor, self.max_df, self.fixed)
-        scaled._unscaled = self._unscaled
+        scaled._unscaled, scaled.doubt, scaled.heaviest = self._unscaled, self.doubt, self.heaviest
+        scaled.samples = {token: size * factor for token, size in self.samples.items()}
         return scaled
 
     def with_se(self, se: float, df: float) -> Influence:
@@ -154,7 +172,25 @@ class Influence:
             ordered = pair and (a.serial or b.serial or all(map(follow_an_order, pair)))
             if ordered and not move_together(*pair):
                 return None
+        if self.samples and other.samples:
+            joint._test_as_draws(self, other)
         return joint
+
+    def _test_as_draws(self, a: Influence, b: Influence) -> None:
+        """What two samples share cancels, and may leave a rare payoff or a heavy tail."""
+        self.heaviest = max(a.heaviest, b.heaviest)
+        for token in a.samples | b.samples:
+            ours, theirs = a.samples.get(token, 0.0), b.samples.get(token, 0.0)
+            shared = token in a.samples and token in b.samples
+            if not (shared and math.isclose(ours, -theirs, rel_tol=1e-12)):
+                self.samples[token] = ours + theirs
+        if not (self.samples and self.scale):
+            return  # An estimate less itself is exact.
+        rounding = 1e-13 * sum(map(abs, self.samples.values())) / abs(self.scale * self.units.n)
+        why, df = doubt_about(self.per_unit, self.dependence, rounding)
+        self.doubt, self.max_df = SAME_DRAWS if why == ALL_EQUAL else why, min(self.max_df, df)
+        if not (why or self.fixed) and is_too_heavy(self.per_unit, self.heaviest):
+            self.doubt = TOO_HEAVY
 
 
 Term = Influence | Opaque
@@ -202,6 +238,12 @@ def pooled_df(errors: Sequence[tuple[float, float]]) -> float:
 
 def sizes_of(terms: Iterable[Term], kind: str) -> list[float]:
     return [term.size for term in terms if isinstance(term, Opaque) and term.kind == kind]
+
+
+def total_size(terms: Sequence[Term]) -> float:
+    """The errors and the slack together. Its square adds over independent estimates."""
+    measured = (term.se for term in terms if isinstance(term, Influence))
+    return math.hypot(*measured, *sizes_of(terms, "error"), *sizes_of(terms, "slack"))
 
 
 def fixed_error(terms: Iterable[Term]) -> float:

@@ -15,7 +15,17 @@ from fineness_lab.errors import InputError
 from fineness_lab.estimates import intervals
 from fineness_lab.estimates.digits import interval_text, with_error
 from fineness_lab.estimates.intervals import UNBOUNDED, Bounds, Interval
-from fineness_lab.estimates.terms import Influence, Opaque, Term, added, pooled_df, scaled, sizes_of
+from fineness_lab.estimates.terms import (
+    Influence,
+    Opaque,
+    Term,
+    added,
+    pooled_df,
+    scaled,
+    sizes_of,
+    total_size,
+)
+from fineness_lab.estimates.units import DRAWS
 
 # Takes two values, and gives the result with its slope in each.
 Rule = Callable[[float, float], tuple[float, float, float]]
@@ -36,6 +46,10 @@ class Uncertain(Plottable):
     _terms: tuple[Term, ...]
     _interval: Interval | None = None
     _range: Bounds = UNBOUNDED
+    # The operands of a result, each with its slope, where some have an interval of their own.
+    _parts: tuple[tuple[float, Uncertain], ...] = ()
+    # Whether the value moves in steps as large as its error, as a quantile of counts does.
+    _discrete: bool = False
 
     @classmethod
     def _of(
@@ -45,7 +59,8 @@ class Uncertain(Plottable):
         errors = [(term.se, term.df) for term in terms if isinstance(term, Influence)]
         errors += [(t.size, t.df) for t in terms if isinstance(t, Opaque) and t.kind == "error"]
         se = max(math.hypot(*(size for size, _ in errors)), math.hypot(*sizes_of(terms, "slack")))
-        doubts = dict.fromkeys(t.why for t in terms if isinstance(t, Opaque) and t.why)
+        reasons = (t.why if isinstance(t, Opaque) else t.doubt for t in terms)
+        doubts = dict.fromkeys(filter(None, reasons))
         df = 0.0 if doubts else pooled_df(errors)
         made = object.__new__(cls)
         made.__dict__.update(value=float(value), se=se, df=df, n=n, _terms=terms)
@@ -111,9 +126,28 @@ class Uncertain(Plottable):
                 shapes = [(se, skew, 0.0, 0.0) for se, skew, _, _ in shapes]  # It has no far tail.
             below, above = intervals.reach(k, self.se, self.df, shapes)
             biases = sizes_of(self._terms, "bias")
-            low = self.value - below - sum(bias for bias in biases if bias > 0)
-            high = self.value + above - sum(bias for bias in biases if bias < 0)
+            below += sum(bias for bias in biases if bias > 0)
+            above -= sum(bias for bias in biases if bias < 0)
+            if self._parts and self.se:
+                below, above = self._reach_of_parts(k, (below, above))
+            low, high = self.value - below, self.value + above
         return (max(low, self._range[0]), min(high, self._range[1])) if self.df > 0 else (low, high)
+
+    def _reach_of_parts(self, k: float, plain: Bounds) -> Bounds:
+        """Each side adds the parts' own reach on that side in quadrature (MOVER).
+
+        Pairing scales that as it scales the error. As far as the parts cancel, their shapes say
+        little, and the `plain` reach is a floor. A discrete part's step adds in full.
+        """
+        apart = math.hypot(*(slope * total_size(x._terms) for slope, x in self._parts))
+        scale = total_size(self._terms) / apart if apart else 1.0
+        ends = [sorted(s * (end - x.value) for end in x.bounds(k)) for s, x in self._parts]
+        steps = np.array([x._discrete for _, x in self._parts])
+        below, above = (
+            max(scale * math.hypot(*own[~steps]) + float(own[steps].sum()), (1 - scale**2) * floor)
+            for own, floor in zip(np.abs(ends).T, plain, strict=True)
+        )
+        return below, above
 
     def named(self, estimand: str) -> Self:
         """The same estimate under another name.
@@ -270,7 +304,8 @@ class Uncertain(Plottable):
             terms = [*scaled(self._terms, tangent), *unknown]
             made = self._of(images[0], terms, self.n, "", self.method)
             made = made.widened(slack=max(bend - made.se, 0.0))
-        return made.with_interval(partial(intervals.image, self.bounds, function, floor))
+        image = partial(intervals.image, self.bounds, function, floor)
+        return made.with_interval(image)._changed(_discrete=self._discrete)
 
     @classmethod
     def _operand(cls, other: object) -> Uncertain | None:
@@ -286,6 +321,8 @@ class Uncertain(Plottable):
             return NotImplemented
         value, slope_a, slope_b = rule(a.value, b.value)
         terms, paired = added(scaled(a._terms, slope_a), scaled(b._terms, slope_b))
+        sides = [(x, slope) for x, slope in ((a, slope_a), (b, slope_b)) if x._terms and slope]
+        shaped = any(x._parts or x._interval for x, _ in sides)
         if a._terms and b._terms:
             measured = [term for term in terms if isinstance(term, Influence)]
             how = "paired by position" if any(t.units.by_position for t in measured) else "paired"
@@ -293,17 +330,25 @@ class Uncertain(Plottable):
             method = "; ".join([how if paired else "unpaired", *methods])
             n = min((n for n in (a.n, b.n) if n), default=None)
             result = self._of(value, terms, n, "", method)._changed(paired=paired)
+            # Metrics on the same rows have room of their own for what a difference may hide.
+            shaped = shaped and not (paired and any(t.units.source != DRAWS for t in measured))
         else:
             varying, slope = (a, slope_a) if a._terms else (b, slope_b)
             result = self._of(value, terms, varying.n, "", varying.method)
             if varying._interval is not None and slope:
                 offset = value - slope * varying.value
                 mapped = partial(intervals.mapped, varying._interval, slope, offset)
-                result = result.with_interval(mapped)
+                result = result.with_interval(mapped)._changed(_discrete=varying._discrete)
             result, linear = result._changed(paired=varying.paired), True
+        if shaped and result._interval is None:
+            parts = (
+                (slope * inner, part)
+                for x, slope in sides
+                for inner, part in (x._parts if x._parts and not x._interval else [(1.0, x)])
+            )
+            result = result._changed(_parts=tuple(parts))
         if not linear:
             return result
-        sides = [(x, slope) for x, slope in ((a, slope_a), (b, slope_b)) if x._terms and slope]
         ends = [sorted(slope * end for end in x._range) for x, slope in sides]
         offset = value - sum(slope * x.value for x, slope in sides)
         return result.within(*(offset + sum(pair[i] for pair in ends) for i in (0, 1)))
@@ -324,7 +369,8 @@ class Uncertain(Plottable):
         if doubted := [x.method for x in (self, other) if x.df <= 0 < product.df]:
             return product.unbounded(doubted[0])
         # Near zero, the product of the two errors is all the error that there is.
-        return product.widened(slack=max(2 * self.se * other.se - product.se, 0.0))
+        slack = max(2 * self.se * other.se - product.se, 0.0)
+        return product.widened(slack=slack)._changed(_parts=product._parts)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -332,7 +378,11 @@ class Uncertain(Plottable):
         if isinstance(other, Uncertain) and other._terms and not self._terms:
             return self.value / other  # type: ignore[return-value]
         ratio = self._combine(other, lambda a, b: (a / b, 1 / b, -(a / b) / b), linear=False)
-        return ratio._over(other) if isinstance(other, Uncertain) else ratio
+        if not isinstance(other, Uncertain):
+            return ratio
+        if ratio._parts and other._terms:  # The divisor's interval goes through 1 / x.
+            ratio = ratio._changed(_parts=(self * other**-1)._parts)
+        return ratio._over(other)
 
     def __rtruediv__(self, other: float) -> Self:
         return (other * self**-1)._over(self)

@@ -17,10 +17,11 @@ from fineness_lab.estimates import intervals
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.intervals import Bounds, normal_quantile, t_quantile
 from fineness_lab.estimates.observers import notify
-from fineness_lab.estimates.terms import fixed_error
+from fineness_lab.estimates.terms import SAME_DRAWS, Influence, fixed_error
 from fineness_lab.estimates.uncertain import Uncertain
 
 PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "PASS", "FAIL", "INCONCLUSIVE", "NOT APPLICABLE"
+_EPS = 8 * math.ulp(1.0)
 # Always Estimate, which cannot be named here: it makes verdicts, so it imports this module.
 E = TypeVar("E", bound=Uncertain)
 
@@ -62,8 +63,8 @@ class Verdict(Plottable, Generic[E]):
 
     @property
     def outcome(self) -> str:
-        """PASS or FAIL; or INCONCLUSIVE, where the difference has an error but no interval."""
-        return PASS if self.passed else INCONCLUSIVE if _in_doubt(self.difference) else FAIL
+        """PASS or FAIL; or INCONCLUSIVE, where the difference has no interval."""
+        return PASS if self.passed else INCONCLUSIVE if _in_doubt(self.difference, self.k) else FAIL
 
     @property
     def residual(self) -> float:
@@ -80,6 +81,8 @@ class Verdict(Plottable, Generic[E]):
         """The residual in standard errors."""
         if self.se_diff:
             return self.residual / self.se_diff
+        if self.outcome == INCONCLUSIVE:
+            return math.nan
         return 0.0 if self.passed else math.copysign(math.inf, self.residual)
 
     @property
@@ -117,6 +120,11 @@ class Verdict(Plottable, Generic[E]):
         """
         return draws_needed(self.difference, error, self._tol, power)
 
+    def _rounded(self, value: float, sign: str = "") -> str:
+        """To the digits of the error, or of an absolute tolerance that is finer."""
+        tolerance = self.band[1] if self.k is None else math.inf
+        return rounded(value, min(self.se_diff, tolerance), sign)
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -124,7 +132,7 @@ class Verdict(Plottable, Generic[E]):
         k = standard_errors(self.tol)
         return (
             f"<Verdict {self.outcome} "
-            f"residual={rounded(self.residual, self.se_diff, '+')} z={self.z:.2f} "
+            f"residual={self._rounded(self.residual, '+')} z={self.z:.2f} "
             f"tol={self.tol if k is None else f'{k:g} se'} paired={self.paired} "
             f"detectable={self.detectable:.2g}>"
         )
@@ -293,19 +301,35 @@ def standard_errors(tol: str | float) -> float | None:
 def agreement(
     a: E, b: E, tol: str | float, precision: float, simultaneous: float = 1, anytime: bool = False
 ) -> Verdict[E]:
-    difference, k = a - b, standard_errors(tol)
+    difference, k = _draw_by_draw(a - b), standard_errors(tol)
     if k is not None:
         k = intervals.shared_quantile(k, simultaneous)
         if anytime and difference.se:
             k = intervals.anytime_quantile(k, difference.n)
     band = (-float(tol), float(tol)) if k is None else band_of(difference, k)
-    rounding = precision * max(abs(a.value), abs(b.value))
+    sizes = (x for t in difference._terms if isinstance(t, Influence) for x in t.samples.values())
+    rounding = max(
+        [precision * abs(a.value), precision * abs(b.value), *(_EPS * abs(x) for x in sizes)]
+    )
     inside = band[0] - rounding <= difference.value <= band[1] + rounding
-    return Verdict(inside and not _in_doubt(difference), a, b, difference, tol, band, k)
+    return Verdict(inside and not _in_doubt(difference, k), a, b, difference, tol, band, k)
 
 
-def _in_doubt(difference: Uncertain) -> bool:
-    return difference.df <= 0 < difference.se
+def _draw_by_draw(difference: E) -> E:
+    """Whether two sides give the same draws is an exact question, whatever their means are."""
+    measured = [term.times(1.0) for term in difference._terms if isinstance(term, Influence)]
+    others = (t for t in difference._terms if not isinstance(t, Influence) and not t.why)
+    if {term.doubt for term in measured} != {SAME_DRAWS} or any(others):
+        return difference
+    for term in measured:
+        term.doubt = ""
+    exact = difference._of(difference.value, measured, difference.n, "", "paired draw by draw")
+    return exact._changed(paired=True)
+
+
+def _in_doubt(difference: Uncertain, k: float | None) -> bool:
+    """Where no spread was seen, an absolute tolerance can still be held against the value."""
+    return difference.df <= 0 and (k is not None or difference.se > 0)
 
 
 def band_of(difference: Uncertain, k: float) -> Bounds:
@@ -322,7 +346,8 @@ def _power_quantile(power: float) -> float:
 
 
 def detectable_error(estimate: Uncertain, tol: str | float, power: float) -> float:
-    k = standard_errors(tol)
+    if _in_doubt(estimate, k := standard_errors(tol)):
+        return math.inf
     margin = t_quantile(_power_quantile(power), estimate.df) * estimate.se if estimate.se else 0.0
     return margin + (float(tol) if k is None else max(map(abs, band_of(estimate, k))))
 
@@ -345,4 +370,4 @@ def precision_of(value: object) -> float:
     """How far rounding may have moved a reference, relative to its size."""
     if isinstance(value, np.float32 | np.float16):
         return float(np.finfo(type(value)).eps)
-    return 8 * math.ulp(1.0)
+    return _EPS

@@ -102,8 +102,9 @@ def test_a_rate_matches_clopper_pearson(rng):
 def test_constant_draws_decide_nothing():
     e = Estimate.from_samples([2.5] * 10)
     assert e.equivalent_to(2.5, margin=1).outcome == "INCONCLUSIVE"
-    assert e.agrees_with(2.5)
-    assert not e.agrees_with(3)
+    assert e.agrees_with(2.5).outcome == e.agrees_with(3).outcome == "INCONCLUSIVE"
+    assert e.agrees_with(2.5, tol=0)
+    assert e.agrees_with(3, tol=0.1).outcome == "FAIL"
 
 
 def test_arithmetic_keeps_correlation(rng):

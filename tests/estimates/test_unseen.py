@@ -1,0 +1,145 @@
+"""What the draws have not shown: rare events, far tails, and the steps of a discrete law."""
+
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import fineness_lab as fl
+from fineness_lab import Estimate, Estimates
+
+mean, quantile = Estimate.from_samples, Estimate.from_quantile
+NONE = (-math.inf, math.inf)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def waits(rng, n):
+    """An M/M/1 queue at load 0.8, where P(wait > w) = 0.8 exp(-w / 4)."""
+    walk = np.cumsum(rng.exponential(0.8, n) - rng.exponential(1, n))
+    return walk - np.minimum(np.minimum.accumulate(walk), 0)
+
+
+def covered(estimates, truth):
+    return np.mean([low <= truth <= high for low, high in (e.ci() for e in estimates)])
+
+
+@pytest.mark.parametrize(
+    ("make", "truth"),
+    [
+        (lambda w: mean(w > 20, serial=True), 0.8 * math.exp(-5)),
+        (lambda w: mean(np.maximum(w - 20, 0), serial=True), 3.2 * math.exp(-5)),
+        (lambda w: Estimate.from_chains((w > 20).reshape(4, -1)), 0.8 * math.exp(-5)),
+        (lambda w: quantile(w, 0.99), 4 * math.log(80)),
+    ],
+)
+def test_a_serial_event_needs_enough_bursts(rng, make, truth):
+    assert all(make(waits(rng, 8000)).ci() == NONE for _ in range(10))
+    low, high = make(waits(rng, 400_000)).ci(0.99)
+    assert 0 < low < truth < high < 3 * truth
+
+
+def test_serial_draws_with_no_event_decide_nothing():
+    run = fl.run_until(lambda _, n: np.zeros(n, bool), at_most=0.01, serial=True, max_draws=3000)
+    assert run.outcome == "INCONCLUSIVE"
+
+
+def test_a_chance_pair_of_neighbours_is_no_burst():
+    events = np.isin(np.arange(1000), [40, 170, 171, 300, 420, 560, 700, 810, 930])
+    assert "serial" in mean(events).method
+    assert fl.judge(mean(events), at_most=0.05)
+
+
+@pytest.mark.parametrize("knocked_out", [0, 1, 3])
+def test_a_paired_difference_is_a_rare_payoff(rng, knocked_out):
+    x = 100 + rng.exponential(size=1000)
+    y = np.where(x > np.sort(x)[-1 - knocked_out], 100, x)
+    assert (mean(x) - mean(y)).ci() == pytest.approx(mean(x - y).ci())
+    assert mean(x).equivalent_to(mean(y), margin=1e-4).outcome == "INCONCLUSIVE"
+    assert (mean(x) - mean(y) + mean(y)).se == pytest.approx(mean(x).se)
+
+
+def test_equal_draws_agree_exactly_but_are_not_shown_equivalent(rng):
+    spot = rng.lognormal(4.6, 0.2, 5000)
+    parity = mean(np.maximum(spot - 95, 0)) - mean(np.maximum(95 - spot, 0))
+    assert parity.agrees_with(mean(spot) - 95)
+    assert (parity - mean(spot - 95)).agrees_with(0)
+    assert parity.agrees_with(mean(spot) - 95.001).outcome == "FAIL"
+    for x in (spot, rng.pareto(1, 5000), np.zeros(50)):
+        assert mean(x).agrees_with(mean(x))
+    for make in (
+        mean,
+        lambda x: Estimate.from_statistic(np.std, x),
+        lambda x: Estimate(x.mean(), 0.3, samples=x),
+    ):
+        a = make(spot)
+        assert a.equivalent_to(a, margin=1e-9)
+        assert a.equivalent_to(make(spot), margin=1e-9).outcome == "INCONCLUSIVE"
+
+
+def test_a_payoff_that_never_paid_neither_agrees_nor_disagrees(rng):
+    strikes = np.array([0.0, 6.0])
+    curve = Estimates.from_samples(np.maximum(rng.normal(size=(500, 1)) - strikes, 0), strikes)
+    truth = stats.norm.pdf(strikes) - strikes * stats.norm.sf(strikes)
+    for verdict in (curve.agrees_with(truth, "4se"), curve[1].agrees_with(0)):
+        assert (verdict.outcome, verdict.detectable) == ("INCONCLUSIVE", math.inf)
+
+
+def test_a_heavy_tail_is_found_behind_a_statistic_or_a_pairing(rng):
+    x, z = rng.pareto(1.1, 5000), 1000 * rng.normal(size=5000)
+    frame = pd.DataFrame({"x": x, "count": pd.array(range(5000), "Int64"), "name": "a"})
+    assert (mean(z + x) - mean(z)).ci() == NONE
+    assert Estimate.from_statistic(np.mean, x).ci() == NONE
+    assert Estimate.from_statistic(lambda rows: rows.x.mean(), frame).ci() == NONE
+    for steady in (np.median, lambda x: np.log1p(x).mean()):
+        assert np.ptp(Estimate.from_statistic(steady, x).ci()) < 0.2
+
+
+def test_a_discrete_quantile_keeps_its_steps_in_arithmetic(rng):
+    medians = [quantile(rng.poisson(3.68, 1000), 0.5) for _ in range(100)]
+    assert covered((2 * q + mean(rng.normal(size=1000)) for q in medians), 8) >= 0.92
+    assert covered((a - b for a, b in zip(medians[::2], medians[1::2], strict=True)), 0) >= 0.94
+
+
+def test_a_rate_keeps_its_exact_interval_in_arithmetic():
+    rate, exact = mean(np.zeros(1000, bool)), stats.binomtest(0, 1000).proportion_ci().high
+    for found in (rate + rate, rate * Estimate(2, 1e-6), rate / Estimate(0.5, 1e-6)):
+        assert pickle.loads(pickle.dumps(found)).ci() == pytest.approx((0, 2 * exact))
+    assert (rate + Estimate(0, 0.002)).ci()[1] == pytest.approx(math.hypot(exact, 0.00392), 1e-4)
+
+
+def test_a_curve_matches_labels(rng):
+    curve = Estimates.from_samples(pd.DataFrame(rng.normal([1, 5], 1, (500, 2)), columns=[*"ab"]))
+    right = pd.Series({"b": 5, "a": 1})
+    assert all(curve.agrees_with(x, "4se") for x in (right, right.to_dict(), pd.Series([1, 5])))
+    assert not curve.agrees_with(pd.Series({"b": 1, "a": 5}), "4se")
+    assert (right - curve).value == pytest.approx([0, 0], abs=0.2)
+    with pytest.raises(fl.InputError, match="labels"):
+        curve - pd.Series({"a": 1, "c": 5})
+
+
+def test_run_until_follows_the_names_of_columns():
+    def run(*orders):
+        names = iter(orders)
+
+        def draw(rng, n):
+            return pd.DataFrame({x: rng.normal(ord(x), 1, n) for x in next(names)})
+
+        return fl.run_until(draw, half_width=1e-3, max_draws=1250).curve
+
+    assert run("ab", "ba").agrees_with({"b": 98, "a": 97}, tol=0.1)
+    with pytest.raises(fl.InputError, match="columns"):
+        run("ab", "ac")
+
+
+def test_displays_say_what_is_so(rng):
+    unmixed = Estimate.from_chains(rng.normal(size=(2, 100)) + np.array([[0], [5]]))
+    (ax,) = unmixed.plot().axes
+    assert ax.get_title("left").startswith("No interval: the chains have not mixed")
+    assert "residual=-0.001 " in repr(Estimate(1, 100).agrees_with(1.001, tol=0.01))
