@@ -41,7 +41,10 @@ def auc(scored: Scored) -> Estimate:
     # Of two columns, the one that was given keeps the tiny probabilities which 1 - p rounds away.
     ranked = range(classes)
     if classes == 2:
-        ranked = range(1) if scored.positive == scored.labels[0] else range(1, 2)
+        ranked = range(1, 2)
+        if scored.positive == scored.labels[0]:
+            rounded = (scored.predicted == 1).sum(axis=(0, 1))
+            ranked = range(1) if rounded[0] <= rounded[1] else ranked
     for repeat in range(repeats):
         by_fold = []
         for rows in _fold_rows(scored, repeat):

@@ -30,11 +30,23 @@ def describe(function: Function) -> tuple[str, str, bool | None]:
         made, _, responses = repr(function).partition(", response_method=")
         on = "probability" if "predict_proba" in responses else "prediction"
         on = "score" if "decision_function" in responses else on
-        return re.findall(r"\w+", made)[1], on, "greater_is_better=False" not in made
+        name = re.findall(r"\w+", made)[1]
+        return name, on, not (_is_negated(function) or _is_sklearn_loss(name))
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     second = [*_parameters(function), "", ""][1]
     on = "probability" if "prob" in second else "score" if "score" in second else "prediction"
     return name.replace("<lambda>", "custom"), on, None
+
+
+def _is_negated(scorer: Function) -> bool:
+    return "greater_is_better=False" in repr(scorer).partition(", response_method=")[0]
+
+
+def _is_sklearn_loss(name: str) -> bool:
+    """People leave out `greater_is_better=False`, and nobody wants a higher error."""
+    from sklearn import metrics
+
+    return name.endswith(("_error", "_loss", "_deviance")) and hasattr(metrics, name)
 
 
 def is_scorer(function: object) -> bool:
@@ -94,7 +106,7 @@ def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
     if is_scorer(function):
         from fineness_lab.metrics.replay import replay
 
-        sign, model = 1 if describe(function)[2] else -1, replay(scored, answer, scores)
+        sign, model = -1 if _is_negated(function) else 1, replay(scored, answer, scores)
 
         return lambda rows, **weights: sign * function(model, rows, truth[rows], **weights)
     predicted = answer if on == "prediction" else scores

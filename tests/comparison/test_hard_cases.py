@@ -128,3 +128,28 @@ def test_series_in_two_orders_are_refused_where_y_cannot_settle_it(churn):
     left, p = churn[0], pd.Series(churn[1])
     with pytest.raises(fl.InputError, match="different orders"):
         fl.compare_predictions(left, {"a": p, "b": p[::-1]}, out=None)
+
+
+def test_a_scorer_of_a_known_loss_is_never_maximised():
+    rng = np.random.default_rng(0)
+    y, noise = rng.normal(size=(2, N))
+    c = fl.compare_predictions(y, {"old": y + noise, "new": y + 3 * noise}, out=None)
+    scorer = sk.make_scorer(sk.mean_absolute_error)
+    assert c.metric("old", scorer).value == pytest.approx(np.abs(noise).mean())
+    assert c.swap("old", "new", metric=scorer).overall == "FAIL"
+
+
+def test_one_threshold_is_not_put_on_two_scales():
+    from sklearn.linear_model import RidgeClassifier
+
+    models = {"old": "linear", "new": RidgeClassifier()}
+    c = fl.compare("breast_cancer", models=models, cv="2x1", positive="malignant", out=None)
+    with pytest.raises(fl.InputError, match="Calibrate"):
+        c.swap("old", "new", metric="f1", threshold=0.3)
+
+
+def test_a_slice_that_is_ranked_backwards_fails_though_its_accuracy_holds():
+    rng = np.random.default_rng(0)
+    p, site = 0.4 * rng.random(N) ** 2, np.arange(N) < 1000
+    check = worst_slice(rng.random(N) < p, p, np.where(site, 0.4 - p, p), site)
+    assert (check.verdict, "in auc" in check.note) == ("FAIL", True)

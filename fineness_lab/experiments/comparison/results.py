@@ -163,6 +163,11 @@ class Results:
         if not scoring.can_read(found, self.gives(model)):
             return f"{model!r} has no {found}, since it gives only {self.gives(model)}."
 
+        if str(found) == self.config.metric and self.gives(model) == "scores":
+            mixed = (self.unlike_scales(found, model, other) for other in self.models)
+            if why := next(filter(None, mixed), None):
+                return why
+
         def attempt() -> str | None:
             try:
                 scoring.value(found, self.scored(model))
@@ -173,6 +178,14 @@ class Results:
         is_main = isinstance(metric, str) or scoring.is_built_in(found) or found is self.own_metric
         tried = is_main and str(found) == self.config.metric and self.without_arrays is None
         return self.cached(("lacks", model), attempt) if tried else None
+
+    def unlike_scales(self, metric: Metric, a: str, b: str) -> str | None:
+        if metric.threshold in (None, "best") or self.gives(a) == self.gives(b):
+            return None
+        return (
+            f"The threshold of {metric} would cut the {self.gives(a)} of {a!r} and the "
+            f"{self.gives(b)} of {b!r}. Calibrate the scores, or say threshold='best'."
+        )
 
     def seeds(self, model: str) -> list[int]:
         found = {fit_id.seed for fit_id in self.successes(model)}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable
+from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, overall
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
@@ -183,6 +184,8 @@ def decide_swap(
         why = "The run's arrays are not here." if splits else "Nothing to compare."
         return replace(swap, checks=[*checks, unmeasured("quality drop", 0, why, lost=True)])
 
+    if named and (why := results.unlike_scales(named, a, b) or ""):
+        raise InputError(why)
     scores: dict[str, tuple[Estimate, Estimate]] = {}
 
     def drop(metric: Metric) -> Estimate | None:
@@ -215,6 +218,8 @@ def decide_swap(
         slices = slices_of(results, a, b, held, swap.by)
     swap = replace(swap, metric=str(headline), quality=quality, scores=scores, slices=slices)
     checks += _changes(results, origin, swap, held, drop(as_metric("ece")), measure)
+    if slices is not None and named is None and area == "auc":
+        checks = [_with_ranking(check, results, swap) for check in checks]
     # While its drop is open, a candidate that leads is not rejected for being different either.
     leads, constant = high < 0 and drops != FAIL, _is_constant(results, a)
     # A few large errors can hide a lead in RMSE that is plain in MAE.
@@ -264,6 +269,16 @@ def _changes(
     lost = lost and bool(results.config.models) and measure is not False
     for name, limit in (("latency", latency), ("memory", memory)):
         yield unmeasured(name, limit, why if lost else "Not measured.", lost)
+
+
+def _with_ranking(check: SwapCheck, results: Results, swap: Swap) -> SwapCheck:
+    """Where positives are rare, a slice can be ranked backwards and keep its accuracy."""
+    if check.check != "worst slice" or check.verdict == FAIL or check.limit is None:
+        return check
+    auc = as_metric("auc")
+    slices = slices_of(results, swap.incumbent, swap.candidate, auc, swap.by)
+    ranking = swap_checks.worst_slice(results, slices, auc, swap.by, check.limit)
+    return ranking if ranking.verdict == FAIL else check
 
 
 def _weighed(
