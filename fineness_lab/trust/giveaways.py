@@ -64,7 +64,9 @@ def find_suspects(
             for train in (half, ~half)
         ]
         by_rule = np.mean(scores, axis=0)
-        found.append(Suspect((name,), float(by_rule.max()), measure, float(by_rule[0])))
+        filled = _where_filled(values[:, column], column in categorical, y, n_classes, half)
+        best = filled if filled >= GIVES_AWAY else float(by_rule.max())
+        found.append(Suspect((name,), best, measure, float(by_rule[0])))
     found.sort(key=lambda suspect: -suspect.score)
     if not n_classes:
         alone = {suspect.columns[0] for suspect in found if suspect.score >= GIVES_AWAY}
@@ -72,6 +74,19 @@ def find_suspects(
         if len(terms := _exact_terms(values[:, numeric], y)) > 1:
             found.insert(0, Suspect(tuple(names[numeric[i]] for i in terms), 1.0, measure, 0.0))
     return found
+
+
+def _where_filled(x: Array, is_category: bool, y: Array, n_classes: int, half: Array) -> float:
+    """The score on the rows that have a value: a leak may have been joined to only some."""
+    filled = ~np.isnan(x)
+    if filled.all():
+        return 0.0
+    x, y, half = x[filled], y[filled], half[filled]
+    for side in (y[half], y[~half]):
+        if len(side) < 50 or len(side) - np.bincount(codes_of(side)).max() < 15:
+            return 0.0
+    scores = [_rule_scores(x, is_category, y, n_classes, train) for train in (half, ~half)]
+    return float(np.mean(scores, axis=0).max())
 
 
 def sample_rows(rows: Array, y: Array, n_classes: int) -> Array:

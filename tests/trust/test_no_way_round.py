@@ -211,3 +211,27 @@ def test_a_file_that_a_parameter_names_is_part_of_the_model():
         Path("s.json").write_text(f'{{"feature": {feature}, "threshold": 0}}')
         found.append(fl.compare(signal(), models={"m": model}, **QUICK).metric("m", "auc").value)
     assert found[0] > 0.7 > found[1]
+
+
+def test_a_forward_splitter_on_unsorted_rows_is_probed():
+    from sklearn.model_selection import TimeSeriesSplit
+
+    walks = pd.DataFrame(np.random.default_rng(0).normal(size=(700, 6)).cumsum(0))
+    table = walks.set_axis([*"abcdey"], axis=1).assign(date=pd.date_range("2020", periods=700))
+    levels = [
+        fl.compare(rows, "y", "weak", cv=TimeSeriesSplit(3), jobs=1).certify().level
+        for rows in (table, table.drop(columns="date"), table.sample(frac=1, random_state=0))
+    ]
+    assert levels == ["L2", "L2", "L1"]
+
+
+def test_an_outcome_that_was_joined_to_half_the_rows_gives_the_target_away():
+    table = signal(800)
+    table["status"] = table.y.where(table.b > 0)
+    assert fl.compare(table, models="weak", **QUICK).certify().level == "L0"
+
+
+def test_dates_that_only_the_whole_column_settles_are_read():
+    days = pd.date_range("2020", periods=730).strftime("%d/%m/%Y")
+    table = signal(730).assign(day=sorted(days))
+    assert not fl.compare(table, models="weak", **QUICK).failures

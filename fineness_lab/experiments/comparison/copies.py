@@ -14,8 +14,10 @@ _FEW_COMBINATIONS = 64
 
 def is_id(features: Features, column: int) -> bool:
     """A different value in every row: text, or whole numbers that count up or are named so."""
-    name, head = features.encoder.names[column], features.take(slice(200)).column(column)
-    if len(head) < 20 or name in features.encoder.dates or (head != np.round(head)).any():
+    if (name := features.encoder.names[column]) in features.encoder.dates:
+        return False
+    head = features.take(slice(200)).column(column)
+    if len(head) < 20 or (head != np.round(head)).any():
         return False
     if len(np.unique(head)) < len(head) or len(pd.unique(values := features.column(column))) < len(
         values

@@ -1,6 +1,6 @@
 """Put a comparison's table to the probe for hidden groups and order, and word what it finds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,7 @@ from fineness_lab.experiments.comparison.fit import PROBE
 from fineness_lab.experiments.comparison.plan import Plan
 from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.models.features import Features
 from fineness_lab.trust.structure import Finding, Probe, names_groups, planted, probe, sample_rows
 
@@ -45,10 +46,7 @@ class Question:
 def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     """The probe, ready to run on a sample of the rows. None where no split is random."""
     problem, config = plan.problem, plan.config
-    if config.cv == OWN_SPLITS:
-        if all(split.train.max() < split.test.min() for split in plan.splits.values()):
-            return None
-    elif config.time:
+    if config.time or (config.cv == OWN_SPLITS and _go_forward(plan)):
         return None
     rows = problem.target.known[sample_rows(len(problem.target.known))]
     features = problem.features.take(rows)
@@ -65,6 +63,17 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     groups = None if problem.groups is None else problem.groups[rows]
     unused = range(used, len(names))
     return partial(probe, *table, groups=groups, settled=config.vouch, unused=unused)
+
+
+def _go_forward(plan: Plan) -> bool:
+    """Whether a column of dates shows it. Later rows need not be later dates."""
+    tables = (f for f in (plan.problem.features, plan.problem.dropped) if f is not None)
+    columns = (f.column(f.encoder.names.index(name)) for f in tables for name in f.encoder.dates)
+    return any(_is_in_order(dates, plan.splits.values()) for dates in columns)
+
+
+def _is_in_order(dates: np.ndarray, splits: Iterable[Split]) -> bool:
+    return all(np.nanmax(dates[s.train]) <= np.nanmin(dates[s.test]) for s in splits)
 
 
 def _dropped_marks(problem: Problem) -> Features | None:
@@ -110,7 +119,7 @@ def _held_out(finding: Finding, results: Results) -> bool:
         features = results.source.plan.problem.dropped or features
     values = features.column(features.encoder.names.index(finding.column))
     if finding.kind == "dates":
-        return all(np.nanmax(values[s.train]) <= np.nanmin(values[s.test]) for s in own)
+        return _is_in_order(values, own)
     return bool(np.mean([np.isin(values[s.test], values[s.train]).mean() for s in own]) < 0.2)
 
 
