@@ -79,8 +79,12 @@ def level_of(
     record: ReproducibilityRecord | None,
     checked: Level | None = None,
     history: Sequence[ReproducibilityRecord] | None = None,
+    failed: Sequence[ReproducibilityRecord] | None = None,
 ) -> Level | None:
-    """`checked` is what its checks gave, by default when they last ran. This runs no code."""
+    """`checked` is what its checks gave, by default when they last ran. This runs no code.
+
+    Whoever asks about many runs passes their `history`, and those in it that `failed`.
+    """
     if record is None or record.folder is None:
         return (
             replace(checked, remedy="Record the run with out=, and reproduce it.")
@@ -92,7 +96,7 @@ def level_of(
     if checked is None:
         checked = _last_checked(record)
     if checked is None:
-        checked = _failed_on_equal_predictions(record, history)
+        checked = _failed_on_equal_predictions(record, history if failed is None else failed)
     if checked is not None and checked.level == "L0":
         return checked
     reproductions = [
@@ -148,6 +152,10 @@ def why_outdated(
         return None
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return f"This is a result of older code: {', '.join(names[:3])}{more} changed after the run."
+
+
+def failed_checks(record: ReproducibilityRecord) -> bool:
+    return (found := _last_checked(record)) is not None and found.level == "L0"
 
 
 def _failed_on_equal_predictions(

@@ -14,7 +14,7 @@ from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT, output_root, read_evidence
 from fineness_lab.errors import InputError, require_choice, require_integer
 from fineness_lab.tables.named_rows import NamedRows
-from fineness_lab.trust.levels import level_of
+from fineness_lab.trust.levels import Level, failed_checks, level_of
 
 _COLUMNS = "run_id created_at kind name metric value se reproduced level data"
 
@@ -69,8 +69,9 @@ def runs(
     records, damaged = read_history(output_root(out))
     for message in damaged:
         warnings.warn(message, stacklevel=2)
+    failed = list(filter(failed_checks, records))
     rows = [
-        _row(record, records)
+        _row(record, level_of(record, history=records, failed=failed))
         for record in reversed(records)
         if kind in (None, record.kind)
         and (name or "").casefold() in record.name.casefold()
@@ -90,13 +91,12 @@ def runs(
     return table
 
 
-def _row(record: ReproducibilityRecord, history: list[ReproducibilityRecord]) -> tuple[Any, ...]:
+def _row(record: ReproducibilityRecord, level: Level | None) -> tuple[Any, ...]:
     numbers = [key for key, value in record.metrics.items() if isinstance(value, int | float)]
     metric = str(record.details.get("headline") or next(iter(numbers), ""))
     outcomes = [
         e.get("status") for e in read_evidence(record, "reproduction") if e.get("data_match")
     ]
-    level = level_of(record, history=history)
     return (
         *(record.run_id, record.created_at, record.kind, record.name, metric),
         record.metrics[metric] if metric in numbers else None,
