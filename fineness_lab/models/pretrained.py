@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from numbers import Real
 from pathlib import Path
 from types import CodeType
@@ -16,6 +17,8 @@ from fineness_lab.models.spec import Model, new_estimator
 # Fewer numbers than this are settings, not a table of what was learnt.
 _LOOKUP_SIZE = 20
 _LOOKUP_BYTES = 400
+# A longer set or mapping of labels was probably computed.
+_TYPED_BY_HAND = 60
 _CODE_AND_SETTINGS = (".py", ".ipynb", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".env", ".so")
 # These read through compiled code, which no watcher sees.
 _LOADERS = re.compile(
@@ -31,7 +34,7 @@ def made_beforehand(model: Model, files_read: Iterable[str] = ()) -> list[str]:
     loaders: list[str] = []
 
     def note(part: Any) -> None:
-        if isinstance(part, pd.Series | pd.DataFrame | dict | list | np.ndarray):
+        if isinstance(part, pd.Series | pd.DataFrame | dict | set | list | np.ndarray):
             if _is_lookup(part):
                 found[f"a table of {len(part):,} entries ({type(part).__name__})"] = None
         elif isinstance(part, CodeType):
@@ -70,7 +73,9 @@ def _is_lookup(table: Any) -> bool:
         return False
     if isinstance(table, pd.Series | pd.DataFrame):
         return not pd.DataFrame(table).select_dtypes(["number", "bool"]).empty
-    values = [*table.values()] if isinstance(table, dict) else table[:10_000]
+    values = [*table.values()] if isinstance(table, dict) else [*islice(table, 10_000)]
+    if isinstance(table, dict | set) and len(table) >= _TYPED_BY_HAND:
+        return all(isinstance(value, str | Real | np.bool_) for value in values)
     if not all(isinstance(value, Real) for value in values):
         return False
     numbers = np.nan_to_num(np.array(values, float))

@@ -235,3 +235,12 @@ def test_dates_that_only_the_whole_column_settles_are_read():
     days = pd.date_range("2020", periods=730).strftime("%d/%m/%Y")
     table = signal(730).assign(day=sorted(days))
     assert not fl.compare(table, models="weak", **QUICK).failures
+
+
+@pytest.mark.parametrize("kind", [set, lambda zips: dict.fromkeys(zips, "high")])
+def test_a_long_lookup_of_labels_is_asked_about(kind):
+    table = signal().assign(zip=np.arange(400) % 200)
+    risky = kind(table.zip[table.y == 1])
+    encode = FunctionTransformer(lambda x: x.assign(zip=x.zip.isin(list(risky))))
+    c = fl.compare(table, models={"m": make_pipeline(encode, LogisticRegression())}, **QUICK)
+    assert "beforehand" in [flag.kind for flag in c.flags]

@@ -17,7 +17,7 @@ from fineness_lab.metrics.metric import Metric
 MIN_SLICE_ROWS = 30
 MIN_LATENCY_MS = 10.0
 REPORTED = "REPORTED"
-_PLAIN_ERRORS = 6
+_PLAIN_ERRORS = 4.5
 
 
 @dataclass(frozen=True)
