@@ -1,6 +1,7 @@
 """A whole new kind of experiment, which gets the rest from the engine."""
 
 import os
+import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from fineness_lab.engine.data import load_data
 from fineness_lab.engine.execution import Resources, run_experiment
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
 from fineness_lab.engine.store import output_root
+from fineness_lab.usercode import user_modules
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,11 @@ def bootstrap(column="alcohol"):
     return spread, record, list(map(int, Path("calls.log").read_text().split()))
 
 
-def test_it_gets_workers_resuming_a_record_and_reproduction(project):
+def test_it_gets_workers_resuming_a_record_and_reproduction(project, monkeypatch):
+    # The cache key holds the state of every loaded user module, and other tests leave theirs.
+    for name in user_modules():
+        if not __name__.startswith(name):
+            monkeypatch.delitem(sys.modules, name)
     Path("power cut").touch()
     with pytest.raises(fl.LabError, match="died"):
         bootstrap()
