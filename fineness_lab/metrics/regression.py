@@ -61,7 +61,11 @@ def median_ae(scored: Scored) -> Estimate:
         return Estimate(medians.mean(), 0).unbounded("too few distinct errors lie near the median")
     share_low, share_high = share.bounds(1.96)
     slope = (low - high) / (share_high - share_low)
-    return share.apply(float(medians.mean()), slope).with_interval(interval)
+    median = share.apply(float(medians.mean()), slope)
+    if np.mean(errors == medians[:, None]) > max(0.01, 2 / len(scored.y)):
+        # A median of tied errors jumps by whole steps, which do not cancel between two models.
+        median = median.widened(error=(high - low) / 2)
+    return median.with_interval(interval)
 
 
 def _quantiles(ranked: Array, shares: Array, level: float) -> Array:

@@ -153,3 +153,20 @@ def test_a_slice_that_is_ranked_backwards_fails_though_its_accuracy_holds():
     p, site = 0.4 * rng.random(N) ** 2, np.arange(N) < 1000
     check = worst_slice(rng.random(N) < p, p, np.where(site, 0.4 - p, p), site)
     assert (check.verdict, "in auc" in check.note) == ("FAIL", True)
+
+
+def test_a_maximum_that_differs_by_chance_fails_no_slice():
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    for old, new in ((a, b), (b, a)):
+        assert worst_slice(y, y + old, y + new, metric="max_error").verdict != "FAIL"
+
+
+def test_a_step_in_the_median_of_tied_errors_is_no_verdict():
+    found = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        y = rng.poisson(20, 600) * 1.0
+        given = {name: y + rng.normal(0, 2.22, 600).round() for name in "ab"}
+        c = fl.compare_predictions(y, given, task="regression", out=None)
+        found.append(c.swap("a", "b", metric="median_ae").quality)
+    assert found.count("undecided") >= 18

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
 from fineness_lab.errors import require_choice, require_number
 from fineness_lab.estimates import Decision, Estimate, judge, overall
 from fineness_lab.estimates.digits import interval_text
@@ -140,11 +142,10 @@ def worst_slice(
             # Errors that never varied give no interval, and skewed ones a very long one.
             is_plain = not lost.value - limit <= _PLAIN_ERRORS * lost.se
             counts = could_pass or is_plain
-            if (
-                is_plain
-                and lost.value > limit
-                and places[entry.name][1].effective_n >= MIN_SLICE_ROWS
-            ):
+            rows, units = places[entry.name]
+            measured = lost.se > 0 and math.isfinite(decision.high - decision.low)
+            is_shown = is_plain and (measured or _share_worse(results, slices.pair, rows) > 0.9)
+            if is_shown and lost.value > limit and units.effective_n >= MIN_SLICE_ROWS:
                 decision = replace(decision, outcome=FAIL)
         if counts:
             found.append((decision, entry))
@@ -162,6 +163,13 @@ def worst_slice(
     where = f"{entry.name} ({entry.rows:,} rows), of {len(slices.entries)} slices, in {metric}."
     note = " ".join(filter(None, [where, _to_settle(decision, share), listed]))
     return SwapCheck(name, entry.estimate.value, limit, verdict, note, decision)
+
+
+def _share_worse(results: Results, pair: tuple[str, str], rows: np.ndarray) -> float:
+    old, new = (results.scored(model, results.completed(*pair)).take(rows) for model in pair)
+    if old.is_classification:
+        return float(np.mean(old.right & ~new.right))
+    return float(np.mean(np.abs(new.predicted - new.y) > np.abs(old.predicted - old.y)))
 
 
 def costs(old: Cost, new: Cost, limits: SwapLimits) -> list[SwapCheck]:
