@@ -244,3 +244,16 @@ def test_a_long_lookup_of_labels_is_asked_about(kind):
     encode = FunctionTransformer(lambda x: x.assign(zip=x.zip.isin(list(risky))))
     c = fl.compare(table, models={"m": make_pipeline(encode, LogisticRegression())}, **QUICK)
     assert "beforehand" in [flag.kind for flag in c.flags]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"no_price": lambda p: 0.8 * (1 - p.market_price)},
+        {"market_price": lambda p: 1 - p.market_price},
+    ],
+)
+def test_prices_that_give_money_away_pass_no_gate(mistake):
+    panel = fl.synthetic_panel(edge=0, markets=600).assign(**mistake)
+    b = fl.backtest(panel, stride=60, model="linear", jobs=1)
+    assert (b.gate().outcome, b.certify().level) == ("INCONCLUSIVE", "L1")

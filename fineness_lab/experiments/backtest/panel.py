@@ -115,6 +115,7 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
         "market": market,
         "date": date,
     }
+    questions |= _odd_prices(price, np.asarray(quotes["no_price"]), happened, market)
     order = np.argsort(date, kind="stable")
     encoded = Features.of(table[features], (), data.form)
     encoded.require_finite()
@@ -224,6 +225,23 @@ def _known_at(
             questions["splits"] = STAYED_OPEN
     known_at = np.where(assumed, last_quote + (lag or 0), np.where(settled, resolved, np.inf))
     return known_at, notes, questions
+
+
+def _odd_prices(price: Array, no_price: Array, happened: Array, market: Array) -> dict[str, str]:
+    """Prices that give money away are far more often the wrong column than a real offer."""
+    if (cheap := np.mean(price + no_price < 0.97)) > 0.2:
+        return {
+            "data": f"YES and NO together cost less than they pay in {cheap:.0%} of the rows. "
+            "Give the prices at which you can buy, not the bids."
+        }
+    settled = ~np.isnan(happened)
+    lean = np.bincount(market[settled], ((price - 0.5) * (happened - 0.5))[settled])
+    if lean.sum() < -4 * np.sqrt(lean @ lean):
+        return {
+            "data": "The dearer an outcome is, the less often it happens. "
+            "Check that market_price is the price of that outcome, and not of its opposite."
+        }
+    return {}
 
 
 def _later_ends(table: pd.DataFrame, dates: pd.Series, known_at: Array) -> dict[str, str]:
