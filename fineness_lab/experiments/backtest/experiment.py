@@ -24,8 +24,9 @@ from fineness_lab.experiments.backtest.config import (
 )
 from fineness_lab.experiments.backtest.forecasts import Forecasts
 from fineness_lab.experiments.backtest.panel import Panel, prepare_panel
+from fineness_lab.experiments.backtest.repeats import MARKETS, repeated_outcomes
 from fineness_lab.experiments.backtest.result import Backtest, load_backtest
-from fineness_lab.experiments.backtest.suspects import find_suspects
+from fineness_lab.experiments.backtest.suspects import SKILL, find_suspects, not_vouched, too_good
 from fineness_lab.experiments.backtest.walk import Step, Walk, build_forecaster, plan_steps
 from fineness_lab.models.features import Features
 from fineness_lab.models.pretrained import beforehand_text, made_beforehand
@@ -96,6 +97,17 @@ class BacktestExperiment(Walk):
         parts = [] if config.model in config.vouch else made_beforehand(model, read)
         encoded = any("features" in output.facts.get("encoded", ()) for output in outputs.values())
         stated = forecasts.table["predicted_prob"].to_numpy().tobytes()
+        suspects, questions = find_suspects(panel), dict(panel.open_questions)
+        if parts:
+            questions["predictions"] = beforehand_text(config.model, parts)
+        if not questions:  # any of those would explain what is looked for here
+            table = self.data.table
+            if MARKETS not in config.vouch and (question := repeated_outcomes(panel, table)):
+                questions["splits"] = question
+            elif not (suspects or SKILL in config.vouch) and (
+                question := too_good(forecasts, table)
+            ):
+                questions["data"] = question
         details = {
             "headline": "pnl_per_trade",
             "fits": sum(not output.reused for output in outputs.values()),
@@ -103,11 +115,8 @@ class BacktestExperiment(Walk):
             "dates": len(panel.days),
             "span": panel.days[[0, -1]],
             "assumptions": panel.notes + [_ENCODED] * encoded,
-            "suspects": find_suspects(
-                panel, [name for name in config.vouch if name != config.model]
-            ),
-            "open_questions": panel.open_questions
-            | ({"predictions": beforehand_text(config.model, parts)} if parts else {}),
+            "suspects": not_vouched(suspects, panel, config),
+            "open_questions": questions,
         }
         book = price_trades(forecasts, config, storage.doubts_in(details))
         return Assembly(book, book.metrics(), details, storage.run_files(book, model))

@@ -16,11 +16,11 @@ from fineness_lab.experiments.backtest.experiment import BacktestExperiment
 from fineness_lab.experiments.backtest.panel import prepare_panel
 from fineness_lab.experiments.backtest.result import Backtest
 from fineness_lab.experiments.backtest.rules import CostModel, TradePolicy
+from fineness_lab.experiments.backtest.suspects import not_vouched
 from fineness_lab.experiments.backtest.synthetic import synthetic_panel
 from fineness_lab.experiments.backtest.tuning import tuned
 from fineness_lab.experiments.backtest.walk import build_forecaster
 from fineness_lab.models.spec import checked_model
-from fineness_lab.tables import find_column
 
 SYNTHETIC = "synthetic"
 
@@ -92,7 +92,8 @@ def backtest(
         Features to leave out.
     vouch : list of str
         Features that give the outcome away and really are known in time; or the model's name, if
-        it holds a part that was trained on other markets.
+        it holds a part that was trained on other markets; ``"skill"``, if a skill that looks too
+        good is real; ``"markets"``, if markets that end alike really are separate.
     plugin : str
         A name for the market family, which the record keeps.
     study : str, optional
@@ -144,8 +145,7 @@ def backtest(
     resources = Resources(resolve_jobs(jobs), cluster)
     data = _load(panel, read_options)
     prepared = prepare_panel(data, config)
-    for name in set(config.vouch) - {config.model}:
-        find_column(prepared.features.encoder.names, name, "feature")
+    not_vouched((), prepared, config)  # refuses a wrong name before any fit
     if root := None if out is None else output_root(out):
         require_writable(root)
     if trials:

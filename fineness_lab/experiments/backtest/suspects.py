@@ -1,26 +1,33 @@
-"""Find features that give the outcome away."""
+"""Find features that give the outcome away, and forecasts that are too good to be true."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
+from fineness_lab.estimates import Estimate
+from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.experiments.backtest.forecasts import Forecasts
 from fineness_lab.experiments.backtest.panel import Panel
+from fineness_lab.experiments.backtest.repeats import MARKETS
 from fineness_lab.tables import find_column
 from fineness_lab.trust import giveaways
 
 # With fewer winners or losers than this, an honest feature can separate them by chance.
 MIN_MARKETS = 15
 _MAX_LABELS = 4
+SKILL = "skill"
+# For quotes at least so far from the forecast, the most that a share can be believed to earn.
+_BELIEVABLE = {0.05: 0.12, 0.3: 0.2}
 
 
-def find_suspects(panel: Panel, vouched: Sequence[str] = ()) -> tuple[str, ...]:
+def find_suspects(panel: Panel) -> tuple[str, ...]:
     """Features that tell winners from losers all but perfectly on held-out markets.
 
     Each common outcome is also looked at alone: a market's result copied to both its YES and its
     NO row says nothing about the two together.
     """
     features, names = panel.features, panel.features.encoder.names
-    trusted = {find_column(names, name, "feature") for name in vouched}
     settled, won = ~np.isnan(panel.happened), (panel.happened == 1).astype(np.intp)
     labels, market = panel.quotes["outcome_label"], panel.quotes["market"].to_numpy()
     common = labels[settled].value_counts().index[:_MAX_LABELS]
@@ -33,4 +40,36 @@ def find_suspects(panel: Panel, vouched: Sequence[str] = ()) -> tuple[str, ...]:
                 features.values, names, features.categorical, won, 2, np.flatnonzero(chosen), market
             )
             found |= {s.columns[0] for s in scored if s.score >= giveaways.GIVES_AWAY}
-    return tuple(name for name in names if name in found - trusted)
+    return tuple(name for name in names if name in found)
+
+
+def not_vouched(suspects: Sequence[str], panel: Panel, config: BacktestConfig) -> tuple[str, ...]:
+    """A name in `vouch` that is no feature, nor anything else to vouch for, is refused."""
+    named = set(config.vouch) - {config.model, SKILL, MARKETS}
+    trusted = {find_column(panel.features.encoder.names, name, "feature") for name in named}
+    return tuple(name for name in suspects if name not in trusted)
+
+
+def too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
+    """The question to ask, if backing the forecast clearly earns more than real forecasters do.
+
+    A simulated panel states its `true_probability`, and only what is earned beyond that counts.
+    """
+    arrays = forecasts.arrays
+    gap, fair = arrays["predicted_prob"] - arrays["market_prob"], arrays["market_prob"]
+    if "true_probability" in table and table["true_probability"].dtype.kind == "f":
+        fair = table["true_probability"].to_numpy(float, na_value=np.nan)[arrays["row"]]
+    gain = np.sign(gap) * (arrays["happened"] - fair)
+    for least, most in _BELIEVABLE.items():
+        chosen = np.flatnonzero((np.abs(gap) >= least) & ~np.isnan(gain))
+        if not len(chosen) or gain[chosen].mean() <= most:
+            continue
+        units = forecasts.units(chosen).replace(times=None)
+        earned = Estimate.mean_over(gain[chosen], units)
+        if units.effective_n >= MIN_MARKETS and earned.ci()[0] > most:
+            return (
+                f"Where the forecast is {least:g} or more from the price, a share earns {earned}, "
+                "which is more than real forecasters do. Remove whatever was not known "
+                f"at the time of the quote, or give vouch={SKILL!r} if everything was."
+            )
+    return None

@@ -15,7 +15,7 @@ from fineness_lab.experiments.backtest.controls import Controls
 from fineness_lab.experiments.backtest.panel import Panel, prepare_panel
 from fineness_lab.experiments.backtest.recount import recount
 from fineness_lab.experiments.backtest.storage import details_of
-from fineness_lab.experiments.backtest.suspects import find_suspects
+from fineness_lab.experiments.backtest.suspects import find_suspects, not_vouched
 from fineness_lab.experiments.backtest.walk import Forecaster, Step, plan_steps
 from fineness_lab.models.features import Features
 from fineness_lab.trust.checks import Checked, RunChecks, require
@@ -83,9 +83,7 @@ def _add_giveaways(checks: RunChecks, book: Book, panel: Callable[[], Panel]) ->
         "data",
         "no feature gives the outcome away",
         examine,
-        lambda: find_suspects(
-            panel(), [name for name in book.config.vouch if name != book.config.model]
-        ),
+        lambda: not_vouched(find_suspects(panel()), panel(), book.config),
         {"copy the outcome into a feature": copied},
         "Drop it with drop=, or vouch= for it if it really is known in time.",
     )

@@ -1,0 +1,79 @@
+"""Find one outcome that is quoted under several market ids, and so trains its own forecast."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.estimates.units import Array
+from fineness_lab.experiments.backtest.panel import Panel
+
+MARKETS = "markets"
+_MAX_ROWS, _MAX_POOL, _DATES, _ROWS_A_DATE = 30_000, 4000, 40, 50
+_ENOUGH = 20
+# An id without its date, without its last part, and without its first.
+_ENDINGS = (
+    r"(19|20)\d\d([-/._]\d\d[-/._]\d\d|\d{4})([T _]\d\d(:?\d\d){1,2})?(?!\d)",
+    r"[\W_][^\W_]*$",
+    r"^[^\W_]*[\W_]",
+)
+
+
+def repeated_outcomes(panel: Panel, table: pd.DataFrame) -> str | None:
+    """The question to ask, if markets end just as earlier ones like them did."""
+    rows = np.flatnonzero(~np.isnan(panel.happened))[-_MAX_ROWS:]
+    alike = next((name for name, key in _keys(panel, table, rows) if _same(panel, rows, key)), None)
+    if alike is None and not _echoed(panel, rows):
+        return None
+    return (
+        f"Markets with {alike or 'nearly the same features'} end alike on different dates, so the "
+        "model may have been trained on the outcomes that it predicts. Give all quotes of one "
+        f"outcome one market_id and its true resolved_date, or vouch={MARKETS!r} if each really "
+        "resolved before the next was quoted."
+    )
+
+
+def _keys(panel: Panel, table: pd.DataFrame, rows: Array) -> Iterator[tuple[str, pd.Series]]:
+    ids = panel.quotes["market_id"].take(rows).astype(str).astype(object)
+    for ending in _ENDINGS:
+        yield "ids that differ in one part", ids.str.replace(ending, "", regex=True)
+    for name, column in table.take(panel.quotes["row"].to_numpy()[rows]).items():
+        yield f"the same {name!r}", column.astype(str) if column.dtype == object else column
+
+
+def _same(panel: Panel, rows: Array, key: pd.Series) -> bool:
+    """Whether rows that share a key all but never end differently, though their prices allow it."""
+    codes, labels = pd.factorize(key)[0], pd.factorize(panel.quotes["outcome_label"].take(rows))[0]
+    groups = np.where(codes < 0, -1, codes * (labels.max(initial=0) + 1) + labels)
+    order = np.argsort(groups, kind="stable")
+    groups, first, second = groups[order], rows[order[:-1]], rows[order[1:]]
+    trained = panel.known_at[first] < panel.days[panel.date[second]]
+    pairs = (groups[1:] == groups[:-1]) & (groups[1:] >= 0) & trained
+    first, second = first[pairs], second[pairs]
+    price = panel.quotes["market_price"].to_numpy()
+    expected = np.sum(price[first] + price[second] - 2 * price[first] * price[second])
+    seen = np.sum(panel.happened[first] != panel.happened[second])
+    # Two or three groups that end alike are a feature that gives the outcome away.
+    many = len(np.unique(groups[1:][pairs])) >= _ENOUGH / 2
+    return bool(many and expected >= _ENOUGH and seen < expected / 10)
+
+
+def _echoed(panel: Panel, rows: Array) -> bool:
+    """Whether a row's nearest neighbour among recent rows foretells it far better than an old one.
+
+    What a feature really says of the outcome, it says in both.
+    """
+    from scipy.spatial.distance import cdist
+
+    ranks = pd.DataFrame(panel.features.values[rows]).rank(pct=True).fillna(0.5).to_numpy()
+    date, happened, misses = panel.date[rows], panel.happened[rows], np.zeros(2)
+    later = np.unique(date[len(rows) // 2 :])
+    for today in later[:: len(later) // _DATES + 1]:
+        ours = np.flatnonzero(date == today)[:_ROWS_A_DATE]
+        known = np.flatnonzero(panel.known_at[rows] < panel.days[today])
+        if size := min(len(known) // 4, _MAX_POOL):
+            for side, pool in enumerate((known[-size:][::-1], known[:size])):
+                nearest = pool[cdist(ranks[ours], ranks[pool], "cityblock").argmin(axis=1)]
+                misses[side] += np.sum(happened[nearest] != happened[ours])
+    recent, old = misses
+    return bool(old >= 2 * _ENOUGH and recent < old / 2)
