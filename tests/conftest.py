@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from fineness_lab import opened
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
@@ -10,6 +12,12 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the real data sets are not beside this checkout")
     return SHARED_DATA
+
+
+@pytest.fixture(autouse=True)
+def a_program_of_its_own():
+    """A run depends on the files that its program has read, and each test is one program."""
+    opened.forget()
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from fineness_lab.engine.inputs import Watcher, file_version
 from fineness_lab.engine.objects import is_user_defined
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.seeds import seeded
-from fineness_lab.engine.sources import sources_now, sources_of
+from fineness_lab.engine.sources import inputs_of, sources_now, sources_of
 from fineness_lab.engine.store import commit, require_writable
 from fineness_lab.engine.workers import run_tasks
 
@@ -64,6 +64,7 @@ def run_experiment(
     if runs_code and not data.form.is_plain:
         files[FORM_FILE] = pickle.dumps(data.form if keep_data else data.form.without_values())
     sources = sources_of(imported if experiment.module_state else {}, read, root)
+    sources += inputs_of(root, data.path) if experiment.module_state else []
     details = {"sources": sources, "data_version": data_version}
     record = record_of(experiment, assembly, kept.result(), details)
     return assembly.result, commit(root, record, files, assembly.notebooks)

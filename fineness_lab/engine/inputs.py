@@ -44,14 +44,17 @@ class Watcher:
             _watchers.remove(self)
 
     def inputs(self) -> dict[str, list[str]]:
-        opened = (path for path in self.read - self.written if not path.startswith(_SYSTEM))
-        files = {path for path in opened if is_user_file(path) and not path.endswith(".pyc")}
+        files = set(filter(is_users_input, self.read - self.written))
         files |= {str(path) for path in source_files()}
         # A file that was sought and not found counts too: it may be there next time.
         return {
             "files": sorted(filterfalse(os.path.isdir, files)),
             "variables": sorted(self.variables),
         }
+
+
+def is_users_input(path: str) -> bool:
+    return is_user_file(path) and not path.startswith(_SYSTEM) and not path.endswith(".pyc")
 
 
 def reads_unwatched(names: Iterable[str]) -> bool:
@@ -108,7 +111,7 @@ def inputs_digest(inputs: Mapping[str, list[str]]) -> str:
 
 @cache
 def _install_hooks() -> None:
-    """Only ever in a worker, as an audit hook cannot be removed."""
+    """Only ever in a worker, since this changes the type of `os.environ` for good."""
 
     def opened(event: str, arguments: tuple[Any, ...]) -> None:
         if _watchers and event == "open" and type(arguments[0]) is not int:

@@ -6,14 +6,25 @@ from typing import Any
 
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.history import read_history
-from fineness_lab.engine.inputs import file_version, source_files
+from fineness_lab.engine.inputs import file_version, is_users_input, source_files
 from fineness_lab.engine.places import places, whereabouts
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import read_evidence
+from fineness_lab.opened import files_read
 
 
 def sources_now() -> dict[str, str | None]:
     return {str(path): file_version(path) for path in source_files()}
+
+
+def inputs_of(root: Path, data: Path | None) -> list[dict[str, Any]]:
+    """The other files that the program has read. The run's `data` has a check of its own."""
+    paths = map(Path, filter(is_users_input, files_read()))
+    return [
+        whereabouts(path, root) | {"version": file_version(path), "role": "input"}
+        for path in paths
+        if path != data and path.is_file() and not path.is_relative_to(root)
+    ]
 
 
 def sources_of(
@@ -50,6 +61,8 @@ def changed_sources(
     """
     now = source_versions(record)
     changed = [source for source in _sources(record) if now[source["source"]] != source["version"]]
+    # Raw data is often left behind, or was a download, so an input that is gone says nothing.
+    changed = [source for source in changed if now[source["source"]] or source["role"] != "input"]
     # With none of the files here, the results have travelled without their project.
     if not changed or not any(now.values()):
         return []
@@ -75,9 +88,8 @@ def changed_sources(
         ]
         return _predicted(record) <= set().union(*map(_predicted, later))
 
-    return [
-        source["source"] for source in changed if not is_cleared(source["source"], source["role"])
-    ]
+    names = (s["source"] for s in changed if not is_cleared(s["source"], s["role"]))
+    return list(dict.fromkeys(names))
 
 
 def _predicted(record: ReproducibilityRecord) -> set[str]:

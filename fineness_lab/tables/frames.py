@@ -1,6 +1,7 @@
 """A table in memory, in the lab's one form, and the way back to the form in which it came."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -84,6 +85,17 @@ def tidy(data: Any) -> tuple[pd.DataFrame, Form]:
 
 def tidy_frame(data: Any) -> pd.DataFrame:
     return tidy(data)[0]
+
+
+def index_levels(index: pd.Index | None, taken: Collection[str]) -> dict[str, pd.Index]:
+    """The levels that may say something of the rows, by name. One without is called "index"."""
+    found = {}
+    for position in range(0 if index is None else index.nlevels):
+        level = index.get_level_values(position)  # type: ignore[union-attr]
+        name = "index" if level.name is None else str(level.name)
+        if name not in taken and (level.name is not None or level.dtype.kind not in "iu"):
+            found[name] = level.to_timestamp() if isinstance(level, pd.PeriodIndex) else level
+    return found
 
 
 def as_column(values: Any, what: str) -> pd.Series:

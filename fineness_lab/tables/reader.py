@@ -11,6 +11,7 @@ from typing import Any, Literal, Never
 import pandas as pd
 
 from fineness_lab.errors import InputError, suggestion
+from fineness_lab.opened import note_read
 from fineness_lab.tables import formats
 from fineness_lab.tables.arff import arff_columns, is_arff
 from fineness_lab.tables.cells import Columns
@@ -100,7 +101,9 @@ def read_table(
     1 2024-04-03     NaN
     """
     arguments = dict(locals())
-    return read_with_report(**arguments.pop("unknown"), **arguments).table
+    table = read_with_report(**arguments.pop("unknown"), **arguments).table
+    note_read(path)
+    return table
 
 
 def read_with_report(path: str | os.PathLike[str], **options: Any) -> Reading:

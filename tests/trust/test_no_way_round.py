@@ -257,3 +257,76 @@ def test_prices_that_give_money_away_pass_no_gate(mistake):
     panel = fl.synthetic_panel(edge=0, markets=600).assign(**mistake)
     b = fl.backtest(panel, stride=60, model="linear", jobs=1)
     assert (b.gate().outcome, b.certify().level) == ("INCONCLUSIVE", "L1")
+
+
+@pytest.mark.parametrize("reader", ["pd.read_csv", "fl.read_table"])
+def test_settings_and_raw_data_that_a_script_reads_are_watched(reader):
+    signal().to_csv("raw.csv", index=False)
+    Path("settings.json").write_text('{"drop": "c"}')
+    Path("run.py").write_text(f"""
+import json, time, pandas as pd, fineness_lab as fl
+table = {reader}("raw.csv").drop(columns=json.load(open("settings.json"))["drop"])
+fl.compare(table, "y", "linear", cv="2x1", jobs=1)
+open("log.txt", "a").write(str(time.time()))
+""")
+    subprocess.run([sys.executable, "run.py"], check=True)
+    assert main(["trust", "latest"]) == 0
+    for file in map(Path, ["settings.json", "raw.csv"]):
+        before = file.read_text()
+        file.write_text(before.replace("c", "a", 1))
+        assert main(["trust", "latest"]) == 3
+        file.write_text(before)
+    Path("raw.csv").unlink()
+    assert main(["trust", "latest"]) == 0
+
+
+def test_a_run_with_failed_fits_is_not_promoted():
+    models = {"old": "linear", "new": LogisticRegression(C=-1)}
+    c = fl.compare(signal(), models=models, **QUICK)
+    assert c.certify().level == "L1" and "fits of new failed" in c.trust.reason
+    assert main(["trust", "latest"]) != 0
+
+
+def test_groups_in_the_index_are_probed_and_can_be_named():
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.arange(40).repeat(10))
+    table = pd.DataFrame(rng.normal(size=(40, 4))[patient], columns=[*"abcy"])
+    table = (table + rng.normal(size=table.shape) / 5).set_axis(pd.Index(patient, name="patient"))
+    assert "group='patient'" in fl.compare(table, models="weak", **QUICK).certify().remedy
+    assert fl.compare(table, models="weak", group="patient", **QUICK).certify().level == "L2"
+    assert fl.compare(table, models="weak", vouch="patient", **QUICK).certify().level == "L2"
+
+
+def test_dates_in_the_index_of_a_shuffled_table_are_probed():
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=(600, 4)).cumsum(axis=0)
+    table = pd.DataFrame(walks, pd.date_range("2020", periods=600), [*"abcy"])
+    table = table.sample(frac=1, random_state=0)
+    assert "time='index'" in fl.compare(table, models="weak", **QUICK).certify().remedy
+    assert fl.compare(table, models="weak", time="index", **QUICK).certify().level == "L2"
+
+
+@pytest.mark.parametrize("prior", [0, 5])
+def test_a_target_encoding_of_the_whole_table_is_asked_about(prior):
+    table = signal(1000)
+    rng = np.random.default_rng(1)
+    amount = table.y + rng.normal(size=1000)
+    shops = amount.groupby(rng.integers(300, size=1000))
+    table["shop"] = (shops.transform("sum") + prior / 2) / (shops.transform("size") + prior)
+    c = fl.compare(table.assign(y=amount), models=["dummy", "linear"], **QUICK)
+    assert c.certify().level == "L1" and not c.swap("dummy", "linear")
+    assert ("prepared", ("shop",)) in [(flag.kind, flag.columns) for flag in c.flags]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_rows_that_were_interpolated_before_the_split_are_asked_about(whole):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(600, 5)) * 30, np.arange(600) % 10 == 0
+    parents = rng.integers(60, size=480)
+    near = np.argsort(((x[y, None] - x[y]) ** 2).sum(axis=2))[parents, rng.integers(1, 6, 480)]
+    made = x[y][parents] + rng.random((480, 1)) * (x[y][near] - x[y][parents])
+    table = pd.DataFrame(np.vstack([x, made]), columns=[*"abcde"])
+    table = table.assign(y=np.append(y, [True] * 480))
+    table = table.astype(int) if whole else table.sample(frac=1, random_state=0)
+    c = fl.compare(table, models="linear", **QUICK)
+    assert "prepared" in [flag.kind for flag in c.flags] and c.certify().level == "L1"

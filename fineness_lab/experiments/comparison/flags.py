@@ -17,6 +17,8 @@ from fineness_lab.models.features import Features
 from fineness_lab.models.pretrained import beforehand_text
 from fineness_lab.tables import ambiguous_dates
 from fineness_lab.trust.giveaways import GIVES_AWAY, Suspect, find_suspects, sample_rows
+from fineness_lab.trust.prepared import ends_in_added_rows, is_interpolated, is_target_encoded
+from fineness_lab.trust.structure import sample_rows as pooled_rows
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,9 @@ class Flag:
     Attributes
     ----------
     kind : str
-        structure, order, leak and beforehand hold back every verdict. The others are suspect, id,
-        date, copies, labels, encoded, search, weights, metric, seed, baseline and failure.
+        structure, order, prepared, leak and beforehand hold back every verdict. The others are
+        suspect, id, date, copies, labels, encoded, search, weights, metric, seed, baseline and
+        failure.
     text : str
         The same in words.
     columns : tuple of str
@@ -78,7 +81,7 @@ def blocking(results: Results, *models: str) -> list[Flag]:
     return [
         flag
         for flag in flags_of(results)
-        if flag.kind in ("structure", "order", "leak")
+        if flag.kind in ("structure", "order", "prepared", "leak")
         or (flag.kind == "beforehand" and flag.columns[0] in models)
     ]
 
@@ -107,8 +110,34 @@ def _doubts(results: Results) -> list[Flag]:
         elif suspect.notable and sum(flag.kind == "suspect" for flag in flags) < 3:
             flags.append(Flag("suspect", f"{suspect}. Is it known in time?", suspect.columns))
     if results.features is not None and results.config.models:
-        flags += _design_flags(results)
+        flags += [*_prepared_flags(results, results.features), *_design_flags(results)]
     return flags
+
+
+def _prepared_flags(results: Results, features: Features) -> Iterator[Flag]:
+    target, vouch = results.test_sets.target, results.config.vouch
+    rows, y = target.known, target.y[target.known]
+    head = features.take(rows[:: max(1, len(rows) // 3000)]).values
+    # An encoding repeats few values, and they are not whole numbers.
+    repeats = (np.diff(np.sort(head, axis=0), axis=0) == 0).mean(axis=0) > 0.02
+    outcomes = [y == each for each in range(1, min(target.n_classes, 6))] or [y]
+    for position in np.flatnonzero(repeats & (head % 1 > 0).any(axis=0)):
+        name, x = features.encoder.names[position], features.column(int(position))[rows]
+        if name not in vouch and any(is_target_encoded(x, outcome) for outcome in outcomes):
+            text = (
+                f"{name!r} holds means of the target in these very rows. Was it encoded before the "
+                f"split? If so, encode it inside the model, and if not, say vouch={name!r}."
+            )
+            yield Flag("prepared", text, (name,))
+    if target.classes and "rows" not in vouch:
+        pool = rows[pooled_rows(len(rows), min(40_000, 2_000_000 // head.shape[1]))]
+        if ends_in_added_rows(y) or is_interpolated(features.take(pool).values, target.y[pool]):
+            text = (
+                "Many rows of one class seem to be made from its other rows. Were they oversampled "
+                "before the split, as by SMOTE? If so, do that inside the model, and if not, say "
+                'vouch="rows".'
+            )
+            yield Flag("prepared", text)
 
 
 def _is_telling_id(results: Results, suspect: Suspect) -> bool:
@@ -130,7 +159,7 @@ def _is_telling_id(results: Results, suspect: Suspect) -> bool:
 
 def _model_flags(results: Results) -> list[Flag]:
     flags = [flag for model in results.models for flag in _handling_flags(results, model)]
-    if useless := [m for m in results.models if m != "dummy" and _loses_to_a_constant(results, m)]:
+    if useless := [m for m in results.models if _loses_to_a_constant(results, m)]:
         constant = "the commonest class" if results.classes else "the mean"
         text = f"Always predicting {constant} would score better than {', '.join(useless)}."
         flags.append(Flag("baseline", text))
@@ -188,6 +217,9 @@ def _handling_flags(results: Results, model: str) -> Iterator[Flag]:
 def _loses_to_a_constant(results: Results, model: str) -> bool:
     if results.without_arrays is not None:
         return False
+    fits = results.successes(model).values()
+    if not any(np.ptp(np.asarray(fit.predicted), axis=0).any() for fit in fits):
+        return False  # it is the constant
     if not results.classes:
         return results.metric(model, "r2").value < 0
     scored = results.scored(model)

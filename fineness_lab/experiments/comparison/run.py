@@ -27,7 +27,7 @@ from fineness_lab.metrics.builtin import MetricLike
 from fineness_lab.models.estimators import estimator_type
 from fineness_lab.models.spec import Model, new_estimator, resolve_models, sklearn_settings
 from fineness_lab.tables import BUILTIN, find_column
-from fineness_lab.tables.frames import as_column, tidy
+from fineness_lab.tables.frames import as_column, index_levels, tidy
 
 
 def compare(
@@ -188,7 +188,9 @@ def compare(
         seeds=_checked_seeds(seeds),
         drop=columns_named(table, drop, "column to drop"),
         categorical=columns_named(table, categorical, "categorical column") + typed,
-        vouch=columns_named(table, vouch, "column to vouch for", also=[*specs, "rows"]),
+        vouch=columns_named(
+            table, vouch, "column to vouch for", also=[*specs, "rows", *_index_levels(data)]
+        ),
         preprocess=preprocess,
         copies=copies,
         sklearn=sklearn_settings(*specs.values()),
@@ -255,6 +257,8 @@ def _with_roles(
     data: Any, read_options: Mapping[str, Any] | None, **roles: Any
 ) -> tuple[RunData, dict[str, Any]]:
     """The table, and the column of each role. One that was given as values joins the table."""
+    levels = _index_levels(data)
+    roles = {role: levels.get(v, v) if isinstance(v, str) else v for role, v in roles.items()}
     arrays = {
         role: v for role, v in roles.items() if v is not None and not pd.api.types.is_scalar(v)
     }
@@ -287,6 +291,10 @@ def _with_roles(
         r: None if v is None else find_column(table.columns, v, f"{r} column")
         for r, v in roles.items()
     }
+
+
+def _index_levels(data: Any) -> dict[str, pd.Index]:
+    return index_levels(data.index, [*map(str, data)]) if isinstance(data, pd.DataFrame) else {}
 
 
 def _task_of(models: Mapping[str, Model], target: pd.Series) -> str | None:

@@ -1,10 +1,11 @@
 """Put a comparison's table to the probe for hidden groups and order, and word what it finds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from fineness_lab.errors import LabError
 from fineness_lab.estimates.digits import with_error
@@ -16,6 +17,7 @@ from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.models.features import Features
+from fineness_lab.tables.frames import index_levels, tidy_frame
 from fineness_lab.trust.structure import Finding, Probe, names_groups, planted, probe, sample_rows
 
 _OVERSAMPLED = " Neither mends rows that were oversampled, as by SMOTE: do that inside the model."
@@ -52,9 +54,9 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     features = problem.features.take(rows)
     values, names, dated = features.values, features.encoder.names, features.encoder.dates
     categorical, used = features.categorical, len(names)
-    if not plant and (marks := _dropped_marks(problem)) is not None:
+    for marks in () if plant else _marks(plan):
+        categorical = [*categorical, *(len(names) + j for j in marks.categorical)]
         values = np.column_stack([values, marks.take(rows).values])
-        categorical = [*categorical, *(used + j for j in marks.categorical)]
         names, dated = names + marks.encoder.names, dated + marks.encoder.dates
     dates = [position for position, name in enumerate(names) if name in dated]
     table = (values, names, categorical, dates, problem.target.y[rows], problem.target.n_classes)
@@ -67,7 +69,8 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
 
 def _go_forward(plan: Plan) -> bool:
     """Whether a column of dates shows it. Later rows need not be later dates."""
-    tables = (f for f in (plan.problem.features, plan.problem.dropped) if f is not None)
+    problem = plan.problem
+    tables = (f for f in (problem.features, problem.dropped, _index(problem)) if f is not None)
     columns = (f.column(f.encoder.names.index(name)) for f in tables for name in f.encoder.dates)
     return any(_is_in_order(dates, plan.splits.values()) for dates in columns)
 
@@ -76,16 +79,37 @@ def _is_in_order(dates: np.ndarray, splits: Iterable[Split]) -> bool:
     return all(np.nanmax(dates[s.train]) <= np.nanmin(dates[s.test]) for s in splits)
 
 
-def _dropped_marks(problem: Problem) -> Features | None:
-    """Dropping a date or a patient's id leaves its structure in the rows."""
-    if (dropped := problem.dropped) is None:
+def _marks(plan: Plan) -> Iterator[Features]:
+    """A date or a patient's id leaves its structure in the rows, dropped or in the index."""
+    if (dropped := plan.problem.dropped) is not None:
+        yield dropped.only(
+            [
+                name
+                for j, name in enumerate(dropped.encoder.names)
+                if name in dropped.encoder.dates or (names_groups(name) and not is_id(dropped, j))
+            ]
+        )
+    if (index := _index(plan.problem)) is not None:
+        yield index.only(
+            [
+                name
+                for j, name in enumerate(index.encoder.names)
+                if name in index.encoder.dates
+                or not (is_id(index, j) or _are_apart(index.column(j), plan.splits.values()))
+            ]
+        )
+
+
+def _index(problem: Problem) -> Features | None:
+    if problem.features.table is None:
         return None
-    names = [
-        name
-        for position, name in enumerate(dropped.encoder.names)
-        if name in dropped.encoder.dates or (names_groups(name) and not is_id(dropped, position))
-    ]
-    return dropped.only(names) if names else None
+    taken = [*problem.features.encoder.names, *(problem.dropped or problem.features).encoder.names]
+    levels = index_levels(problem.features.table.index, taken)
+    return Features.of(tidy_frame(pd.DataFrame(levels))) if levels else None
+
+
+def _are_apart(values: np.ndarray, splits: Iterable[Split]) -> bool:
+    return bool(np.mean([np.isin(values[s.test], values[s.train]).mean() for s in splits]) < 0.2)
 
 
 def probed(results: Results) -> Probe | None:
@@ -117,10 +141,10 @@ def _held_out(finding: Finding, results: Results) -> bool:
         return all(np.count_nonzero(np.diff(np.sort(s.test)) > 1) < len(s.test) / 50 for s in own)
     if finding.column not in features.encoder.names:
         features = results.source.plan.problem.dropped or features
+    if finding.column not in features.encoder.names:
+        return False  # a level of the index, which is probed only where the splits mix it
     values = features.column(features.encoder.names.index(finding.column))
-    if finding.kind == "dates":
-        return _is_in_order(values, own)
-    return bool(np.mean([np.isin(values[s.test], values[s.train]).mean() for s in own]) < 0.2)
+    return _is_in_order(values, own) if finding.kind == "dates" else _are_apart(values, own)
 
 
 def _question(finding: Finding) -> Question:

@@ -143,9 +143,12 @@ def _add_controls(checks: RunChecks, results: Results, plan: Plan) -> None:
         if flag.kind == "beforehand":
             reason, _, remedy = flag.text.partition("made before the split. ")
             checks.cap_at_l1("predictions", f"{reason}made before the split.", remedy)
-        elif flag.kind == "order":
+        elif flag.kind in ("order", "prepared"):
             reason, _, remedy = flag.text.rpartition("? ")
             checks.cap_at_l1("data", f"{reason}?", remedy)
+        elif flag.kind == "failure":
+            remedy = "Mend that model or leave it out, and run again."
+            checks.cap_at_l1("predictions", f"{flag.text.rstrip('.')}.", remedy)
 
 
 def _add_splits(checks: RunChecks, results: Results, plan: Plan) -> None:
