@@ -94,22 +94,35 @@ def compute(
     force: bool = False,
 ) -> dict[Any, Output]:
     """Each task's output, by its id. Each is cached as it ends, so a killed run resumes."""
-    tasks = _completed(experiment, experiment.tasks())
-    stored = {} if cache is None or force else {task.id: cache.get(task) for task in tasks}
-    outputs = {task_id: output for task_id, output in stored.items() if output is not None}
+    outputs: dict[Any, Output] = {}
+    unchanged: dict[str | None, bool] = {}
 
     def run(pending: list[Task]) -> None:
         for task, output in _run(experiment, pending, resources):
             outputs[task.id] = cache.put(task, output) if cache and not output.failure else output
 
-    # No key can hold all that the user's code depends on. So one of its stored outputs is made
-    # anew, and the others stand only if that one comes out the same.
-    samples = {task.code: task for task in tasks if task.code and task.id in outputs}
-    before = {code: outputs.pop(task.id) for code, task in samples.items()}
-    run([task for task in tasks if task.id not in outputs])
-    changed = {code for code, task in samples.items() if not _same(before[code], outputs[task.id])}
-    run([task for task in tasks if task.code in changed and outputs[task.id].reused])
-    return {task.id: outputs[task.id] for task in tasks}
+    tasks, order = _completed(experiment, experiment.tasks()), []
+    while tasks:
+        for task in tasks if not force else ():
+            if cache and unchanged.get(task.code, True) and (stored := cache.get(task)):
+                outputs[task.id] = stored
+        # No key can hold all that the user's code depends on. So one of its stored outputs is made
+        # anew, and the others stand only if that one comes out the same.
+        samples = {t.code: t for t in tasks if t.id in outputs and t.code not in (None, *unchanged)}
+        before = {code: outputs.pop(task.id) for code, task in samples.items()}
+        run([task for task in tasks if task.id not in outputs])
+        unchanged |= {code: _same(before[code], outputs[task.id]) for code, task in samples.items()}
+        run(
+            [
+                task
+                for task in tasks
+                if outputs[task.id].reused and not unchanged.get(task.code, True)
+            ]
+        )
+        order += [task.id for task in tasks]
+        outputs = {task_id: outputs[task_id] for task_id in order}
+        tasks = _completed(experiment, experiment.next_tasks(outputs))
+    return outputs
 
 
 def _completed(experiment: Experiment[Any, Any], tasks: Sequence[Task]) -> list[Task]:

@@ -119,6 +119,10 @@ class Experiment(ABC, Generic[C, R]):
     def tasks(self) -> Sequence[Task]:
         """In the order in which they should start."""
 
+    def next_tasks(self, outputs: Mapping[Any, Output]) -> Sequence[Task]:
+        """Another round of tasks, chosen once all so far have ended. None ends the run."""
+        return ()
+
     @abstractmethod
     def worker(self) -> Callable[[Any], Output]:
         """The function from a task's id to its output. It travels once to each worker."""
