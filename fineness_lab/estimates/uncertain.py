@@ -1,16 +1,14 @@
-"""The arithmetic and the intervals of an Estimate."""
+"""The error of an Estimate, and the intervals that follow from it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
-from functools import partial
-from numbers import Real
-from typing import Any, Self
+from collections.abc import Iterable
+from os import urandom
+from typing import Self
 
 import numpy as np
 
-from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import intervals
 from fineness_lab.estimates.digits import interval_text, with_error
@@ -19,22 +17,14 @@ from fineness_lab.estimates.terms import (
     Influence,
     Opaque,
     Term,
-    added,
     pooled_df,
-    scaled,
     sizes_of,
     total_size,
 )
-from fineness_lab.estimates.units import DRAWS
-
-# Takes two values, and gives the result with its slope in each.
-Rule = Callable[[float, float], tuple[float, float, float]]
 
 
-class Uncertain(Plottable):
-    """A value whose error is a sum of independent terms. `Estimate` adds the ways to make one."""
-
-    __array_ufunc__ = None  # so that `np.float64(2) * e` comes to __rmul__
+class Uncertain:
+    """A value whose error is a sum of independent terms: the base of `Estimate`."""
 
     value: float
     se: float
@@ -234,166 +224,26 @@ class Uncertain(Plottable):
         """
         return self._with(Opaque.new(1.0, "unknown")._replace(why=why or "no reason was given"))
 
-    def apply(self, value: float, slope: float, estimand: str = "") -> Self:
-        """A smooth function of this estimate, by the delta method.
+    def twin(self) -> Self:
+        """As if from another model that gave the same answers.
 
-        Parameters
-        ----------
-        value, slope : float
-            The function and its derivative at this estimate's value. Where the slope is 0 the
-            method says nothing, so there is no interval.
-        estimand : str, optional
-            The name of the result.
+        Returns
+        -------
+        Estimate
+            In a difference with this one, what was seen cancels, and what was unseen does not.
+        """
+        terms = (t._replace(token=urandom(12)) if isinstance(t, Opaque) else t for t in self._terms)
+        return self._changed(_terms=tuple(terms))
+
+    def unpaired(self) -> Self:
+        """The same value and error, taken as independent of every other estimate.
 
         Returns
         -------
         Estimate
         """
-        made = self._of(value, scaled(self._terms, slope), self.n, estimand, self.method)
-        return made.unbounded("the function is flat here") if self._terms and not slope else made
-
-    def log(self) -> Self:
-        """The natural logarithm.
-
-        Returns
-        -------
-        Estimate
-            Its interval is the logarithm of this one's.
-        """
-        return self._through(np.log, np.reciprocal, 0.0, "the logarithm")
-
-    def exp(self) -> Self:
-        """e to this power.
-
-        Returns
-        -------
-        Estimate
-            Its interval is the image of this one's, so it stays positive.
-        """
-        return self._through(np.exp, np.exp, -math.inf, "the exponential")
-
-    def __pow__(self, power: float) -> Self:
-        if not isinstance(power, Real):
-            return NotImplemented
-        if power == 0:
-            return self._of(1.0, [], self.n, "", "exact")
-        function, floor = partial(pow, exp=power), -math.inf if power % 1 == 0 else 0.0
-        return self._through(function, lambda x: power * x ** (power - 1), floor, f"power {power}")
-
-    def _through(
-        self, function: Callable[[Any], Any], slope: Callable[[Any], Any], floor: float, name: str
-    ) -> Self:
-        """A function that is defined from `floor` up, and monotone on each side of zero."""
-        points = np.maximum(self.value + self.se * np.array([0.0, -2.0, 2.0]), floor)
-        with np.errstate(all="ignore"):
-            images, tangent = function(points), float(slope(points[0]))
-            rises = images[1:] - images[0]
-        if math.isnan(self.value):
-            return self
-        if not np.isfinite(images[0]) or (self.value < floor and self.ci()[1] <= floor):
-            raise InputError(f"{self!r} has no finite value under {name}.")
-        if not self._terms:
-            return self._of(images[0], [], self.n, "", self.method)
-        made = self._of(images[0], self._terms, self.n, "", self.method)
-        if self.se:
-            # Near a vertical tangent the slope overstates the error, and near a flat one it hides
-            # it. The images of ±2 standard errors correct both.
-            tangent = math.copysign(min(abs(tangent), np.abs(rises).max() / 2 / self.se), tangent)
-            bend = float(np.abs(rises - tangent * (points[1:] - points[0])).min()) / 2
-            unknown = [t for t in self._terms if isinstance(t, Opaque) and t.why and not tangent]
-            terms = [*scaled(self._terms, tangent), *unknown]
-            made = self._of(images[0], terms, self.n, "", self.method)
-            made = made.widened(slack=max(bend - made.se, 0.0))
-        image = partial(intervals.image, self.bounds, function, floor)
-        return made.with_interval(image)._changed(_discrete=self._discrete)
-
-    @classmethod
-    def _operand(cls, other: object) -> Uncertain | None:
-        if not isinstance(other, Real):
-            return other if isinstance(other, Uncertain) else None
-        if not math.isfinite(other):
-            raise InputError(f"An Estimate's value must be a finite number; got {other!r}.")
-        return cls._of(float(other), [], None, "", "exact").within(float(other), float(other))
-
-    def _combine(self, other: object, rule: Rule, linear: bool = True) -> Self:
-        a, b = self, self._operand(other)
-        if b is None:
-            return NotImplemented
-        value, slope_a, slope_b = rule(a.value, b.value)
-        terms, paired = added(scaled(a._terms, slope_a), scaled(b._terms, slope_b))
-        sides = [(x, slope) for x, slope in ((a, slope_a), (b, slope_b)) if x._terms and slope]
-        shaped = any(x._parts or x._interval for x, _ in sides)
-        if a._terms and b._terms:
-            measured = [term for term in terms if isinstance(term, Influence)]
-            how = "paired by position" if any(t.units.by_position for t in measured) else "paired"
-            methods = dict.fromkeys(term.method for term in measured)
-            method = "; ".join([how if paired else "unpaired", *methods])
-            n = min((n for n in (a.n, b.n) if n), default=None)
-            result = self._of(value, terms, n, "", method)._changed(paired=paired)
-            # Metrics on the same rows have room of their own for what a difference may hide.
-            shaped = shaped and not (paired and any(t.units.source != DRAWS for t in measured))
-        else:
-            varying, slope = (a, slope_a) if a._terms else (b, slope_b)
-            result = self._of(value, terms, varying.n, "", varying.method)
-            if varying._interval is not None and slope:
-                offset = value - slope * varying.value
-                mapped = partial(intervals.mapped, varying._interval, slope, offset)
-                result = result.with_interval(mapped)._changed(_discrete=varying._discrete)
-            result, linear = result._changed(paired=varying.paired), True
-        if shaped and result._interval is None:
-            parts = (
-                (slope * inner, part)
-                for x, slope in sides
-                for inner, part in (x._parts if x._parts and not x._interval else [(1.0, x)])
-            )
-            result = result._changed(_parts=tuple(parts))
-        if not linear:
-            return result
-        ends = [sorted(slope * end for end in x._range) for x, slope in sides]
-        offset = value - sum(slope * x.value for x, slope in sides)
-        return result.within(*(offset + sum(pair[i] for pair in ends) for i in (0, 1)))
-
-    def __add__(self, other: Uncertain | float) -> Self:
-        return self._combine(other, lambda a, b: (a + b, 1, 1))
-
-    def __sub__(self, other: Uncertain | float) -> Self:
-        return self._combine(other, lambda a, b: (a - b, 1, -1))
-
-    def __rsub__(self, other: float) -> Self:
-        return self._combine(other, lambda a, b: (b - a, -1, 1))
-
-    def __mul__(self, other: Uncertain | float) -> Self:
-        product = self._combine(other, lambda a, b: (a * b, b, a), linear=False)
-        if not (isinstance(other, Uncertain) and self._terms and other._terms):
-            return product
-        if doubted := [x.method for x in (self, other) if x.df <= 0 < product.df]:
-            return product.unbounded(doubted[0])
-        # Near zero, the product of the two errors is all the error that there is.
-        slack = max(2 * self.se * other.se - product.se, 0.0)
-        return product.widened(slack=slack)._changed(_parts=product._parts)
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __truediv__(self, other: Uncertain | float) -> Self:
-        if isinstance(other, Uncertain) and other._terms and not self._terms:
-            return self.value / other  # type: ignore[return-value]
-        ratio = self._combine(other, lambda a, b: (a / b, 1 / b, -(a / b) / b), linear=False)
-        if not isinstance(other, Uncertain):
-            return ratio
-        if ratio._parts and other._terms:  # The divisor's interval goes through 1 / x.
-            ratio = ratio._changed(_parts=(self * other**-1)._parts)
-        return ratio._over(other)
-
-    def __rtruediv__(self, other: float) -> Self:
-        return (other * self**-1)._over(self)
-
-    def _over(self, divisor: Uncertain) -> Self:
-        if divisor.se and self.se and divisor.ci()[0] <= 0 <= divisor.ci()[1]:
-            return self.unbounded("the divisor may be zero")
-        return self
-
-    def __neg__(self) -> Self:
-        return self * -1
+        terms = (t.unpaired() if isinstance(t, Influence) else t for t in self.twin()._terms)
+        return self._changed(_terms=tuple(terms), paired=False)
 
     def __float__(self) -> float:
         return self.value

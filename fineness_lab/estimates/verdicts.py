@@ -14,6 +14,7 @@ import numpy as np
 from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates import intervals
+from fineness_lab.estimates.arithmetic import Arithmetic
 from fineness_lab.estimates.digits import interval_text, rounded
 from fineness_lab.estimates.intervals import Bounds, normal_quantile, t_quantile
 from fineness_lab.estimates.observers import notify
@@ -23,7 +24,7 @@ from fineness_lab.estimates.uncertain import Uncertain
 PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "PASS", "FAIL", "INCONCLUSIVE", "NOT APPLICABLE"
 _EPS = 8 * math.ulp(1.0)
 # Always Estimate, which cannot be named here: it makes verdicts, so it imports this module.
-E = TypeVar("E", bound=Uncertain)
+E = TypeVar("E", bound=Arithmetic)
 
 
 @dataclass(frozen=True, repr=False)

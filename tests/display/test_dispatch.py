@@ -7,7 +7,6 @@ from IPython.core.formatters import HTMLFormatter
 
 import fineness_lab as fl
 from fineness_lab.displayable import Displayable, Plottable, card_of, plot_of, show
-from fineness_lab.estimates.uncertain import Uncertain
 from fineness_lab.experiments.comparison.thresholds import Tabulated
 
 
@@ -24,7 +23,7 @@ def result_types():
 
 
 def test_each_type_of_result_has_its_views_in_the_module_of_its_area():
-    for cls in set(result_types()) - {Tabulated, Uncertain}:  # only their subclasses are made
+    for cls in set(result_types()) - {Tabulated}:  # only its subclasses are made
         for view in (card_of, plot_of) if issubclass(cls, Plottable) else (card_of,):
             show(id, cls.__new__(cls))
             home = view.dispatch(cls).__module__.split(".")
