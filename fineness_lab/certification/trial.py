@@ -13,7 +13,7 @@ from fineness_lab.certification.calling import TimedOut, within
 from fineness_lab.certification.detectable import DetectableError, detectable_by
 from fineness_lab.certification.independence.shared_code import IndependenceReport
 from fineness_lab.errors import GuardError, require_number
-from fineness_lab.estimates import Decision, Verdict
+from fineness_lab.estimates import Decision, Estimate, Verdict
 from fineness_lab.estimates.observers import observed_by
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, standard_errors
 
@@ -57,7 +57,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Trial:
-    """`outcome` is PASS, FAIL, INCONCLUSIVE, CRASHED or TIMED OUT."""
+    """`outcome` is PASS, FAIL, INCONCLUSIVE, CRASHED or TIMED OUT.
+
+    `refused` says that the verdict had no interval, as for draws that have become constant.
+    """
 
     outcome: str
     verdict: Verdict | Decision | bool | None = None
@@ -65,15 +68,18 @@ class Trial:
     findings: tuple[Finding, ...] = ()
     independence: tuple[IndependenceReport, ...] = ()
     seconds: float = field(default=0.0, compare=False)
+    refused: bool = False
 
     @property
     def status(self) -> str:
         """What this run means if the code was broken on purpose."""
-        return _UNDER_MUTATION.get(self.outcome, self.outcome)
+        return KILLED if self.refused else _UNDER_MUTATION.get(self.outcome, self.outcome)
 
     @property
     def detail(self) -> str:
         verdict = self.verdict
+        if self.refused and (judged := _judged(verdict)):
+            return f"no interval: {judged.method}"
         if isinstance(verdict, Decision):
             return f"{verdict.estimate}, wanted {verdict.limit_text}"
         if isinstance(verdict, Verdict):
@@ -116,7 +122,13 @@ def run_trial(call: Callable[[int], Any], seed: int, limit: float | None = None)
     except BaseException as crash:
         outcome, error = CRASHED, error_text(crash)
     seconds = time.perf_counter() - began
-    return Trial(outcome, verdict, error, tuple(findings), tuple(independence), seconds)
+    judged = _judged(verdict)
+    refused = outcome == INCONCLUSIVE and judged is not None and judged.df <= 0
+    return Trial(outcome, verdict, error, tuple(findings), tuple(independence), seconds, refused)
+
+
+def _judged(verdict: Verdict | Decision | bool | None) -> Estimate | None:
+    return getattr(verdict, "difference", getattr(verdict, "estimate", None))
 
 
 def time_limit(clean: Trial, timeout: float | None, spare: float) -> float:

@@ -60,6 +60,11 @@ def verdict_sentence(v: Verdict) -> str:
         return f"They differ by {gap}{size}: more than the band allows.{why}"
     if not v.detectable:
         return "They are equal to within rounding."
+    if v._undrawn:
+        return (
+            f"They differ by {gap} in every draw. An event that was not drawn could still part "
+            f"their means: by {v.detectable:.2g}, if it is as large as any that was."
+        )
     return (
         f"They differ by {gap}, which is inside the band. "
         f"A true difference below {v.detectable:.2g} could have gone unseen."

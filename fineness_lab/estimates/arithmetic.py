@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fineness_lab.errors import InputError
+from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates import intervals
 from fineness_lab.estimates.terms import (
     Influence,
@@ -68,7 +68,17 @@ class Arithmetic(Uncertain):
         """
         return self._through(np.exp, np.exp, -math.inf, "the exponential")
 
-    def __pow__(self, power: float) -> Self:
+    def __abs__(self) -> Self:
+        return self._through(np.abs, partial(math.copysign, 1.0), -math.inf, "the absolute value")
+
+    def __rpow__(self, base: float) -> Self:
+        if not require_number("the base of a power", base) > 0:
+            raise InputError(f"The base of a power must be positive; got {base!r}.")
+        return (self * math.log(base)).exp()
+
+    def __pow__(self, power: Arithmetic | float) -> Self:
+        if isinstance(power, Arithmetic):
+            return (self.log() * power).exp() if power._terms else self**power.value
         if not isinstance(power, Real):
             return NotImplemented
         if power == 0:
@@ -190,3 +200,14 @@ class Arithmetic(Uncertain):
 
     def __neg__(self) -> Self:
         return self * -1
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __lt__(self, other: object) -> bool:
+        raise TypeError(
+            "Estimates have no order, since their errors may overlap. Ask "
+            "fl.judge(a - b, at_most=0), or compare their .value."
+        )
+
+    __le__ = __gt__ = __ge__ = __lt__

@@ -10,6 +10,7 @@ import numpy as np
 from fineness_lab.estimates.units import Array
 
 MAX_R_HAT = 1.05
+TOGETHER = "the chains move together, as if they shared a seed, or each row were a draw"
 
 
 def r_hat(draws: Array) -> float:
@@ -42,6 +43,14 @@ def correlation_time(draws: Array) -> tuple[float, int]:
     pairs = np.minimum.accumulate(correlation.reshape(-1, 2).sum(axis=1))
     pairs = pairs[pairs > 0]
     return max(2 * float(pairs.sum()) - 1, 1 / math.log10(halves.size)), max(2 * len(pairs), 1)
+
+
+def move_together(draws: Array, time: float) -> bool:
+    """Whether each chain follows the one before it, beyond chance at this correlation time."""
+    apart = draws - draws.mean()
+    shared = float(np.vdot(apart[1:], apart[:-1]))
+    size = max(apart[1:].size, 1)
+    return shared / size > float(apart.var()) * max(5 * math.sqrt(max(time, 1) / size), 0.03)
 
 
 def _split(draws: Array) -> Array:

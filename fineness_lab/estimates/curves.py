@@ -30,10 +30,11 @@ class Estimates(Plottable):
 
     Parameters
     ----------
-    points : list of Estimate
+    points : list or dict of Estimate
         Estimates of any kind. Those that share their draws stay correlated.
     at : array-like, optional
-        Where each point lies, as a number or a label. By default a Series' index, or 0, 1, 2, ...
+        Where each point lies, as a number or a label. By default a Series' index or a dict's
+        keys, or else 0, 1, 2, ...
     estimand : str, optional
         What is estimated.
 
@@ -55,6 +56,8 @@ class Estimates(Plottable):
     def __init__(
         self, points: Iterable[Estimate], at: ArrayLike | None = None, estimand: str = ""
     ) -> None:
+        if isinstance(points, Mapping):
+            points, at = points.values(), list(points) if at is None else at
         self._points, self.estimand = tuple(points), estimand
         if not self._points or not all(isinstance(point, Estimate) for point in self._points):
             raise InputError("Give one or more Estimates. For draws, use Estimates.from_samples.")
@@ -101,6 +104,9 @@ class Estimates(Plottable):
         columns: Any = np.ascontiguousarray(values.T)
         if hasattr(draws, "iloc"):
             frame: Any = draws
+            places: Any = [] if at is None else at
+            if set(places) == set(frame.columns) != set(range(len(places))):
+                frame = frame[list(places)]  # The same labels, perhaps in another order.
             columns, at = [x for _, x in frame.items()], frame.columns if at is None else at
         points = (Estimate.from_samples(x, groups, serial, weights=weights) for x in columns)
         return cls(points, at, estimand)
@@ -169,7 +175,7 @@ class Estimates(Plottable):
         Verdict
             That of the point which decides. Its `points` holds the verdict of each.
         """
-        others = self._matched(reference(self.at) if callable(reference) else reference)
+        others = self._matched(self._values_of(reference) if callable(reference) else reference)
         pairs = [
             (a, as_estimate(b), verdicts.precision_of(b)) for a, b in zip(self, others, strict=True)
         ]
@@ -181,6 +187,12 @@ class Estimates(Plottable):
         return notify(
             CurveVerdict(**vars(points[worst]), points=tuple(points), at=self.at, worst=worst)
         )
+
+    def _values_of(self, function: Callable[[Any], Any]) -> Any:
+        try:
+            return function(self.at)
+        except (TypeError, ValueError):  # It takes one place at a time, as math.exp does.
+            return [function(place) for place in self.at.tolist()]
 
     def _matched(self, other: Any) -> list[Any]:
         """`other` at each point."""
@@ -231,6 +243,18 @@ class Estimates(Plottable):
     def __truediv__(self, other: object) -> Estimates:
         return self._each(operator.truediv, other)
 
+    def __rtruediv__(self, other: object) -> Estimates:
+        return self._each(lambda ours, theirs: theirs / ours, other)
+
+    def __pow__(self, other: object) -> Estimates:
+        return self._each(operator.pow, other)
+
+    def __neg__(self) -> Estimates:
+        return self * -1
+
+    def __abs__(self) -> Estimates:
+        return Estimates(map(abs, self), self.at)
+
     __radd__, __rmul__ = __add__, __mul__
 
     def __len__(self) -> int:
@@ -240,9 +264,16 @@ class Estimates(Plottable):
         return iter(self._points)
 
     def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, slice):
-            return Estimates(self._points[place], self.at[place], self.estimand)
-        return self._points[place]
+        try:
+            chosen = np.arange(len(self))[place]
+        except IndexError:
+            raise IndexError(
+                f"Points are numbered 0 to {len(self) - 1}; got {place!r}. "
+                "To choose by place, write curve[curve.at == place]."
+            ) from None
+        if not chosen.ndim:
+            return self._points[chosen]
+        return Estimates([self._points[i] for i in chosen], self.at[chosen], self.estimand)
 
     def __repr__(self) -> str:
         ends = (f"{self[i]} at {label_of(self.at[i])}" for i in dict.fromkeys((0, len(self) - 1)))

@@ -11,7 +11,7 @@ from fineness_lab.errors import InputError, MissingErrorBar
 from fineness_lab.estimates.halves import attempt
 from fineness_lab.estimates.tails import is_too_heavy, tail_index
 from fineness_lab.estimates.terms import Influence
-from fineness_lab.estimates.units import DRAWS, Array, Units
+from fineness_lab.estimates.units import DRAWS, Array, Units, dates_out_of_order
 
 _GLANCE = 64
 
@@ -118,15 +118,18 @@ def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | N
         raise InputError(f"serial must be True, False or None; got {serial!r}.")
     ids, n = index_of(given), len(columns[0])
     source: Any = DRAWS
+    times = None if serial is False else dates_out_of_order(ids)
     if any(map(is_sorted, columns)):
-        serial = serial or False
+        serial = serial or (False if times is None else None)
         # A Series that kept its labels through the sort still says which draw is which.
         if ids is None or np.array_equal(ids, np.arange(n)):
             source = urandom(12)
     if groups is None:
-        return Units(n, source, ids=ids, serial=serial)
+        return Units(n, source, ids=ids, times=times, serial=serial)
     labels = _group_labels(lined_up(groups, given, "groups"), n)
-    return Units(n, source, ids=ids, groups=labels, serial=serial or False)
+    return Units(
+        n, source, ids=ids, groups=labels, times=times if serial else None, serial=serial or False
+    )
 
 
 def aligned_arrays(arrays: Sequence[Any]) -> list[Any]:

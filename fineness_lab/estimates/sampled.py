@@ -178,7 +178,8 @@ class Sampled(Measured):
         Returns
         -------
         Estimate
-            With `r_hat` and `effective_n`. Above an R-hat of 1.05 it has no interval.
+            With `r_hat` and `effective_n`. It has no interval above an R-hat of 1.05, or if the
+            chains are not independent of each other.
 
         Examples
         --------
@@ -195,11 +196,14 @@ class Sampled(Measured):
         raw.require_finite(values)
         units = Units(values.size, serial=True, chains=len(values))
         estimate, r_hat = cls._mean_of(values.ravel(), units, estimand), chains.r_hat(values)
-        worth = values.size / chains.correlation_time(values.astype(float, copy=False))[0]
+        time = chains.correlation_time(values := values.astype(float, copy=False))[0]
+        worth = values.size / time
         if r_hat > chains.MAX_R_HAT:
             estimate = estimate.unbounded(f"the chains have not mixed: R-hat is {r_hat:.3g}")
         elif raw.is_constant(values.ravel()):
             estimate, worth = estimate.unbounded("the chains never moved"), 1.0
+        elif chains.move_together(values, time):
+            estimate = estimate.unbounded(chains.TOGETHER)
         return estimate._changed(r_hat=r_hat, effective_n=worth)
 
     @classmethod

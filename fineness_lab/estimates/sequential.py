@@ -151,9 +151,9 @@ def run_until(
             if precise or (limited and last.outcome != INCONCLUSIVE) or len(values) == max_draws:
                 break
             size = min(math.ceil(_GROWTH * len(values)), max_draws - len(values))
-            values = np.concatenate(
-                [values, _batch(draw(rng, size), size, names, values.shape[1:])]
-            )
+            batch = _batch(draw(rng, size), size, names, values.shape[1:])
+            _require_new(batch, values)
+            values = np.concatenate([values, batch])
     last = last if limited else replace(last, outcome=PASS if precise else INCONCLUSIVE)
     points = curve if values.ndim == 2 else None
     asked = {**vars(last), "half_width": half_width}
@@ -162,6 +162,14 @@ def run_until(
 
 def _reach(decision: Decision[Estimate]) -> float:
     return max(decision.high - decision.estimate.value, decision.estimate.value - decision.low)
+
+
+def _require_new(batch: Array, values: Array) -> None:
+    """A function with a seed of its own gives the same draws again, which look like precision."""
+    start = batch[:_FIRST_BATCH]
+    changes = (start[1:] != start[:-1]).reshape(len(start) - 1, batch[0].size).any(axis=1)
+    if np.count_nonzero(changes) > 20 and np.array_equal(start, values[: len(start)]):
+        raise InputError("draw gave the same draws again. Take them from its `rng` argument.")
 
 
 def _batch(drawn: Any, size: int, names: Any, points: tuple[int, ...] | None = None) -> Array:

@@ -143,7 +143,8 @@ class Influence:
 
     def plus(self, other: Influence) -> Influence | None:
         """The paired sum, or None if the two share no units."""
-        a, b = self, other
+        # The sum keeps the order of `a`, which must be the one in which the draws are serial.
+        a, b = (other, self) if other.serial and not self.serial and self.samples else (self, other)
         repeats = {side.values.size // side.units.n for side in (a, b)}
         if len(repeats - {1}) > 1:
             return None
@@ -166,6 +167,8 @@ class Influence:
         if not a.units.n == b.units.n == units.n:
             max_df = min(max_df, pooled_df([(a.se, a.df), (b.se, b.df)]))
         joint = Influence(values, units, scale, max_df, a.fixed)
+        if positions is not None:
+            units.by_position = False
         if units.by_position and units.groups is None and joint.se < math.hypot(a.se, b.se):
             # Two samples in the order of some third column look alike without sharing a draw.
             pair = [units.totals(side.per_unit) for side in (a, b) if positions is None]

@@ -248,6 +248,9 @@ class Uncertain:
     def __float__(self) -> float:
         return self.value
 
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
     def __format__(self, spec: str) -> str:
         if math.isnan(self.value):
             return "n/a"

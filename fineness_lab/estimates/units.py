@@ -28,6 +28,19 @@ def runs_of(order: Array) -> Array:
     return order * min(BLOCKS, length) // length
 
 
+def dates_out_of_order(ids: Any) -> Array | None:
+    """Dates in an index, where they repeat or are shuffled, say which draws are neighbours."""
+    if ids is None or ids.dtype.kind not in "MO":
+        return None
+    import pandas as pd
+
+    if (index := pd.Index(ids)).inferred_type not in ("datetime64", "period", "date"):
+        return None
+    if index.is_unique and (index.is_monotonic_increasing or index.is_monotonic_decreasing):
+        return None
+    return index.factorize(sort=True, use_na_sentinel=False)[0]
+
+
 class Units:
     """Estimates pair when their units have the same `source`: by `ids`, or else by position.
 
@@ -175,6 +188,8 @@ def align(a: Units, b: Units) -> tuple[Units, Array | None] | None:
     times = _joined(a.times, b.times, positions, fresh, n)
     ids = a.ids if n == a.n else np.concatenate([_ids(a), _ids(b)[fresh]])
     serial = True if a.serial or b.serial else None if None in (a.serial, b.serial) else False
+    if a.source == DRAWS and times is None and serial is not False and not (a.blocked or b.blocked):
+        times = dates_out_of_order(ids)
     folds = (
         a.folds if a.folds is None or b.folds is None else np.hstack([a.folds, b.folds[:, fresh]])
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from fineness_lab.estimates.chains import correlation_time
 from fineness_lab.estimates.intervals import t_quantile, tail
-from fineness_lab.estimates.units import Array, Units, codes_of
+from fineness_lab.estimates.units import DRAWS, Array, Units, codes_of
 
 MIN_SERIAL_DRAWS = 12
 
@@ -95,7 +95,11 @@ def _one_pass(influence: Array, units: Units) -> Spread:
         spread = independent(influence)
     if units.dated:
         # Each allows for one kind of dependence and misses the other, so the wider one decides.
-        return _wider(spread, _over_dates(influence, units))
+        by_date = _wider(spread, _over_dates(influence, units))
+        if units.source != DRAWS or units.blocked or units.middle_dates.max() + 1 == units.n:
+            return by_date
+        # Draws whose dates repeat are several series, and may be serial in their own order too.
+        return _wider(by_date, _one_pass(influence, units.replace(times=None)))
     series = units.totals(influence) if units.blocked == "runs" else influence
     if not (units.serial or (units.serial is None and looks_serial(series, spread.variance))):
         return spread

@@ -22,6 +22,7 @@ from fineness_lab.estimates.terms import SAME_DRAWS, Influence, fixed_error
 from fineness_lab.estimates.uncertain import Uncertain
 
 PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "PASS", "FAIL", "INCONCLUSIVE", "NOT APPLICABLE"
+_DRAW_BY_DRAW = "paired draw by draw"
 _EPS = 8 * math.ulp(1.0)
 # Always Estimate, which cannot be named here: it makes verdicts, so it imports this module.
 E = TypeVar("E", bound=Arithmetic)
@@ -99,7 +100,17 @@ class Verdict(Plottable, Generic[E]):
     @property
     def detectable(self) -> float:
         """The smallest true difference that this comparison finds four times in five."""
-        return detectable_error(self.difference, self._tol, 0.8)
+        return detectable_error(self.difference, self._tol, 0.8) + self._undrawn
+
+    @property
+    def _undrawn(self) -> float:
+        """What equal draws can hide: an event as large as any seen, missed one time in five."""
+        if self.difference.method != _DRAW_BY_DRAW:
+            return 0.0
+        terms = (t for x in (self.a, self.b) for t in x._terms if isinstance(t, Influence))
+        seen = (abs(t.scale) * float(np.ptp(t.values)) for t in terms)
+        sizes = (size / (self.difference.n or 1) for size in _sample_sizes(self.difference))
+        return math.log(5) * max(*seen, *sizes)
 
     @property
     def _tol(self) -> str | float:
@@ -302,18 +313,24 @@ def standard_errors(tol: str | float) -> float | None:
 def agreement(
     a: E, b: E, tol: str | float, precision: float, simultaneous: float = 1, anytime: bool = False
 ) -> Verdict[E]:
-    difference, k = _draw_by_draw(a - b), standard_errors(tol)
+    difference, k = a - b, standard_errors(tol)
+    sizes = (_EPS * size for size in _sample_sizes(difference))
+    rounding = max([precision * abs(a.value), precision * abs(b.value), *sizes])
+    # A number that the draws of a difference never reach may be the mean of a rare event.
+    if (a.df and b.df) or abs(difference.value) <= rounding:
+        difference = _draw_by_draw(difference)
     if k is not None:
         k = intervals.shared_quantile(k, simultaneous)
         if anytime and difference.se:
             k = intervals.anytime_quantile(k, difference.n)
     band = (-float(tol), float(tol)) if k is None else band_of(difference, k)
-    sizes = (x for t in difference._terms if isinstance(t, Influence) for x in t.samples.values())
-    rounding = max(
-        [precision * abs(a.value), precision * abs(b.value), *(_EPS * abs(x) for x in sizes)]
-    )
     inside = band[0] - rounding <= difference.value <= band[1] + rounding
     return Verdict(inside and not _in_doubt(difference, k), a, b, difference, tol, band, k)
+
+
+def _sample_sizes(estimate: Uncertain) -> list[float]:
+    terms = (term for term in estimate._terms if isinstance(term, Influence))
+    return [abs(size) for term in terms for size in term.samples.values()]
 
 
 def _draw_by_draw(difference: E) -> E:
@@ -324,7 +341,7 @@ def _draw_by_draw(difference: E) -> E:
         return difference
     for term in measured:
         term.doubt = ""
-    exact = difference._of(difference.value, measured, difference.n, "", "paired draw by draw")
+    exact = difference._of(difference.value, measured, difference.n, "", _DRAW_BY_DRAW)
     return exact._changed(paired=True)
 
 

@@ -316,3 +316,22 @@ def test_a_module_that_is_loaded_again_leaves_no_old_name(module, write):
         write("own.py", source.format(*names))
         importlib.reload(own)
         assert [(r.name, *(m.name for m in r.mutations)) for r in fl.run_all()] == [names]
+
+
+@pytest.mark.parametrize(
+    "ask", [lambda e: e.agrees_with(0.5, "4se"), lambda e: e.equivalent_to(0.5, 0.1)]
+)
+def test_a_mutation_that_makes_the_draws_constant_is_killed(ask):
+    settings = SimpleNamespace(scale=1.0)
+
+    @fl.check
+    def uniform(rng):
+        return ask(fl.Estimate.from_samples(settings.scale * rng.random(1000)))
+
+    @fl.mutation(uniform)
+    def constant(patch):
+        patch.replace(settings, "scale", 0.0)
+
+    (result,) = fl.run_check(uniform).mutations
+    assert result.status == "KILLED"
+    assert "every draw is the same" in result.trial.detail

@@ -143,3 +143,60 @@ def test_displays_say_what_is_so(rng):
     (ax,) = unmixed.plot().axes
     assert ax.get_title("left").startswith("No interval: the chains have not mixed")
     assert "residual=-0.001 " in repr(Estimate(1, 100).agrees_with(1.001, tol=0.01))
+
+
+def test_equal_draws_do_not_rule_out_an_event_that_was_not_drawn(rng):
+    x = rng.exponential(size=1000)
+    knocked_out, lost = mean(np.where(x < 10, x, 0)), 11 * math.exp(-10)
+    assert lost < knocked_out.agrees_with(mean(x)).detectable < 0.05
+    assert (mean(x) - knocked_out).agrees_with(lost).outcome == "INCONCLUSIVE"
+
+
+def test_dates_give_the_order_of_a_series(rng):
+    dates = pd.date_range("2020", periods=3000, tz="UTC")
+    x, y = (pd.Series(waits(rng, 3000), dates) for _ in range(2))
+    for moved in (x.sample(frac=1, random_state=0), x.sort_values()):
+        assert mean(moved).se == pytest.approx(mean(x).se)
+        assert (mean(moved[:2500]) - mean(y)).se > 3 * (x - y).sem()
+    daily = pd.Series(rng.normal(size=3000), dates)
+    assert mean(pd.concat([daily] * 9)).se == pytest.approx(daily.sem(), rel=0.1)
+
+
+def test_a_sum_keeps_the_order_in_which_draws_are_serial(rng):
+    x, y = pd.Series(waits(rng, 3000)), pd.Series(rng.normal(size=3000))
+    difference = mean(y.sample(frac=1, random_state=0)) - mean(x)
+    assert difference.se == pytest.approx(mean(y - x, serial=True).se)
+    assert "by position" not in difference.method
+
+
+def test_chains_must_be_independent_of_each_other(rng):
+    steps = rng.normal(size=(32, 501))
+    walkers = steps[:, 1:] + steps[:, :-1]
+    assert Estimate.from_chains(walkers).ci() != NONE
+    for wrong in (walkers.T, walkers[[0, 0, 0, 0]]):
+        assert "move together" in Estimate.from_chains(wrong).method
+
+
+def test_run_until_refuses_the_same_draws_again():
+    with pytest.raises(fl.InputError, match="same draws"):
+        fl.run_until(lambda _, n: np.random.default_rng(0).random(n) < 0.5, half_width=0.01)
+
+
+def test_python_functions_of_an_estimate():
+    a = Estimate(-0.1, 0.1)
+    low, high = a.ci()
+    assert abs(a).ci() == pytest.approx((0, -low))
+    assert (2**a).ci() == pytest.approx((2**low, 2**high))
+    assert (round(a, 1), round(a)) == (-0.1, 0)
+    with pytest.raises(TypeError, match="judge"):
+        max(a, a)
+    with pytest.raises(fl.InputError, match="positive"):
+        (-2) ** a
+
+
+def test_a_curve_takes_masks_labels_and_functions_of_one_place(rng):
+    draws = pd.DataFrame({k: rng.normal(math.exp(k), 1, 500) for k in (3, 1, 2)})
+    curve = Estimates.from_samples(draws, at=[1, 2, 3])
+    assert curve.agrees_with(math.exp, "4se")
+    assert (1 / -(curve[curve.at > 1] ** 2)).agrees_with(lambda k: -np.exp(-2 * k), "4se")
+    assert Estimates({"b": curve[1], "a": curve[0]}).at.tolist() == ["b", "a"]
