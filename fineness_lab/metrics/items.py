@@ -1,0 +1,98 @@
+"""Models' scores on shared items, as Estimates that pair item by item."""
+
+from collections.abc import Hashable
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.units import Array
+
+
+class ItemScores:
+    """`table` has a column a model, and NaN for a gap. Estimates of one `source` pair.
+
+    With `signs`, all that counts on an item is which of two scores is higher, so that items may
+    have scales of their own.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        source: Hashable,
+        groups: Array | None = None,
+        signs: bool = False,
+    ) -> None:
+        self.table, self.signs = table, signs
+        self._units = Units(len(table), source, groups=groups)
+        self._values = {name: np.array(column, float) for name, column in table.items()}
+        self._known = {name: ~np.isnan(x) for name, x in self._values.items()}
+        self._rounding = {name: 1e-12 * np.abs(x) for name, x in self._values.items()}
+
+    def scores(self) -> dict[Hashable, Estimate]:
+        """Each model's mean or, with `signs`, the share of rivals whose score is lower."""
+        table = self.table
+        if self.signs:
+            table = (table.rank(axis=1) - 1).div(table.count(axis=1) - 1, axis=0)
+        seen = table.to_numpy(float)[table.notna()]
+        is_share, is_rate = 0 <= seen.min() <= seen.max() <= 1, np.isin(seen, (0, 1)).all()
+        found = {}
+        for name, column in table.items():
+            values = column.to_numpy(float)
+            values, units = self._part(values, ~np.isnan(values))
+            mean = Estimate._mean_of(values.astype(bool) if is_rate else values, units, str(name))
+            if is_share and not is_rate and not mean.se:
+                # Shares that never varied can be no less sure than a rate.
+                mean = Estimate.mean_over(values, units, str(name)).as_rate(units.effective_n)
+            found[name] = mean.within(0, 1) if is_share else mean
+        return found
+
+    def difference(self, a: Hashable, b: Hashable) -> Estimate:
+        """The mean of `a` minus `b` over the items that both have."""
+        gaps = self._values[a] - self._values[b]
+        gaps[np.abs(gaps) <= self._rounding[a]] = 0
+        gaps, units = self._part(gaps, self._known[a] & self._known[b])
+        if units.n < 2:
+            return Estimate.undefined(f"they share {'only one item' if units.n else 'no item'}")
+        gaps = np.sign(gaps) if self.signs else gaps
+        found, sizes = Estimate.mean_over(gaps, units), np.abs(gaps)
+        largest, (step, span) = float(sizes.max()), self._grain
+        # Scores that move in steps can differ alike by chance, and two models that never differed
+        # yet may on the next item.
+        if (slack := (step if largest else span) / units.effective_n) > found.se:
+            found = found.widened(slack=slack)
+        found = found.within(-1, 1) if self._is_share else found
+        differ = sizes > 0
+        if largest and (sizes[differ] == largest).all():
+            wins = Estimate.mean_over((gaps[differ] > 0) * 1.0, units.take(np.flatnonzero(differ)))
+            scale = largest * float(differ.mean())
+            exact = wins.as_rate(wins._terms[0].units.effective_n)  # type: ignore[union-attr]
+            found = found.with_interval(partial(_with_sign_test, found, exact, scale))
+        return found._changed(paired=True, method=f"paired; {found.method}")
+
+    def _part(self, values: Array, known: Array) -> tuple[Array, Units]:
+        if known.all():
+            return values, self._units
+        return values[known], self._units.take(np.flatnonzero(known))
+
+    @cached_property
+    def _is_share(self) -> bool:
+        return self.signs or bool(0 <= self.table.min().min() <= self.table.max().max() <= 1)
+
+    @cached_property
+    def _grain(self) -> tuple[float, float]:
+        """The smallest step between two scores, and the widest difference on one item."""
+        seen = np.unique(self.table.to_numpy(float)[self.table.notna()])
+        steps = np.diff(seen)[np.diff(seen) > 1e-12 * np.abs(seen[1:])]
+        if self.signs or not len(steps):
+            return 1.0, 1.0
+        widest = float((self.table.max(axis=1) - self.table.min(axis=1)).max())
+        return float(steps.min()), widest or float(np.ptp(seen))
+
+
+def _with_sign_test(mean: Estimate, wins: Estimate, scale: float, k: float) -> Bounds:
+    """Where each item is just won, lost or tied, the exact interval of the wins must agree."""
+    (low, high), (fewest, most) = mean.bounds(k), wins.bounds(k)
+    return min(low, scale * (2 * fewest - 1)), max(high, scale * (2 * most - 1))

@@ -1,0 +1,321 @@
+"""Many estimates in order, with intervals of ranks that hold together."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.displayable import Displayable, Plottable
+from fineness_lab.errors import InputError, require_choice
+from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.digits import interval_text, with_interval
+from fineness_lab.estimates.intervals import normal_quantile, tail
+from fineness_lab.estimates.units import Array
+
+_LINES = 25
+# The normal quantile at which a real difference is found four times in five.
+_POWER = 0.8416
+
+
+class _Standings(NamedTuple):
+    """`beats[i, j]` says that model i is shown better than j. `k` is Holm's last quantile."""
+
+    names: list[Hashable]
+    beats: Array
+    k: float
+    order: list[int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pair(Displayable):
+    """Two models of a ranking, head to head.
+
+    Attributes
+    ----------
+    a, b : str
+        The models.
+    difference : Estimate
+        The score of `a` minus that of `b`, on what they share.
+    winner : str or None
+        The better one, if the ranking shows it. That allows for all its other pairs.
+    more_items : int or None
+        About how many more items would settle it four times in five, if the true difference is the
+        one seen. It is 0 if it is settled, and None if they are level or there is no interval.
+    disagreements : pandas.DataFrame
+        The items on which their scores differ, with the largest difference first.
+    unit : str
+        What an item is.
+    """
+
+    a: Hashable
+    b: Hashable
+    difference: Estimate
+    winner: Hashable | None
+    more_items: int | None
+    disagreements: pd.DataFrame
+    unit: str = "item"
+
+    @property
+    def sentence(self) -> str:
+        """The verdict in words."""
+        text = f"{self.a} minus {self.b} is {with_interval(self.difference)}."
+        if self.winner is not None:
+            return f"{self.winner} is better. {text}"
+        if self.difference.df <= 0:
+            return f"Not settled. {text} There is no interval: {self.difference.method}."
+        if self.more_items is None:
+            return f"Not settled. {text} They are level, so more {self.unit}s may not settle it."
+        more = f"{self.more_items:,} more {self.unit}{'s' * (self.more_items > 1)}"
+        return f"Not settled among all the pairs. {text} About {more} would settle it."
+
+    def __repr__(self) -> str:
+        return f"<Pair: {self.sentence}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Plottable):
+    """Models in order. All the intervals of ranks hold together 95% of the time.
+
+    A model's rank is at least one more than the number of models that are shown to beat it, by
+    paired differences with Holm's correction (Mogstad, Romano, Shaikh and Wilhelm 2024).
+
+    Parameters
+    ----------
+    scores : dict
+        An Estimate for each model.
+    higher_is_better : bool
+        Which way the scores point.
+    name, measure, what, unit : str
+        Words for the data, the score, the things that are ranked, and an item.
+    table : pandas.DataFrame, optional
+        Each item's score, with a column a model. It gives mean ranks and disagreements.
+    between : callable, optional
+        Gives the difference of two models by their names; by default that of their `scores`.
+    entrants : int
+        How many models these were chosen from. The correction allows for all of them.
+    notes : tuple of str
+        What else a reader must know.
+    """
+
+    scores: Mapping[Hashable, Estimate]
+    higher_is_better: bool = True
+    name: str = ""
+    measure: str = "score"
+    what: str = "model"
+    unit: str = "item"
+    table: pd.DataFrame | None = None
+    between: Callable[..., Estimate] | None = None
+    entrants: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def models(self) -> list[Hashable]:
+        """The names, best first."""
+        return [self._standings.names[i] for i in self._standings.order]
+
+    @property
+    def contenders(self) -> list[Hashable]:
+        """The models that may be the best: none is shown to beat them."""
+        low = self._ranks["rank_low"]
+        # Pairs that rest on different items can beat each other in a circle.
+        return [name for name in self.models if low[name] == 1] or self.models
+
+    @property
+    def separated(self) -> int:
+        """How many pairs of models are shown to differ."""
+        return int(self._standings.beats.sum())
+
+    @property
+    def headline(self) -> str:
+        """Which model leads, and whether the lead is more than noise."""
+        (first, *others), count = self.contenders, len(self.scores)
+        if count == 1:
+            return f"{first} is the only {self.what} to rank."
+        pairs = f"{self.separated:,} of {math.comb(count, 2):,} pairs are shown to differ."
+        if self._ranks["rank_high"][first] == 1:
+            return f"{first} is best on {self.measure}. {pairs}"
+        if not others:
+            return (
+                f"Only {first} may be the best on {self.measure}, though it is not shown to beat "
+                f"every other. {pairs}"
+            )
+        listed = ", ".join(map(str, [first, *others[:4]]))
+        listed += f" and {len(others) - 4} more" * (len(others) > 4)
+        return f"No clear winner on {self.measure}: any of {listed} may be the best. {pairs}"
+
+    def score(self, model: Hashable) -> Estimate:
+        """Give one model's score. Its interval is its own, and allows for no choice.
+
+        Parameters
+        ----------
+        model : str
+            One of `models`.
+
+        Returns
+        -------
+        Estimate
+        """
+        return self.scores[self._known(model)]
+
+    def difference(self, a: Hashable, b: Hashable) -> Estimate:
+        """Give `a` minus `b`, paired on the items that they share.
+
+        Parameters
+        ----------
+        a, b : str
+            Two of `models`.
+
+        Returns
+        -------
+        Estimate
+        """
+        found = self._difference(self._known(a), self._known(b))
+        if math.isnan(found.value):
+            raise InputError(f"{a!r} and {b!r} cannot be compared: {found.method}.")
+        return found.named(f"{self.measure}, {a} minus {b}")
+
+    def pair(self, a: Hashable | None = None, b: Hashable | None = None) -> Pair:
+        """Set two models head to head.
+
+        Parameters
+        ----------
+        a, b : str, optional
+            Two of `models`; by default the best, and the best of the rest.
+
+        Returns
+        -------
+        Pair
+            With the `difference`, the `winner`, their `disagreements` and `more_items`.
+        """
+        b = None if b is None else self._known(b)
+        a = next((m for m in self.models if m != b), b) if a is None else self._known(a)
+        b = next((m for m in self.models if m != a), a) if b is None else b
+        if a == b:
+            raise InputError(f"A pair needs two different {self.what}s; got {a!r} twice.")
+        names, beats, k, _ = self._standings
+        difference, i, j = self.difference(a, b), names.index(a), names.index(b)
+        winner = a if beats[i, j] else b if beats[j, i] else None
+        rows = pd.DataFrame(columns=[a, b], dtype=float) if self.table is None else self.table
+        gaps = rows[a] - rows[b]
+        gaps = gaps[gaps.abs() > 1e-12 * rows[a].abs()]
+        rows = pd.concat([rows.loc[gaps.index, [a, b]], gaps.rename("difference")], axis=1)
+        rows = rows.iloc[np.argsort(-gaps.abs().to_numpy(), kind="stable")]
+        more = 0 if winner is not None else _more_items(difference, k)
+        return Pair(a, b, difference, winner, more, rows, self.unit)
+
+    def frame(self) -> pd.DataFrame:
+        """Tabulate the leaderboard.
+
+        Returns
+        -------
+        DataFrame
+            A row a model, best first: `score`, its own 95% interval from `low` to `high`, its
+            `mean_rank` over the items, `rank_low` and `rank_high`, and `se` and `n`.
+        """
+        rows = [(e.value, *e.ci(), e.se, e.n) for e in self.scores.values()]
+        own = pd.DataFrame(rows, self._ranks.index, ["score", "low", "high", "se", "n"])
+        frame = pd.concat([own.iloc[:, :3], self._ranks, own.iloc[:, 3:]], axis=1)
+        return frame.iloc[self._standings.order].rename_axis(self.what)
+
+    def _known(self, model: Hashable) -> Hashable:
+        """A table's column names become text, so 3 also finds "3"."""
+        if model not in self.scores:
+            require_choice(self.what, model := str(model), self.scores)
+        return model
+
+    def _difference(self, a: Hashable, b: Hashable) -> Estimate:
+        return self.between(a, b) if self.between else self.scores[a] - self.scores[b]
+
+    @cached_property
+    def _standings(self) -> _Standings:
+        names, sign = list(self.scores), 1 if self.higher_is_better else -1
+        count = len(names)
+        lead, weight, beats = (np.zeros((count, count), kind) for kind in (float, float, bool))
+        tests = max(math.comb(max(count, self.entrants), 2), 1)
+        # Holm's steps: each pair that is settled lowers the bar for the rest. A difference can be
+        # large to keep, so only its z is kept, and it is made again once that clears the bar.
+        open_pairs, k = dict.fromkeys(combinations(range(count), 2), math.inf), math.inf
+        while k > (k := normal_quantile(0.95, max(tests - int(beats.sum()), 1))):
+            for i, j in [pair for pair, z in open_pairs.items() if z >= k]:
+                found = self._difference(names[i], names[j])
+                size = abs(found.value)
+                if not math.isnan(size):
+                    lead[i, j], weight[i, j] = sign * found.value, found.n or 1
+                is_rounding = size <= 1e-12 * abs(self.scores[names[i]].value)
+                z = 0 if is_rounding else size / found.se if found.se else math.inf
+                open_pairs[i, j] = z
+                if z >= k and (side := _side(found, k)):
+                    beats[(i, j) if side == sign else (j, i)] = True
+                    del open_pairs[i, j]
+        return _Standings(names, beats, k, _in_order(lead - lead.T, weight + weight.T, beats))
+
+    @cached_property
+    def _ranks(self) -> pd.DataFrame:
+        names, beats, _, _ = self._standings
+        mean_rank = np.full(len(names), np.nan)
+        if self.table is not None:
+            # Among the models that scored it, each item gives a place from 0 (best) to 1.
+            ranks = self.table[names].rank(axis=1, ascending=not self.higher_is_better)
+            places = (ranks - 1).div(ranks.count(axis=1) - 1, axis=0)
+            mean_rank = 1 + (len(names) - 1) * places.mean().fillna(0).to_numpy()
+        low, high = 1 + beats.sum(axis=0), len(names) - beats.sum(axis=1)
+        columns = {"mean_rank": mean_rank, "rank_low": low, "rank_high": high}
+        return pd.DataFrame(columns, pd.Index(names, tupleize_cols=False))
+
+    def __repr__(self) -> str:
+        frame = self.frame()
+        rows = [("rank", self.what, self.measure, "95% interval")] + [
+            (rank_text(low, high), str(m), str(e := self.scores[m]), interval_text(*e.ci(), e.se))
+            for m, low, high in frame[["rank_low", "rank_high"]].head(_LINES).itertuples()
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += [f"and {len(frame) - _LINES} more"] * (len(frame) > _LINES)
+        notes = (f"Note: {note}" for note in self.notes)
+        return "\n".join([title_of(self), self.headline, *lines, *notes])
+
+
+def title_of(ranking: Ranking) -> str:
+    count, place = len(ranking.scores), f" on {ranking.name}" * bool(ranking.name)
+    better = "higher" if ranking.higher_is_better else "lower"
+    return f"Ranking of {count:,} {ranking.what}{'s' * (count > 1)}{place} ({better} is better)"
+
+
+def rank_text(low: int, high: int) -> str:
+    return str(low) if low == high else f"{low}-{high}"
+
+
+def _side(difference: Estimate, k: float) -> int:
+    """1 or -1 if the interval lies on that side of zero, and else 0."""
+    low, high = difference.bounds(k)
+    return int(low > 0) - int(high < 0)
+
+
+def _in_order(lead: Array, weight: Array, beats: Array) -> list[int]:
+    """By the strengths that fit all the differences best, so that easy items lift no model.
+
+    Without gaps that is the order of the scores. A place never leaves its interval of ranks.
+    """
+    laplacian = np.diag(weight.sum(axis=1)) - weight
+    strength = np.linalg.lstsq(laplacian, (weight * lead).sum(axis=1), rcond=None)[0]
+    strength = np.round(strength / (np.abs(strength).max() or 1), 9)
+    places = 1 + np.lexsort([-strength, ~weight.any(axis=1)]).argsort()
+    inside = np.clip(places, 1 + beats.sum(axis=0), len(beats) - beats.sum(axis=1))
+    return np.lexsort([places, inside]).tolist()
+
+
+def _more_items(difference: Estimate, k: float) -> int | None:
+    n, size = difference.n, abs(difference.value)
+    if not n or difference.df <= 0 or size <= 1e-9 * difference.se:
+        return None
+    # The second term allows for the t quantile at the new size (Guenther 1981). Few items that all
+    # point one way show no spread, and need a run that a coin would not give.
+    needed = n * ((k + _POWER) * difference.se / size) ** 2
+    needed = max(needed + k**2 / 2 * n / min(difference.df + 1, n), -math.log2(tail(k)))
+    more = max(math.ceil(needed) - n, 1)
+    return more if more < 100 else int(float(f"{more:.2g}"))
