@@ -90,13 +90,15 @@ def support_of_run(component: Component, folder: Path) -> Support:
     """What the run's own checks say of it. Paths start from the ledger's folder."""
     from fineness_lab.engine.experiment import trust_in
     from fineness_lab.engine.lookup import load_record
-    from fineness_lab.engine.store import DEFAULT_OUT
+    from fineness_lab.engine.project import DEFAULT_OUT, project_folder
 
     given = Path(component.run).expanduser()
     ref = folder / given if (folder / given).exists() or given.exists() else component.run
     out = folder / Path(component.out or DEFAULT_OUT).expanduser()
+    if component.out in (None, "", DEFAULT_OUT):
+        out = project_folder(folder) / DEFAULT_OUT
     try:
-        record = load_record(ref, runs_dir=out / "runs")
+        record = load_record(ref, out=out.resolve())
         level, reason, outdated, has_checks = trust_in(record, ref)
     except LabError as error:
         raise LedgerError(f"The 'run' of the component {component.name!r}: {error}") from None

@@ -81,10 +81,11 @@ def _analyze(arguments: Namespace) -> int:
 
 def _report(arguments: Namespace) -> int:
     from fineness_lab.display.comparison.report import write_report
+    from fineness_lab.engine.project import in_project
     from fineness_lab.experiments.comparison.comparison import load_comparison
     from fineness_lab.experiments.comparison.folder_format import dataset_folders
 
-    folder = Path(arguments.folder)
+    folder = in_project(arguments.folder)
     comparisons = [load_comparison(path) for path in dataset_folders(folder) or [folder]]
     print(f"Wrote {os.path.relpath(write_report(comparisons))}")
     return DONE

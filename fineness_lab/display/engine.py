@@ -1,14 +1,13 @@
 """Displays of a record, of a reproduction and of two runs side by side."""
 
 import json
-from pathlib import Path
 
 from fineness_lab.display import html
 from fineness_lab.displayable import card_of
+from fineness_lab.engine.lookup import command
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import ReproduceReport
 from fineness_lab.engine.side_by_side import SideBySide
-from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import metric_text
 
@@ -19,8 +18,7 @@ _MOST_OPEN, _MOST_LETTERS = 6, 300
 def record_html(record: ReproducibilityRecord) -> str:
     data = record.data
     used = f"{data.n_rows:,} rows of {len(data.columns)} columns" if data.columns else "no table"
-    elsewhere = "" if record.root == Path(DEFAULT_OUT).resolve() else " --out FOLDER"
-    again = html.code(f"fineness-lab reproduce {record.run_id}{elsewhere}")
+    again = html.code(command("reproduce", record))
     metrics = [
         (name, metric_text(v, record.errors.get(name))) for name, v in record.metrics.items()
     ]

@@ -1,12 +1,15 @@
 """Find a record by file, folder, run id, registry version or `latest`."""
 
 import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from fineness_lab.engine.files import inside, read_json
+from fineness_lab.engine.places import portable
+from fineness_lab.engine.project import histories, histories_below, in_project, project_folder
 from fineness_lab.engine.record import MalformedRecord, ReproduceError, ReproducibilityRecord
-from fineness_lab.engine.store import DEFAULT_OUT, RECORD_FILE, output_root, run_id_of
+from fineness_lab.engine.store import DEFAULT_OUT, RECORD_FILE, output_root, run_folders, run_id_of
 from fineness_lab.errors import InputError
 
 CHAMPION_FILE = "champion.json"
@@ -42,7 +45,7 @@ def load_record(
     >>> fl.load_record("latest") == c.record
     True
     """
-    path, name = Path(os.path.expanduser(ref)), str(ref)
+    path, name = in_project(ref), str(ref)
     if not name:
         raise ReproduceError("Name a run: a file, a folder, a run id or 'latest'.")
     for file in (path, path / RECORD_FILE, path / CHAMPION_FILE):
@@ -53,30 +56,56 @@ def load_record(
         run = read_json(path / MANIFEST).get("run_folder")
         if isinstance(run, str):
             return read_record(inside(path.resolve().parent, run) / RECORD_FILE)
-    runs = output_root(out) / "runs" if runs_dir is None else Path(runs_dir).expanduser()
-    runs = runs / "runs" if (runs / "runs").is_dir() else runs
-    registry = runs.parent / "registry" if registry_dir is None else Path(registry_dir)
-    files = sorted(runs.glob(f"*/*/{RECORD_FILE}"))
-    if name == "latest" and files:
-        return read_record(files[-1])
-    matches = [
-        file
-        for file in files
-        if run_id_of(file.parent).startswith(name) or file.parent.name == name
-    ]
-    if len(matches) > 1:
-        ids = ", ".join(run_id_of(file.parent) for file in matches[:5])
-        raise ReproduceError(
-            f"{len(matches)} runs begin with {name!r}: {ids}. Give more of the id."
-        )
-    promoted = runs.parent if name == "champion" else registry / name
-    for file in (*matches, promoted / CHAMPION_FILE):
-        if os.path.isfile(file):
-            return read_record(file)
+    if runs_dir is None:
+        folders = run_folders(*(roots := _roots(out)))
+    else:
+        runs = in_project(runs_dir)
+        runs = runs / "runs" if (runs / "runs").is_dir() else runs
+        roots, folders = [runs.parent], sorted(f.parent for f in runs.glob(f"*/*/{RECORD_FILE}"))
+    if name == "latest" and folders:
+        return read_record(folders[-1] / RECORD_FILE)
+    registries = [root / "registry" for root in roots] if registry_dir is None else [registry_dir]
+    promoted = roots if name == "champion" else [in_project(folder) / name for folder in registries]
+    files = [*_matching(name, folders), *(folder / CHAMPION_FILE for folder in promoted)]
+    if not any(map(os.path.isfile, files)) and runs_dir is None and str(out) == DEFAULT_OUT:
+        files = _matching(name, run_folders(*histories_below(project_folder())))
+    for file in filter(os.path.isfile, files):
+        return read_record(file)
     raise ReproduceError(
-        f"No run matches {name!r} under {runs}. "
-        + ("List them with `fineness-lab runs`." if files else "It holds no runs.")
+        f"No run matches {name!r} under {runs_dir or roots[0] / 'runs'}. "
+        + ("List them with `fineness-lab runs`." if folders else "It holds no runs.")
     )
+
+
+def out_of(root: Path | None) -> str | None:
+    """How `out` names this folder from anywhere in the project. None where it is the default."""
+    if root is None or root in histories(output_root()):
+        return None
+    if root.is_relative_to(project := project_folder()) and project != Path.home().resolve():
+        return root.relative_to(project).as_posix()
+    return portable(root, root=Path(root.anchor))
+
+
+def command(verb: str, record: ReproducibilityRecord) -> str:
+    """A command on this run that works as pasted, in any folder of the project."""
+    out = out_of(record.root)
+    return shlex.join(["fineness-lab", verb, record.run_id, *(["--out", out] if out else [])])
+
+
+def _roots(out: str | Path) -> list[Path]:
+    """A folder that was named may start from here or, as `out_of` gives it, from the project."""
+    root = output_root(out)
+    if str(out) == DEFAULT_OUT or root == project_folder(root.parent) / DEFAULT_OUT:
+        return histories(root)
+    return [root, output_root(project_folder() / out)]
+
+
+def _matching(name: str, folders: list[Path]) -> list[Path]:
+    found = [f for f in folders if run_id_of(f).startswith(name) or f.name == name]
+    if len(found) > 1:
+        ids = ", ".join(map(run_id_of, found[:5]))
+        raise ReproduceError(f"{len(found)} runs begin with {name!r}: {ids}. Give more of the id.")
+    return [folder / RECORD_FILE for folder in found]
 
 
 def read_record(file: Path) -> ReproducibilityRecord:

@@ -22,12 +22,12 @@ from fineness_lab.engine.files import (
     storage_errors,
     write_atomic,
 )
+from fineness_lab.engine.project import DEFAULT_OUT, project_folder
 from fineness_lab.errors import InputError, LabError
 
 if TYPE_CHECKING:
     from fineness_lab.engine.record import ReproducibilityRecord
 
-DEFAULT_OUT = "results"
 RECORD_FILE = "record.json"
 _ABANDONED_SECONDS = 7 * 24 * 3600
 _FOR_GIT = {
@@ -39,8 +39,12 @@ _FOR_GIT = {
 
 
 def output_root(out: str | Path = DEFAULT_OUT) -> Path:
-    """Where runs go. While a notebook is reproduced, that is a scratch folder with no history."""
-    return Path(os.environ.get(journal.OUTPUT) or out).expanduser().resolve()
+    """Where runs go. `results` is the project's history; any other path starts from here.
+
+    While a notebook is reproduced, every run goes to a scratch folder with no history.
+    """
+    out = os.environ.get(journal.OUTPUT) or out
+    return (project_folder() / out if str(out) == DEFAULT_OUT else Path(out).expanduser()).resolve()
 
 
 def object_path(root: Path, content_sha256: str) -> Path:
@@ -67,7 +71,7 @@ def commit(
     with _staging(root, run_id) as staging:
         record = replace(record, run_id=run_id, files=_put(root, staging, files))
         for name, content in (notebooks or {}).items():
-            write_atomic(inside(staging, name), content)
+            keep_notebook(inside(staging, name), content)
         if len(text := json_bytes(record.to_dict())) > MAX_JSON_BYTES:
             raise InputError(f"The record would be over the limit of {MAX_JSON_BYTES >> 20} MB.")
         write_atomic(staging / RECORD_FILE, text, durable=True)
@@ -142,9 +146,18 @@ def _publish(root: Path, staging: Path) -> Path:
     return staging.rename(folder)
 
 
-def run_folders(root: Path) -> list[Path]:
-    """The finished runs under an output folder, oldest first."""
-    return sorted(path.parent for path in root.glob(f"runs/*/*/{RECORD_FILE}"))
+def run_folders(*roots: Path) -> list[Path]:
+    """The finished runs under output folders, oldest first. Of copies, the first one counts."""
+    files = (file for root in reversed(roots) for file in root.glob(f"runs/*/*/{RECORD_FILE}"))
+    found = {file.parts[-3:-1]: file.parent for file in files}
+    return [found[when] for when in sorted(found)]
+
+
+def keep_notebook(path: Path, content: bytes) -> None:
+    """Read-only, so that whoever opens it and runs it again does not save over the run's own."""
+    write_atomic(path, content)
+    with suppress(OSError):
+        path.chmod(path.stat().st_mode & ~0o222)
 
 
 def evidence_path(folder: Path, kind: str, suffix: str) -> Path:

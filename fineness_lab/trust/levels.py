@@ -6,6 +6,7 @@ from typing import Any
 
 from fineness_lab.certification.components import LEVELS
 from fineness_lab.displayable import Displayable
+from fineness_lab.engine import lookup
 from fineness_lab.engine.data import changed_data
 from fineness_lab.engine.environment import capture_environment
 from fineness_lab.engine.experiment import Trust
@@ -118,7 +119,7 @@ def level_of(
         return Level("L1", outdated, _OLDER_CODE, "predictions", outdated=True)
     if checked is None or checked.level < "L2":
         return checked
-    command = f"`fineness-lab reproduce {record.run_id}`"
+    command = f"`{lookup.command('reproduce', record)}`"
     if last is None:
         return Level("L2", remedy=f"Reproduce it: {command}.")
     if last.get("environment") != capture_environment():

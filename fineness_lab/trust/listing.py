@@ -66,14 +66,15 @@ def runs(
         require_choice("kind of run", kind, known_kinds())
     if level is not None:
         require_choice("level", level := level.upper(), LEVELS)
-    records, damaged = read_history(output_root(out))
+    records, damaged = read_history(root := output_root(out))
     for message in damaged:
         warnings.warn(message, stacklevel=2)
-    failed = list(filter(failed_checks, records))
+    failed, default = list(filter(failed_checks, records)), output_root()
     rows = [
         _row(record, level_of(record, history=records, failed=failed))
         for record in reversed(records)
         if kind in (None, record.kind)
+        and (root == default or record.root == root)
         and (name or "").casefold() in record.name.casefold()
         and record.data.content_sha256.startswith(data or "")
         and all(record.config.get(key) == value for key, value in (config or {}).items())

@@ -9,7 +9,8 @@ from fineness_lab.certification.components import LEVELS
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine.experiment import experiment_type, trust_in
 from fineness_lab.engine.files import json_bytes, write_atomic
-from fineness_lab.engine.lookup import CHAMPION_FILE, load_record
+from fineness_lab.engine.lookup import CHAMPION_FILE, load_record, out_of
+from fineness_lab.engine.project import histories
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import reproduce
 from fineness_lab.engine.store import DEFAULT_OUT, locked, output_root
@@ -99,10 +100,15 @@ def promote(
     result = experiment_type(record.kind).load(record)
     failures = [flag.text for flag in getattr(result, "flags", ()) if flag.kind == "failure"]
     verdict = " ".join([getattr(result, "headline", ""), *failures])
-    root = output_root(out or record.root or DEFAULT_OUT)
+    root = output_root(out or (out_of(record.root) and record.root) or DEFAULT_OUT)
     registry = root / "registry"
     with locked(root, "registry"):
-        taken = [path.parent.name[1:] for path in registry.glob(f"v*/{CHAMPION_FILE}")]
+        taken = [
+            f.name[1:]
+            for place in histories(root)
+            for f in place.glob("registry/v*")
+            if (f / CHAMPION_FILE).exists()
+        ]
         version = f"v{1 + max(map(int, filter(str.isdecimal, taken)), default=0)}"
         written = registry / version / CHAMPION_FILE
         try:

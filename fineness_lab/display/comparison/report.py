@@ -10,6 +10,7 @@ from fineness_lab.display.comparison import evidence
 from fineness_lab.displayable import report_of
 from fineness_lab.engine.files import read_json, write_atomic
 from fineness_lab.engine.history import read_history
+from fineness_lab.engine.lookup import command
 from fineness_lab.engine.store import locked
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text, with_error, with_interval
@@ -30,6 +31,12 @@ def text(value: Any) -> str:
     """Text that Markdown will show as it was typed."""
     escaped = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def code(line: str) -> str:
+    fence = "`" * (line.count("`") + 1)
+    padding = " " * ("`" in line)
+    return f"{fence}{padding}{' '.join(line.splitlines())}{padding}{fence}"
 
 
 def table(headers: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
@@ -97,7 +104,7 @@ def _section(c: Comparison, folder: str, figures: dict[str, bytes]) -> str:
             parts += [f"{text(found.sentence)} [The disputed rows](../{folder}/analysis/{file})"]
         parts += [figure(name, found.plot())]
     if c.record is not None:
-        parts += [f"To compute it again: `fineness-lab reproduce {text(c.record.run_id)}`"]
+        parts += [f"To compute it again: {code(command('reproduce', c.record))}"]
     return "\n\n".join(parts) + "\n"
 
 
@@ -122,7 +129,7 @@ def _history(root: Path) -> str:
     entries = {
         record.folder: ("record.json", f"run: {record.name}")
         for record in read_history(root)[0]
-        if record.kind == "comparison" and record.folder
+        if record.kind == "comparison" and record.folder and record.root == root
     }
     for path in root.glob("runs/*/*/snapshot.json"):
         with suppress(InputError):

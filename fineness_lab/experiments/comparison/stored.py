@@ -9,6 +9,7 @@ from typing import Any
 from fineness_lab.engine.data import FORM_FILE, checked_data
 from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.lookup import MANIFEST, load_record
+from fineness_lab.engine.project import in_project
 from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
 from fineness_lab.engine.store import RECORD_FILE
 from fineness_lab.errors import InputError
@@ -51,7 +52,7 @@ def find(
     ref: str | Path | ReproducibilityRecord, data: Any, out: str | Path
 ) -> tuple[Results, Origin]:
     if not isinstance(ref, ReproducibilityRecord):
-        folder = Path(ref).expanduser().resolve()
+        folder = in_project(ref).resolve()
         if (folder.parent / RECORD_FILE).is_file() and folder_format.holds_comparison(folder):
             ref = folder.parent
         elif folder_format.holds_comparison(folder):

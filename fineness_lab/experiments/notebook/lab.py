@@ -4,13 +4,17 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
+from jupyter_server.utils import ApiPath, to_os_path
 
 from fineness_lab.engine.files import write_atomic
+from fineness_lab.engine.store import output_root, require_writable
 from fineness_lab.experiments.notebook.template import bundled
 
 
@@ -19,6 +23,14 @@ class ThisInterpreter(KernelSpecManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_dirs=[], **options)
+
+
+class KeepsRuns(AsyncLargeFileManager):
+    """A run's notebook is marked read-only. Jupyter would let root, as in a container, save it."""
+
+    def is_writable(self, path: str) -> bool:
+        file = Path(to_os_path(ApiPath(path), self.root_dir))
+        return super().is_writable(path) and bool(file.stat().st_mode & 0o222)
 
 
 def copy_guided_notebooks(folder: Path) -> list[Path]:
@@ -35,6 +47,7 @@ def open_lab(arguments: Sequence[str] = ()) -> int:
     """Become JupyterLab, so that Ctrl-C and the exit code are its own."""
     paths = [] if {"-h", "--help"} & set(arguments) else copy_guided_notebooks(Path("notebooks"))
     own = [f"--ServerApp.kernel_spec_manager_class={__name__}.{ThisInterpreter.__name__}"]
+    own += [f"--ServerApp.contents_manager_class={__name__}.{KeepsRuns.__name__}"]
     own += [f"--LabApp.default_url=/lab/tree/{path.as_posix()}" for path in paths[:1]]
     # These win over a configuration file, and yield to the user's arguments.
     given = {argument.partition("=")[0] for argument in arguments}
@@ -42,6 +55,15 @@ def open_lab(arguments: Sequence[str] = ()) -> int:
         own.append("--ip=localhost")
     if not given & {"--notebook-dir", "--ServerApp.root_dir"}:
         own.append(f"--notebook-dir={Path.cwd()}")
+    if paths:
+        # With its history in place, every notebook below this folder finds the same one.
+        require_writable(output_root())
+    # The commands that cards print must run in the lab's terminal. A login shell, which Jupyter
+    # opens where it has no terminal itself, would reset PATH.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if os.name == "posix" and not os.isatty(1) and "--ServerApp.terminado_settings" not in given:
+        shell = {"shell_command": [os.environ.get("SHELL") or "sh"]}
+        own.append(f"--ServerApp.terminado_settings={shell}")
     command = [sys.executable, "-m", "jupyterlab", *own, *arguments]
     if sys.platform != "win32":
         os.execv(sys.executable, command)

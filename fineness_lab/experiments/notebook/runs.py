@@ -163,10 +163,10 @@ def _finish(
     reproductions = execution.of("reproduction")
     places = [folder / NOTEBOOK_FILE for folder in folders]
     for place in places:
-        write_atomic(place, notebook)
+        store.keep_notebook(place, notebook)
     for evidence in filter(None, (r["evidence"] for r in reproductions)):
         with suppress(LabError):
-            write_atomic(place := Path(evidence).with_suffix(".ipynb"), notebook)
+            store.keep_notebook(place := Path(evidence).with_suffix(".ipynb"), notebook)
             places.append(place)
     lines = [facts["text"] for facts in (*execution.of("summary"), *reproductions)]
     if prepared.template.built_in and not lines:
