@@ -17,6 +17,20 @@ from fineness_lab.estimates.digits import interval_text
 _RULE = f"1px solid {rgba(GREY, 0.3)}"
 _CELL = f"text-align:left;padding:3px 12px 3px 0;border-bottom:{_RULE}"
 _ROW = "background-color:rgba(0,0,0,0)"
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<body style="font:15px system-ui,sans-serif;max-width:960px;margin:24px auto;padding:0 16px">
+<h1 style="font-size:1.5em;overflow-wrap:anywhere">{title}</h1>
+{body}
+</body>
+</html>
+"""
 
 
 class Html(str):
@@ -53,6 +67,12 @@ def unbroken(*content: Any) -> Html:
 
 def line(*content: Any) -> Html:
     return tag("div", "margin:4px 0", *content)
+
+
+def flow(*content: Any) -> Html:
+    """Side by side where there is room, and else one below the other."""
+    style = "display:flex;flex-wrap:wrap;align-items:center;gap:2px 12px;margin:4px 0"
+    return tag("div", style, *(tag("div", "min-width:0", piece) for piece in content if piece))
 
 
 def code(text: str) -> Html:
@@ -111,6 +131,12 @@ def more(count: int) -> Html:
 def image(png: bytes, description: str) -> Html:
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     return Html(f'<img style="max-width:100%" alt="{escape(description)}" src="{source}">')
+
+
+def page(title: str, cards: Iterable[str]) -> bytes:
+    """A whole page, which has no script and loads nothing."""
+    body = "\n".join(map(str, filter(None, cards)))
+    return _PAGE.format(title=escape(title), body=body).encode(errors="xmlcharrefreplace")
 
 
 def span_of(*values: float) -> tuple[float, float]:

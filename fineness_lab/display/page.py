@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -21,21 +20,6 @@ from fineness_lab.experiments.backtest.result import Backtest
 from fineness_lab.experiments.comparison.analysis import saved_swaps
 from fineness_lab.experiments.comparison.comparison import Comparison
 from fineness_lab.trust.levels import level_of
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{title}</title>
-<body style="font:15px system-ui,sans-serif;max-width:960px;margin:24px auto;padding:0 16px">
-<h1 style="font-size:1.5em;overflow-wrap:anywhere">{title}</h1>
-{body}
-</body>
-</html>
-"""
 
 
 def export_html(
@@ -91,8 +75,7 @@ def export_html(
         )
     parts = [] if result is record else list(_parts(result))
     parts += _evidence(record) if record else []
-    page = _PAGE.format(title=escape(title), body="\n".join(map(str, filter(None, parts))))
-    write_atomic(target, page.encode(errors="xmlcharrefreplace"))
+    write_atomic(target, html.page(title, parts))
     return target
 
 

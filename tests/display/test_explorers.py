@@ -55,7 +55,7 @@ def test_any_two_estimates_can_be_explored(e, other, draws, run):
     assert repr(explorer.result) == repr(e.agrees_with(other))
     assert explorer.controls["draws"].disabled != draws
     if draws:
-        explorer.controls["draws"].value = 1
+        explorer.controls["draws"].children[0].value = 0
         assert not explorer.result.paired
     assert explorer.error is None
     assert repr(run(explorer, e=e, other=other)) == repr(explorer.result)
@@ -63,7 +63,7 @@ def test_any_two_estimates_can_be_explored(e, other, draws, run):
 
 def test_a_bad_setting_is_refused_and_the_controls_stay():
     explorer = fl.explore(fl.Estimate.from_samples(X), 0)
-    before = explorer.setting, explorer.code, explorer.controls["draws"].max
+    before = explorer.setting, explorer.code, explorer.controls["draws"].marks
     for move, message in (
         ({"bnad": 3}, "Did you mean 'band'"),
         ({"band": 3, "draws": 401}, "from 10 to 400"),
@@ -73,7 +73,7 @@ def test_a_bad_setting_is_refused_and_the_controls_stay():
     ):
         with pytest.raises(fl.InputError, match=message):
             explorer.set(**move)
-        assert (explorer.setting, explorer.code, explorer.controls["draws"].max) == before
+        assert (explorer.setting, explorer.code, explorer.controls["draws"].marks) == before
     for arguments in ([fl.Estimate(1, 1)], [3], [pd.DataFrame()], [], ["results", 1]):
         with pytest.raises(fl.InputError):
             fl.explore(*arguments)

@@ -52,7 +52,7 @@ def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) 
     "e.agrees_with(1.0, tol='3se')"
     """
     caller = sys._getframe(1)
-    names = Names({**caller.f_globals, **caller.f_locals}, result, other)
+    names = Names(caller.f_globals, caller.f_locals, result, other)
     explorer = _explorer_of(result, other, names, setting)
     try:
         return explorer.set(**setting)

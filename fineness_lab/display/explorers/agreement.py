@@ -33,7 +33,7 @@ class AgreementExplorer(Explorer):
         if math.isnan(whole.value):
             raise InputError(f"There is no difference to explore: {whole.method}.")
         self._sides: tuple[Estimate, Any] = e, other
-        self._names, self._can_pair = names, whole.paired and isinstance(other, Estimate)
+        self._can_pair = whole.paired and isinstance(other, Estimate)
         counts = [running.count_of_draws(side) for side in self._sides]
         # To cut only one of two paired estimates would part them.
         self._most = min(counts) and max(counts) if self._can_pair else max(counts)
@@ -41,12 +41,16 @@ class AgreementExplorer(Explorer):
         if self._fewest >= self._most:
             self._fewest = self._most = 0
         self._unit = whole.se or abs(whole.value) or 1.0
-        margin, most = float(f"{5 * self._unit:.1g}"), self._most or whole.n or 1
-        widest = max(margin * 100, 3 * abs(whole.value))
+        most = self._most or whole.n or 1
+        margins = (
+            float(f"{x:.1g}") for x in (self._unit / 2, max(500 * self._unit, 4 * abs(whole.value)))
+        )
         named = {
             "band": controls.slider("Band, in errors", 2.0, 0.5, 6.0, 0.1),
-            "draws": controls.log_slider("Draws", most, self._fewest or most, most, ",.0f"),
-            "margin": controls.log_slider("Equivalence margin", margin, margin / 10, widest, ".3"),
+            "draws": controls.log_slider("Draws", most, self._fewest or most, most),
+            "margin": controls.log_slider(
+                "Equivalence margin", None, *margins, words={"none": None}
+            ),
             "paired": controls.switch("Paired", self._can_pair),
             "anytime": controls.switch("Allow for every look", False),
         }
@@ -54,10 +58,12 @@ class AgreementExplorer(Explorer):
             controls.disable(named["anytime"], "These estimates do not know their number of draws.")
         if not self._most:
             controls.disable(named["draws"], "These estimates do not keep their draws in order.")
-            named["draws"].readout = bool(whole.n)
+            named["draws"].layout.display = None if whole.n else "none"
         if not self._can_pair:
             controls.disable(named["paired"], "These estimates share no draws or rows.")
-        super().__init__(named)
+        named["band"].unit = "se"
+        super().__init__(named, names)
+        self._add_save_button()
         self._cut = lru_cache(1)(lambda n: [running.cut(side, n) for side in (e, other)])
         self._courses = cache(partial(running.running, e, other, self._fewest, most))
         self._picture = Picture(300)
@@ -75,7 +81,9 @@ class AgreementExplorer(Explorer):
     @property
     def equivalence(self) -> Decision:
         """Whether the difference is shown to lie within the margin."""
-        return self._equivalence(self.result)
+        if self.setting["margin"] is None:
+            raise InputError("No margin was chosen. Give one, as in explorer.set(margin=0.05).")
+        return self._equivalence(self._take())
 
     @property
     def false_alarm_rate(self) -> float:
@@ -83,7 +91,7 @@ class AgreementExplorer(Explorer):
 
         With `anytime`, it bounds the chance that they do so at any look.
         """
-        return self._false_alarms(self.result)
+        return self._false_alarms(self._take())
 
     @property
     def code(self) -> str:
@@ -96,7 +104,7 @@ class AgreementExplorer(Explorer):
 
     @property
     def _tol(self) -> str:
-        return f"{self.setting['band']:.12g}se"
+        return f"{controls.exact(self.setting['band'])}se"
 
     @property
     def _draws(self) -> int | None:
@@ -113,7 +121,7 @@ class AgreementExplorer(Explorer):
     def _operands(self) -> tuple[str, str]:
         other, n = self._sides[1], self._draws
         number = None if isinstance(other, Estimate) else repr(float(other))
-        names = self._names.result or "e", number or self._names.other or "other"
+        names = self._names.result, number or self._names.other
         a, b = (
             f"{name}.first({n})" if n and running.count_of_draws(side) > n else name
             for name, side in zip(names, self._sides, strict=True)
@@ -138,37 +146,44 @@ class AgreementExplorer(Explorer):
         ignored = self._can_pair and self._parted
         return running.false_alarm_rate(verdict, (a - b).se if ignored else None)
 
-    def _code_html(self) -> str:
+    def _pasted(self) -> str:
+        if self.setting["margin"] is None:
+            return self.code
         a, b = self._operands()
         equivalence = f"{a}.equivalent_to({b}, margin={self.setting['margin']!r}{self._anytime})"
-        return html.card("As code", html.code(f"{self.code}\n{equivalence}"))
+        return f"display({self.code})\n{equivalence}"
 
     def _render(self) -> View:
         require_number("band", self.setting["band"], *running.BAND_WIDTHS[[0, -1]])
         if self._most:
             require_number("draws", self.setting["draws"], self._fewest, self._most)
-        v = self.result
-        decision, word = self._equivalence(v), verdict_word(v)
+        v, margin = self._take(), self.setting["margin"]
+        decision, word = None if margin is None else self._equivalence(v), verdict_word(v)
         alarms = self._false_alarms(v)
         alarms_text = f"{100 * alarms:.2g}%" if alarms >= 1e-5 else "below 0.001%"
         if self.setting["anytime"]:
             alarms_text = f"{'at most ' * (alarms >= 1e-5)}{alarms_text} over all looks"
         band = f"band {interval_text(v.band[0], v.band[1], v.se_diff)}"
         point = html.interval_bar(v.residual, v.residual, v.residual, allowed=v.band, outcome=word)
-        rows = [
-            ("Agreement", html.badge(word), point, band),
-            (
-                *("Equivalence", html.badge(decision.outcome), html.decision_bar(decision)),
-                decision_sentence(decision),
-            ),
+        rows = [html.flow(html.strong("Agreement"), html.badge(word), point, band)]
+        judged: list[object] = [
+            "Not judged. Set the margin to the largest difference that is harmless."
         ]
+        if decision is not None:
+            judged = [
+                html.badge(decision.outcome),
+                html.decision_bar(decision),
+                decision_sentence(decision),
+            ]
+        rows.append(html.flow(html.strong("Equivalence"), *judged))
         rates = html.line(
             *("False alarms when the two are equal: ", html.strong(alarms_text), ". "),
             *("Detectable error: ", html.strong(f"{v.detectable:.2g}"), "."),
         )
         title = f"{v.a} against {v.b}: difference {v.difference}, {'' if v.paired else 'un'}paired"
-        card = html.card(title, verdict_sentence(v), html.table([], rows), rates, outcome=word)
-        text = f"{v!r}\n{decision!r}\nFalse alarms: {alarms_text}"
+        card = html.card(title, verdict_sentence(v), *rows, rates, outcome=word)
+        equivalence = "No margin was chosen." if decision is None else repr(decision)
+        text = f"{v!r}\n{equivalence}\nFalse alarms: {alarms_text}"
         return View(text, card, self._draw(v, word))
 
     def _draw(self, v: Verdict, word: str) -> bytes:
@@ -192,9 +207,9 @@ class AgreementExplorer(Explorer):
         name += ", for every look" * setting["anytime"]
         figures.band(ax, x, edges[0], edges[1], GREY, name)
         ax.axhline(0, color=GREY, linewidth=0.8)
-        margin = setting["margin"]
-        label = f"margin ±{margin:.3g}{' (off the scale)' if margin > reach else ''}"
-        ax.hlines([-margin, margin], *span, PURPLE, "dashed", label=label, linewidth=1.2)
+        if (margin := setting["margin"]) is not None:
+            label = f"margin ±{margin:g}{' (off the scale)' if margin > reach else ''}"
+            ax.hlines([-margin, margin], *span, PURPLE, "dashed", label=label, linewidth=1.2)
         if self._most:
             path = np.r_[course.residuals[earlier], v.residual]
             ax.plot(x, path, color=BLUE, label="running difference")

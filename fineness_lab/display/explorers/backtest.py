@@ -26,7 +26,7 @@ class BacktestExplorer(Explorer):
     """`result` is a recorded run, and so an attempt. A setting that was only looked at is not."""
 
     def __init__(self, b: Backtest, names: Names) -> None:
-        self._backtest, self._name = b, names.of_run(b.record, "load_backtest", "b")
+        self._backtest = b
         policy, costs = b.config.trade_policy, b.config.costs
         edge = -1.0 if policy.min_edge is None else policy.min_edge
         named = {}
@@ -36,10 +36,9 @@ class BacktestExplorer(Explorer):
         for name, (label, most, step) in _COSTS.items():
             if deep or name != "depth_bps_per_unit":
                 named[name] = controls.slider(label, costs[name], 0, most, step)
-        super().__init__(named)
-        self._add_button(
-            "record", "Record this setting", "Keep it as a run of its own", lambda: self.result
-        )
+        super().__init__(named, names)
+        self._add_button("record", "Record this setting", "Keep it as a run of its own", self._take)
+        self._recorded: dict[tuple[float, ...], Backtest] = {}
         self._seen: set[tuple[float, ...]] = set()
         self._earlier = b.attempts().candidates - 1
         self._picture, self._as_run = Picture(300), b.profit_curve()
@@ -51,7 +50,8 @@ class BacktestExplorer(Explorer):
 
     @property
     def code(self) -> str:
-        return f"{self._name}.reprice({keywords(self._arguments())})"
+        name = self._names.of_run(self._backtest.record, "load_backtest")
+        return f"{name}.reprice({keywords(self._arguments())})"
 
     def _arguments(self) -> dict[str, Any]:
         costs = self.setting
@@ -59,7 +59,9 @@ class BacktestExplorer(Explorer):
         return edge | {"costs": costs}
 
     def _take(self) -> Backtest:
-        return self._backtest.reprice(**self._arguments())
+        if (setting := tuple(self.setting.values())) not in self._recorded:
+            self._recorded[setting] = self._backtest.reprice(**self._arguments())
+        return self._recorded[setting]
 
     def _render(self) -> View:
         shown = replace(self._backtest, book=self._backtest.preview(**self._arguments()))
@@ -72,7 +74,8 @@ class BacktestExplorer(Explorer):
             trades = f"{book.num_trades:,} trades settled, {book.num_open:,} open"
             facts = html.table([], [(html.decision_bar(gate), trades, f"total {book.total_pnl}")])
         card = html.card(title, sentence, facts, self._tries(shown), outcome=gate.outcome)
-        recorded = self._taken and self._taken[0] == self.code and self._taken[1].record.run_id
+        taken = self._recorded.get(tuple(self.setting.values()))
+        recorded = taken is not None and taken.record.run_id
         notes = [html.caution(note) for note in shown.notes]
         kept = f"Recorded as run {recorded}" if recorded else "This setting is not recorded"
         below = html.card(kept, "A recorded setting counts as an attempt on this panel.", *notes)

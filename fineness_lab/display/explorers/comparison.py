@@ -44,7 +44,6 @@ class ComparisonExplorer(Explorer):
         if len(c.models) < 2:
             raise InputError(f"It takes two models to explore; only {c.models[0]!r} has a fit.")
         self._comparison, self._by = c, c.results.columns(by)
-        self._name = names.of_run(c.record, "load_comparison", "c")
         self._measured: set[str] = set()
         self._metrics: dict[str, MetricLike | None] = _offered(c)
         first, self._own = next(iter(self._metrics)), ("", "")
@@ -53,7 +52,7 @@ class ComparisonExplorer(Explorer):
             first = metric if isinstance(metric, str) else str(found)
             is_named = isinstance(metric, str) or scoring.is_built_in(found)
             self._metrics[first] = first if is_named else found
-            self._own = ("", "") if is_named else (first, names.of(metric) or "metric")
+            self._own = ("", "") if is_named else (first, names.of(metric))
         models, (a, b) = [(model, model) for model in c.models], ranking.pair(c.results)
         slices = [_ALL_ROWS, *tested_places(c.results, c.results.completed(a), self._by)]
         named = {
@@ -70,7 +69,7 @@ class ComparisonExplorer(Explorer):
         for name in self._limits:
             label, most, step = _LIMITS[name]
             named[name] = controls.slider(label, getattr(SwapLimits, name), 0, most, step)
-        super().__init__(named, lower=self._limits)
+        super().__init__(named, names, lower=self._limits)
         if timed:
             how = "Fits each of the two once more, alone in a fresh process"
             self._add_button("measure", "Measure latency and memory", how, self._measure)
@@ -87,7 +86,8 @@ class ComparisonExplorer(Explorer):
         if self.setting["metric"] == self._own[0]:
             del options["metric"]
             arguments.append(f"metric={self._own[1]}")
-        return f"{self._name}.swap({', '.join(arguments)}, {keywords(options)})"
+        name = self._names.of_run(self._comparison.record, "load_comparison")
+        return f"{name}.swap({', '.join(arguments)}, {keywords(options)})"
 
     @property
     def _pair(self) -> tuple[str, str]:

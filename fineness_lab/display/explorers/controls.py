@@ -1,29 +1,127 @@
 """The kinds of control, and how each takes a value that was typed and not dragged."""
 
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
+import traitlets
 
-from fineness_lab.errors import InputError, require_choice, require_number
+from fineness_lab.errors import InputError, require_choice
+
+_LABEL, _LOG_STEPS, _MOST_STEPS = "150px", 120, 2000
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([, _]\d{3})+(\.\d*)?")
+
+
+def _layout() -> dict[str, str]:
+    return {"width": "auto", "flex": "0 1 410px", "min_width": "0", "margin": "0 8px 2px 0"}
 
 
 def _look(label: str) -> dict[str, Any]:
-    layout = {"width": "auto", "flex": "0 1 410px", "min_width": "0", "margin": "0 8px 2px 0"}
-    return {"description": label, "style": {"description_width": "150px"}, "layout": layout}
+    return {"description": label, "style": {"description_width": _LABEL}, "layout": _layout()}
 
 
-def slider(label: str, value: float, low: float, high: float, step: float) -> Any:
-    """The range stretches to hold a value that lies outside it."""
-    limits = {"min": min(low, value), "max": max(high, value), "step": step}
-    return widgets.FloatSlider(value, **limits, readout_format=".4", **_look(label))
+class Number(widgets.HBox):
+    """A slider, and a box to type in. Its `value` stays in Python, since a browser would round it.
+
+    The slider only picks one of the `marks`, which stretch to reach any value that is given.
+    `words` may be typed too, each for a value that is no number; an empty box is the first one.
+    """
+
+    value = traitlets.Any()
+    disabled = traitlets.Bool()
+    unit = ""
+
+    def __init__(
+        self, label: str, value: Any, marks: Iterable[float], words: Mapping[str, Any], rest: float
+    ) -> None:
+        """While the value is a word, the handle rests at `rest`."""
+        self.marks, self.words, self._rest = sorted(set(marks)), dict(words), rest
+        self.refused: Callable[[str], object] = lambda text: None
+        self._following = False
+        look = _look(label) | {"layout": {"flex": "1 1 auto", "width": "auto", "margin": "0"}}
+        self._slider = widgets.IntSlider(readout=False, **look)
+        narrow = {"width": "84px", "flex": "none", "margin": "0"}
+        self._box = widgets.Text(continuous_update=False, layout=narrow)
+        super().__init__([self._slider, self._box], layout=_layout())
+        self.add_class("fl-number")
+        self._slider.observe(self._dragged, "value")
+        self._box.observe(self._typed, "value")
+        self.value = value
+        self._follow()
+
+    def read(self, name: str, value: Any) -> Any:
+        """The number or the word that `value` stands for."""
+        given = value.strip().removesuffix(self.unit) if isinstance(value, str) else value
+        for word, meaning in self.words.items():
+            if given is meaning or (isinstance(given, str) and given in (word, meaning, "")):
+                return meaning
+        if isinstance(given, str) and _THOUSANDS.fullmatch(given):
+            given = re.sub("[, _]", "", given)
+        try:
+            number = math.nan if isinstance(given, bool) else float(given)
+        except (TypeError, ValueError):
+            number = math.nan
+        if not math.isfinite(number):
+            words = "".join(f", or {word!r}" for word in self.words)
+            raise InputError(f"{name} must be a number such as 0.05{words}; got {value!r}.")
+        return number
+
+    @traitlets.observe("value", "disabled")
+    def _follow(self, change: object = None) -> None:
+        word = next((word for word, meaning in self.words.items() if meaning == self.value), None)
+        at = self._rest if word is not None else self.value
+        if not self.marks[0] <= at <= self.marks[-1]:
+            edge = self.marks[0] if at < self.marks[0] else self.marks[-1]
+            more = [float(f"{x:.3g}") for x in np.linspace(edge, at, 20)[1:-1]]
+            self.marks = sorted({*self.marks, *more, at})
+        self._following = True
+        self._slider.max = max(len(self.marks) - 1, 1)
+        self._slider.value = int(np.abs(np.subtract(self.marks, at)).argmin())
+        self._box.value = word if word is not None else exact(at)
+        self._slider.disabled = self._box.disabled = self.disabled
+        self._following = False
+
+    def _dragged(self, change: Any) -> None:
+        if not self._following:
+            self.value = self.marks[min(change.new, len(self.marks) - 1)]
+
+    def _typed(self, change: Any) -> None:
+        if not self._following:
+            try:
+                self.value = self.read(self._slider.description, change.new)
+            except InputError as error:
+                self.refused(str(error))
+            self._follow()
 
 
-def log_slider(label: str, value: float, low: float, high: float, readout: str) -> Any:
-    start, end = math.log10(low), math.log10(high)
-    limits = {"min": start, "max": end, "step": (end - start) / 120 or 1}
-    return widgets.FloatLogSlider(value, **limits, readout_format=readout, **_look(label))
+def exact(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def slider(
+    label: str,
+    value: Any,
+    low: float,
+    high: float,
+    step: float,
+    words: Mapping[str, Any] | None = None,
+    rest: float | None = None,
+) -> Number:
+    count = min(max(round((high - low) / step), 1), _MOST_STEPS)
+    marks = (float(f"{x:.10g}") for x in np.linspace(low, high, count + 1).round(14))
+    return Number(label, value, marks, words or {}, low if rest is None else rest)
+
+
+def log_slider(
+    label: str, value: Any, low: float, high: float, words: Mapping[str, Any] | None = None
+) -> Number:
+    inner = (float(f"{x:.2g}") for x in np.geomspace(low, high, _LOG_STEPS))
+    return Number(
+        label, value, [low, *(x for x in inner if low < x < high), high], words or {}, low
+    )
 
 
 def choice(label: str, options: Iterable[tuple[str, Any]], value: Any) -> Any:
@@ -34,8 +132,8 @@ def switch(label: str, value: bool) -> Any:
     return widgets.Checkbox(value, **_look(label))
 
 
-def text(label: str) -> Any:
-    return widgets.Text(**_look(label))
+def text(label: str, hint: str = "") -> Any:
+    return widgets.Text(placeholder=hint, **_look(label))
 
 
 def button(label: str, tooltip: str, action: Callable[[], None]) -> Any:
@@ -50,21 +148,17 @@ def row(items: Iterable[Any]) -> Any:
 
 def state(control: Any) -> dict[str, Any]:
     """What `put` may change."""
-    return {key: getattr(control, key) for key in ("value", "min", "max") if control.has_trait(key)}
+    return {key: getattr(control, key) for key in ("marks", "value") if hasattr(control, key)}
 
 
 def put(name: str, control: Any, value: Any) -> None:
-    """A widget would clip a value in silence. This takes it as it is, or says why not."""
+    """Take a value as it is, or say why not."""
     if control.disabled and value != control.value:
         raise InputError(f"{name} cannot be moved here. {control.tooltip}")
     if isinstance(control, widgets.Dropdown):
         require_choice(name, value, [option for _, option in control.options])
-    elif isinstance(control, widgets.FloatSlider | widgets.FloatLogSlider):
-        on_log_scale = isinstance(control, widgets.FloatLogSlider)
-        value = require_number(name, value, 1e-300 if on_log_scale else -1e300, 1e300)
-        place = math.log10(value) if on_log_scale else value
-        if not control.min <= place <= control.max:
-            control.min, control.max = min(control.min, place), max(control.max, place)
+    elif isinstance(control, Number):
+        value = control.read(name, value)
     elif not isinstance(value, type(control.value)):
         raise InputError(f"{name} must be a {type(control.value).__name__}; got {value!r}.")
     control.value = value

@@ -18,26 +18,30 @@ class CurveExplorer(Explorer):
         if reference is None:
             raise InputError("A curve is explored against a reference: explore(curve, reference).")
         curve.agrees_with(reference)  # A reference that does not fit is refused before any widget.
-        self._curve, self._reference, self._names = curve, reference, names
+        self._curve, self._reference = curve, reference
         band = controls.slider("Band, in errors", 2.0, 0.5, 6.0, 0.1)
-        super().__init__({"band": band, "anytime": controls.switch("Allow for every look", False)})
+        band.unit = "se"
+        super().__init__(
+            {"band": band, "anytime": controls.switch("Allow for every look", False)}, names
+        )
+        self._add_save_button()
         self._picture = Picture(300)
 
     @property
     def code(self) -> str:
         """A line of Python that gives `result`."""
-        curve, reference = self._names.result or "curve", self._names.other or "reference"
+        curve, reference = self._names.result, self._names.other
         anytime = ", anytime=True" * self.setting["anytime"]
         return f"{curve}.agrees_with({reference}, tol={self._tol!r}{anytime})"
 
     @property
     def _tol(self) -> str:
-        return f"{require_number('band', self.setting['band'], 0.01, 100):.12g}se"
+        return controls.exact(require_number("band", self.setting["band"], 0.01, 100)) + "se"
 
     def _take(self) -> CurveVerdict:
         return self._curve.agrees_with(self._reference, self._tol, anytime=self.setting["anytime"])
 
     def _render(self) -> View:
-        verdict, (ax,) = self.result, self._picture.cleared()
+        verdict, (ax,) = self._take(), self._picture.cleared()
         curve_verdict_plot(verdict, ax)
         return View(repr(verdict), curve_verdict_html(verdict), self._picture.png())

@@ -4,21 +4,18 @@ import base64
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 import ipywidgets as widgets
-from IPython.display import display
 
 from fineness_lab.display import html
 from fineness_lab.display.explorers import controls
-from fineness_lab.errors import LabError, require_choice
-
-_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
-# JupyterLab shows only an error for a widget whose kernel is gone, whatever else its output holds.
-# So the picture is an output of its own, which the widget hides for as long as it is alive.
-_HIDE_THE_STILL = (
-    "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .fl-after-still){display:none}</style>"
-)
+from fineness_lab.display.explorers.naming import Names
+from fineness_lab.display.explorers.still import Still
+from fineness_lab.engine.files import sha256, write_atomic
+from fineness_lab.engine.store import output_root
+from fineness_lab.errors import InputError, LabError, require_choice
 
 
 class View(NamedTuple):
@@ -47,31 +44,33 @@ class Explorer(ABC):
 
     view: View
 
-    def __init__(self, named: Mapping[str, Any], lower: Iterable[str] = ()) -> None:
+    def __init__(self, named: Mapping[str, Any], names: Names, lower: Iterable[str] = ()) -> None:
         """The `lower` controls and the buttons lie under the picture, next to what they change."""
-        self.controls = dict(named)
+        self.controls, self._names = dict(named), names
         self.buttons: dict[str, Any] = {}
         self.error: Exception | None = None
         self._actions: dict[str, Callable[[], Any]] = {}
-        self._holding = False
-        self._taken: tuple[str, Any] | None = None
+        self._holding, self._still = False, Still()
+        self._page: tuple[str, str] | None = None
         self._problem, self._above, self._below, self._code = (widgets.HTML() for _ in range(4))
-        self._image = widgets.Image(format="png", layout={"max_width": "100%", "width": "840px"})
+        self._image = widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"})
+        self._pictures = widgets.Box([self._image], layout={"align_items": "flex-start"})
         self._button_row = controls.row([])
         lower = list(lower)
         upper = controls.row(item for name, item in named.items() if name not in lower)
         self.widget = widgets.VBox(
             [
-                *(upper, self._problem, self._above, self._image),
+                *(upper, self._problem, self._above, self._pictures),
                 *(controls.row(named[name] for name in lower), self._button_row),
                 *(self._below, self._code),
             ],
             layout={"max_width": "860px"},
-        ).add_class("fl-explorer")
-        style = widgets.HTML(_HIDE_THE_STILL, layout={"display": "none"})
-        self._output = widgets.VBox([style, self.widget]).add_class("fl-after-still")
+        )
+        self.widget.add_class("fl-explorer").add_class("fl-live")
         for control in named.values():
             control.observe(self._moved, "value")
+            if isinstance(control, controls.Number):
+                control.refused = self._refuse
 
     @abstractmethod
     def _render(self) -> View:
@@ -94,16 +93,14 @@ class Explorer(ABC):
         and the chosen runs for a list of runs. Taking it does what `code` does: it saves a Swap,
         and records a Backtest as a run.
         """
-        code = self.code
-        if self._taken is None or self._taken[0] != code:
-            self._taken = code, self._take()
-        return self._taken[1]
+        taken = self._take()
+        self._show()
+        return taken
 
     @property
     def setting(self) -> dict[str, Any]:
-        """The value of each control, without the last digits that a dragged slider leaves."""
-        values = {name: control.value for name, control in self.controls.items()}
-        return {k: float(f"{x:.12g}") if isinstance(x, float) else x for k, x in values.items()}
+        """The value of each control, exactly as it was given."""
+        return {name: control.value for name, control in self.controls.items()}
 
     def set(self, **setting: Any) -> Self:
         """Move controls by name, all at once. If that raises, they stay where they were.
@@ -147,7 +144,8 @@ class Explorer(ABC):
         Parameters
         ----------
         name : str
-            "measure" for a comparison, "record" for a backtest, "reproduce" for runs.
+            "save" keeps the decision; for a backtest that is "record". A comparison also has
+            "measure", and the runs have "reproduce".
 
         Returns
         -------
@@ -161,7 +159,7 @@ class Explorer(ABC):
 
     def close(self) -> None:
         """Let go of the widgets, and so of the figure and all that was cached."""
-        waiting = [self._output]
+        waiting = [self.widget, self._image]
         while waiting:
             widget = waiting.pop()
             waiting += getattr(widget, "children", ())
@@ -191,36 +189,62 @@ class Explorer(ABC):
         try:
             callback()
         except Exception as error:
-            self.error, expected = error, isinstance(error, LabError)
-            trace = html.folded("Traceback", html.code(traceback.format_exc()))
-            title = "That cannot be done" if expected else type(error).__name__
-            self._problem.value = html.card(title, error, not expected and trace, outcome="ERROR")
-            self._above.value = self._below.value = self._code.value = ""
-            self._image.layout.display = "none"
+            self._complain(error, traceback.format_exc())
+
+    def _refuse(self, why: str) -> None:
+        self._problem.value = html.card("That was not taken", why, outcome="ERROR")
+
+    def _complain(self, error: Exception, trace: str) -> None:
+        """No verdict stays in sight beside controls that it does not belong to."""
+        self.error, expected = error, isinstance(error, LabError)
+        title = "That cannot be done" if expected else type(error).__name__
+        details = not expected and html.folded("Traceback", html.code(trace))
+        self._problem.value = html.card(title, error, details, outcome="ERROR")
+        self._above.value = self._below.value = self._code.value = ""
+        self._pictures.layout.display = "none"
 
     def _show(self) -> None:
         self.view = view = self._render()
         self.error, self._problem.value = None, ""
         self._above.value, self._below.value = view.above, view.below
-        self._image.value, self._image.layout.display = view.picture, None
+        self._image.value, self._pictures.layout.display = view.picture, None
         self._code.value = self._code_html()
+        self._still.follow(view.text, self._card(), view.picture)
+
+    def _pasted(self) -> str:
+        """Code that shows what the explorer shows."""
+        return self.code
 
     def _code_html(self) -> str:
-        return html.card("As code", html.code(self.code))
+        code = self._pasted()
+        made = " and ".join(self._names.made_in(code))
+        note = made and f"No variable held {made}, so explore made it, for this kernel."
+        saved = self._page and self._page[0] == code and f"Saved as {self._page[1]}"
+        notes = (html.line(html.muted(text)) for text in (note, saved) if text)
+        return html.card("As code", html.code(code), *notes)
+
+    def _card(self) -> str:
+        return self.view.above + self.view.below + self._code.value
+
+    def _save_page(self) -> None:
+        """For a decision that has no run to be kept beside."""
+        view, code, root = self.view, self._pasted(), output_root()
+        body = [view.above, html.image(view.picture, "The picture"), view.below]
+        page = html.page("Decision", [*body, html.card("As code", html.code(code))])
+        path = root / "decisions" / f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{sha256(page)[:6]}.html"
+        write_atomic(path, page)
+        self._page = code, path.relative_to(root.parent).as_posix()
+
+    def _add_save_button(self) -> None:
+        where = "Writes the card, the picture and the code as one page, under results/decisions"
+        self._add_button("save", "Save this decision", where, self._save_page)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        """The line of code is left out of the stored forms, since it may hold a path."""
-        return {
-            _WIDGET_VIEW: self._output._repr_mimebundle_()[_WIDGET_VIEW],
-            "text/plain": repr(self),
-            "text/html": self.view.above + self.view.below,
-            "image/png": base64.b64encode(self.view.picture).decode(),
-        }
+        picture = base64.b64encode(self.view.picture).decode()
+        return {"text/plain": repr(self), "text/html": self._card(), "image/png": picture}
 
     def _ipython_display_(self) -> None:
-        bundle = self._repr_mimebundle_()
-        display({"image/png": bundle.pop("image/png"), "text/plain": "<Figure>"}, raw=True)
-        display(bundle, raw=True)
+        self._still.show(self.view.text, self._card(), self.view.picture, self.widget)
 
     def __repr__(self) -> str:
         if self.error is not None:

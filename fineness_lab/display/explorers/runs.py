@@ -51,7 +51,7 @@ class RunsExplorer(Explorer):
             "a": controls.choice("Run a", labels, newest),
             "b": controls.choice("Run b", [("none", _NO_RUN), *labels], before),
         }
-        super().__init__(named, lower=["a", "b"])
+        super().__init__(named, names, lower=["a", "b"])
         warning = "Computes it again from its data. This runs the code that its record names."
         self._add_button("reproduce", "Reproduce run a", warning, self._reproduce)
         self._open = lru_cache(2)(self._load)
