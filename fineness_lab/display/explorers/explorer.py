@@ -15,7 +15,7 @@ from fineness_lab.display.explorers.naming import Names
 from fineness_lab.display.explorers.still import Still
 from fineness_lab.engine.files import sha256, write_atomic
 from fineness_lab.engine.store import output_root
-from fineness_lab.errors import InputError, LabError, require_choice
+from fineness_lab.errors import LabError, require_choice
 
 
 class View(NamedTuple):
