@@ -1,8 +1,11 @@
 """The errors that the lab raises on purpose, and the shape of their messages."""
 
 import math
+import os
 from collections.abc import Iterable
 from numbers import Integral, Real
+
+_LIBRARY = os.path.dirname(os.__file__)
 
 
 class LabError(Exception):
@@ -18,6 +21,21 @@ class LabError(Exception):
     ...     print("absent.csv" in str(error))
     True
     """
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the user's own lines and the message, and none of the lab's."""
+        import traceback
+
+        lab = os.path.dirname(__file__)
+        # The first frame is the shell's.
+        frames = traceback.extract_tb(self.__traceback__)[1:]
+        own = [
+            f"line {f.lineno}: {f.line}"
+            for f in frames
+            if not f.filename.startswith((lab, _LIBRARY))
+        ]
+        cause = traceback.format_exception(self.__cause__) if self.__cause__ else []
+        return [*map(str.rstrip, cause), *own, f"{type(self).__name__}: {self}"]
 
 
 class InputError(LabError, ValueError):

@@ -51,8 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         return _stop(COULD_NOT_RUN, f"Cannot read or write: {error.strerror or error}{place}.")
-    except KeyboardInterrupt:
-        return _stop(INTERRUPTED, "interrupted")
+    except KeyboardInterrupt as error:
+        return _stop(
+            INTERRUPTED, f"interrupted{str(error).removeprefix('Interrupted').rstrip('.')}"
+        )
 
 
 def _stop(code: int, message: str = "") -> int:

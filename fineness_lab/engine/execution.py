@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -23,6 +23,7 @@ from fineness_lab.engine.seeds import seeded
 from fineness_lab.engine.sources import inputs_of, sources_now, sources_of
 from fineness_lab.engine.store import commit, require_writable
 from fineness_lab.engine.workers import run_tasks
+from fineness_lab.progress import Interrupted, interruptible
 
 R = TypeVar("R")
 
@@ -38,6 +39,7 @@ class Resources:
 LOCAL = Resources()
 
 
+@interruptible()
 def run_experiment(
     experiment: Experiment[Any, R],
     root: Path | None,
@@ -98,8 +100,16 @@ def compute(
     unchanged: dict[str | None, bool] = {}
 
     def run(pending: list[Task]) -> None:
-        for task, output in _run(experiment, pending, resources):
-            outputs[task.id] = cache.put(task, output) if cache and not output.failure else output
+        kept = len(outputs.keys() - {task.id for task in pending})
+        total = kept + len(pending)
+        try:
+            with closing(_run(experiment, pending, resources, kept)) as finished:
+                for task, output in finished:
+                    stored = cache and not output.failure and cache.put(task, output)
+                    outputs[task.id], kept = stored or output, kept + bool(stored)
+        except KeyboardInterrupt:
+            news = f"{kept:,} of {total:,} kept. Run it again to go on." if cache else "None kept."
+            raise Interrupted(f"Interrupted. {experiment.label or 'Tasks'}: {news}") from None
 
     tasks, order = _completed(experiment, experiment.tasks()), []
     while tasks:
@@ -147,8 +157,8 @@ def _same(old: Output, new: Output) -> bool:
 
 
 def _run(
-    experiment: Experiment[Any, Any], tasks: list[Task], resources: Resources
-) -> Iterator[tuple[Task, Output]]:
+    experiment: Experiment[Any, Any], tasks: list[Task], resources: Resources, kept: int
+) -> Generator[tuple[Task, Output], None, None]:
     if not tasks:
         return
     isolation, (timeout, memory_limit_mb) = experiment.isolation, experiment.limits
@@ -168,6 +178,7 @@ def _run(
         isolation=isolation,
         preload=[__name__, *experiment.preload],
         progress=experiment.label,
+        kept=kept,
         module_state=experiment.module_state,
     )
     with closing(outcomes):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fineness_lab.displayable import is_watched
+from fineness_lab import progress
 from fineness_lab.errors import InputError, require_integer, require_number
 from fineness_lab.estimates import draws as raw
 from fineness_lab.estimates.curves import Estimates
@@ -106,8 +106,6 @@ def run_until(
     >>> run.outcome, run.n < 10_000
     ('PASS', True)
     """
-    from tqdm.auto import tqdm
-
     at_least = require_number("at_least", at_least)
     at_most = require_number("at_most", at_most, low=at_least)
     limited = math.isfinite(at_least) or math.isfinite(at_most)
@@ -124,14 +122,15 @@ def run_until(
     first = draw(rng, size := min(_FIRST_BATCH, max_draws))
     names = getattr(first, "columns", None)
     values, looks, at = _batch(first, size, names), [], names if at is None else at
-    with tqdm(
-        desc="Draws",
-        leave=False,
-        delay=0.5,
-        unit_scale=True,
-        total=max_draws,
-        disable=not is_watched(),
-    ) as bar:
+    with (
+        progress.interruptible(),
+        progress.bar(
+            desc="Draws",
+            delay=0.5,
+            unit_scale=True,
+            total=max_draws,
+        ) as bar,
+    ):
         while True:
             if values.ndim == 2:
                 curve = Estimates.from_samples(values, at, serial=serial)

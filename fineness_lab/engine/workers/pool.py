@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, Literal
 
-from fineness_lab.displayable import is_watched
 from fineness_lab.engine.workers import state
 from fineness_lab.engine.workers.payload import pack
 from fineness_lab.engine.workers.worker import Job, Outcome, Worker
 from fineness_lab.errors import require_integer, require_number
+from fineness_lab.progress import bar
 
 _idle: list[Worker] = []
 _idle_lock = threading.Lock()
@@ -58,6 +58,7 @@ def run_tasks(
     preload: Sequence[str] = (),
     progress: str | None = None,
     module_state: bool = True,
+    kept: int = 0,
 ) -> Generator[Outcome, None, None]:
     """Yield the outcome of `function(shared, task)` for each task, as each one ends.
 
@@ -90,21 +91,22 @@ def run_tasks(
 
             outcomes = on_cluster(cluster, _in_workers, job, pickled)
     with closing(outcomes):
-        yield from _with_progress(outcomes, progress, len(tasks)) if progress else outcomes
+        yield from _with_progress(outcomes, progress, len(tasks), kept) if progress else outcomes
 
 
-def _with_progress(outcomes: Iterator[Outcome], label: str, total: int) -> Iterator[Outcome]:
-    """A bar for a person who is watching, and nothing in stored outputs."""
+def _with_progress(
+    outcomes: Iterator[Outcome], label: str, count: int, kept: int
+) -> Iterator[Outcome]:
+    """A bar for a person who is watching, which counts on from the `kept` ones."""
     # Imported late, so that workers can be started before numpy has loaded.
     from fineness_lab.engine import journal
 
-    if journal.JOURNAL not in os.environ and is_watched():
-        from tqdm.auto import tqdm
-
-        outcomes = tqdm(outcomes, label, total, leave=False, delay=0.5)
-    for done, outcome in enumerate(outcomes, 1):
-        journal.note("progress", label=label, done=done, total=total)
-        yield outcome
+    label, total = f"{label}, {kept:,} kept" if kept else label, kept + count
+    with bar(journal.JOURNAL not in os.environ, desc=label, total=total, initial=kept) as shown:
+        for done, outcome in enumerate(outcomes, kept + 1):
+            journal.note("progress", label=label, done=done, total=total)
+            shown.update()
+            yield outcome
 
 
 @contextmanager

@@ -21,10 +21,12 @@ from fineness_lab.experiments.backtest.synthetic import synthetic_panel
 from fineness_lab.experiments.backtest.tuning import tuned
 from fineness_lab.experiments.backtest.walk import build_forecaster
 from fineness_lab.models.spec import checked_model
+from fineness_lab.progress import interruptible
 
 SYNTHETIC = "synthetic"
 
 
+@interruptible()
 def backtest(
     panel: Any,
     *,

@@ -26,10 +26,12 @@ from fineness_lab.experiments.comparison.splits import checked_splits, parse_cv
 from fineness_lab.metrics.builtin import MetricLike
 from fineness_lab.models.estimators import estimator_type
 from fineness_lab.models.spec import Model, new_estimator, resolve_models, sklearn_settings
+from fineness_lab.progress import interruptible
 from fineness_lab.tables import BUILTIN, find_column
 from fineness_lab.tables.frames import as_column, index_levels, tidy
 
 
+@interruptible()
 def compare(
     data: Any,
     target: Any = None,

@@ -30,6 +30,7 @@ from fineness_lab.experiments.notebook.parameters import prepare
 from fineness_lab.experiments.notebook.session import Session
 from fineness_lab.experiments.notebook.stopping import stop_error
 from fineness_lab.experiments.notebook.template import Template, load_template
+from fineness_lab.progress import bar as progress_bar
 
 DEFAULT_TIMEOUT = 6 * 3600.0
 _PRELOAD = {
@@ -208,10 +209,8 @@ def _progress(name: str, wanted: bool) -> Iterator[Any]:
     if not (wanted and is_watched()):
         yield lambda execution: None
         return
-    from tqdm.auto import tqdm
-
     layout = "{desc} {bar} cell {n_fmt} of {total_fmt}, {elapsed}{postfix}"
-    with tqdm(desc=name, total=1, leave=False, bar_format=layout) as bar:
+    with progress_bar(desc=name, total=1, bar_format=layout) as bar:
 
         def watch(execution: Execution) -> None:
             last = execution.events[-1] if execution.events else {}

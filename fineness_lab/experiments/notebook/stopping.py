@@ -6,6 +6,7 @@ from fineness_lab.errors import LabError
 from fineness_lab.experiments.notebook.kernel import Execution
 from fineness_lab.experiments.notebook.parameters import Prepared
 from fineness_lab.experiments.notebook.template import INJECTED
+from fineness_lab.progress import Interrupted
 
 
 class NotebookFailed(LabError):
@@ -34,7 +35,7 @@ def stop_error(
 ) -> BaseException:
     """Why a notebook did not reach its end, in one line."""
     if execution.stopped == "interrupt":
-        return KeyboardInterrupt()
+        return Interrupted("Interrupted.")
     cells = prepared.cells[: execution.cell + 1]
     number = sum(cell["id"] != INJECTED for cell in cells)
     place = f"cell {number} of {prepared.template.name}"
