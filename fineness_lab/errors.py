@@ -5,8 +5,6 @@ import os
 from collections.abc import Iterable
 from numbers import Integral, Real
 
-_LIBRARY = os.path.dirname(os.__file__)
-
 
 class LabError(Exception):
     """The job could not run. Catch this for any error that the lab raises about a job.
@@ -26,13 +24,11 @@ class LabError(Exception):
         """What a notebook shows: the user's own lines and the message, and none of the lab's."""
         import traceback
 
-        lab = os.path.dirname(__file__)
-        # The first frame is the shell's.
-        frames = traceback.extract_tb(self.__traceback__)[1:]
+        libraries = os.path.dirname(__file__), os.path.dirname(os.__file__), "site-packages"
         own = [
-            f"line {f.lineno}: {f.line}"
-            for f in frames
-            if not f.filename.startswith((lab, _LIBRARY))
+            f"line {frame.lineno}: {frame.line}"
+            for frame in traceback.extract_tb(self.__traceback__)
+            if not any(library in frame.filename for library in libraries)
         ]
         cause = traceback.format_exception(self.__cause__) if self.__cause__ else []
         return [*map(str.rstrip, cause), *own, f"{type(self).__name__}: {self}"]

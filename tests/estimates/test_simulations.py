@@ -261,6 +261,6 @@ def test_a_slow_run_shows_its_progress_to_a_person(monkeypatch, capsys, watched)
         time.sleep(0.6 * (n == 250))  # The bar waits half a second before it appears.
         return rng.normal(size=n)
 
-    monkeypatch.setattr("fineness_lab.estimates.sequential.is_watched", lambda: watched)
+    monkeypatch.setattr("fineness_lab.progress.is_watched", lambda: watched)
     fl.run_until(draw, half_width=0.06)
     assert ("Draws" in capsys.readouterr().err) == watched
