@@ -12,6 +12,7 @@ from numbers import Real
 
 from fineness_lab.errors import InputError, require_choice, require_number
 from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.units import Array
 from fineness_lab.metrics import auc, calibration, counts, losses, regression, scoring
 from fineness_lab.metrics.counts import Share
 from fineness_lab.metrics.functions import Function
@@ -194,13 +195,27 @@ def _named(text: str, threshold: float | str | None) -> Metric:
 
 
 def _scorer(name: str) -> Metric:
-    from sklearn.metrics import get_scorer, get_scorer_names
+    from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
     scorers = {scorer.removeprefix("neg_"): scorer for scorer in get_scorer_names()}
     require_choice("metric", name, [*BUILT_IN, "net_benefit", *scorers])
     ratio = "deviance" in name or "ratio" in name
     bounds = POSITIVE if ratio else (-math.inf, 1.0)
-    return Metric(get_scorer(scorers[name]), name=name, bounds=bounds, relative=ratio)
+    scorer = get_scorer(scorers[name])
+    if name.endswith("likelihood_ratio"):  # scikit-learn's own two take no weights
+        is_positive = name.startswith("positive")
+        scorer = make_scorer(
+            _likelihood_ratio, greater_is_better=is_positive, which=1 - is_positive
+        )
+    return Metric(scorer, name=name, bounds=bounds, relative=ratio)
+
+
+def _likelihood_ratio(
+    truth: Array, said: Array, which: int, sample_weight: Array | None = None
+) -> float:
+    from sklearn.metrics import class_likelihood_ratios
+
+    return float(class_likelihood_ratios(truth, said, sample_weight=sample_weight)[which])
 
 
 def metrics_for(classification: bool) -> dict[str, Metric]:

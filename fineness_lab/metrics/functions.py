@@ -104,10 +104,15 @@ def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
         labels = np.array(scored.labels)
         truth, answer = labels[truth], labels[answer]
     if is_scorer(function):
-        from fineness_lab.metrics.replay import replay
+        from fineness_lab.metrics.replay import by_log_odds, replay
 
         sign, model = -1 if _is_negated(function) else 1, replay(scored, answer, scores)
-
+        if (
+            scored.gives == "probabilities"
+            and on == "score"
+            and "predict_proba" not in repr(function)
+        ):
+            model = by_log_odds(function, scored, truth, answer, scores)
         return lambda rows, **weights: sign * function(model, rows, truth[rows], **weights)
     predicted = answer if on == "prediction" else scores
     if scored.is_classification and len(scored.labels) == 2:

@@ -52,6 +52,11 @@ def mae(scored: Scored) -> Estimate:
     return mean_loss(errors, scored, "mae")
 
 
+def variance(scored: Scored) -> Estimate:
+    """That of the targets, which R2 divides by."""
+    return scored.mean((scored.y - np.average(scored.y, weights=scored.weights)) ** 2)
+
+
 def r2(scored: Scored) -> Estimate:
     """One minus the squared error over the variance of all the scored targets."""
     squares = scored.w * (scored.y - np.average(scored.y, weights=scored.weights)) ** 2

@@ -1,8 +1,14 @@
 """A stand-in for a fitted model, so that a scorer can be called as scikit-learn calls it."""
 
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from fineness_lab.errors import InputError
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored
 
@@ -36,3 +42,26 @@ def replay(scored: Scored, answer: Array, scores: Array) -> BaseEstimator:
     elif scored.gives == "scores":
         model.decision_function = decision_function
     return model
+
+
+def by_log_odds(
+    scorer: Callable[..., float], scored: Scored, truth: Array, answer: Array, chances: Array
+) -> BaseEstimator:
+    """For a scorer that asks for a decision function, where only probabilities were kept.
+
+    Log odds rank as that function does, so they serve a scorer that reads nothing but the order.
+    """
+    logs = np.log(np.maximum(chances, 1e-300))
+    odds, kept = logs - logs.mean(axis=1, keepdims=True), replace(scored, kind="scores")
+    other = (odds if odds.shape[1] == 2 else logs) ** 3
+    models = [replay(kept, answer, scores) for scores in (odds, other)]
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        first, second = (scorer(model, np.arange(len(truth)), truth) for model in models)
+        if abs(first - second) > 1e-9 * abs(first):
+            models.clear()
+    if not models:
+        raise InputError(
+            "This scorer reads the size of a decision function, and of a model that has "
+            "probabilities only those are kept. Make it with response_method='predict_proba'."
+        )
+    return models[0]

@@ -11,7 +11,6 @@ import numpy as np
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.halves import Statistic
-from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics import counts, crossfit, functions
 from fineness_lab.metrics.coarse import allowing_for_jumps
@@ -154,32 +153,3 @@ def best_threshold(metric: Metric, scored: Scored, thresholds: Array) -> tuple[f
     # Choosing is a source of noise too, of about the size by which it flatters its own rows.
     flattery = abs(value(metric, scored.flagging(scored.score >= best)) - found.value)
     return best, found.widened(error=flattery).named(f"{metric}@best")
-
-
-def drop(metric: Metric, old: Estimate, new: Estimate) -> Estimate:
-    """How much worse `new` is; for a relative metric, as a share of `old`."""
-    lost = (old - new if metric.sign > 0 else new - old).named(f"{metric} drop")
-    if not metric.relative:
-        return lost
-    if metric.sign < 0 and metric.bounds[0] >= 0 and old.value > 0 and new.value > 0:
-        rise = (ratio(new, old) - 1).named(f"{metric} rise")
-        return rise.with_interval(partial(_rise_bounds, rise, lost / old.value))
-    # A perfect model has no scale of its own: any error at all is then past every limit.
-    return (lost / (abs(old.value) or abs(new.value) * 1e-6 or 1.0)).named(f"{metric} drop")
-
-
-def _rise_bounds(rise: Estimate, difference: Estimate, k: float) -> Bounds:
-    """A ratio's interval may not hold 1 where that of the difference excludes 0.
-
-    The log scale blows up the long side that a few large errors give, and could make it so.
-    """
-    (low, high), (plain_low, plain_high) = rise.bounds(k), difference.bounds(k)
-    return (
-        plain_low if low <= 0 < plain_low else low,
-        plain_high if plain_high < 0 <= high else high,
-    )
-
-
-def ratio(a: Estimate, b: Estimate) -> Estimate:
-    """a / b for positive quantities, with its interval formed on the log scale."""
-    return (a.log() - b.log()).exp()

@@ -84,9 +84,35 @@ def fit(estimator: Any, x: Any, y: Any, metadata: Mapping[str, np.ndarray]) -> b
         if routed or (routing_is_on and hasattr(estimator, "get_metadata_routing")):
             estimator.fit(x, y, **{name: metadata[name] for name in routed})
             return "sample_weight" in metadata.keys() - routed
-    estimator.fit(x, y, **_by_argument(estimator, metadata))
     last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    try:
+        estimator.fit(x, y, **_by_argument(estimator, metadata))
+    except ValueError as error:
+        # Newer wrappers, such as FixedThresholdClassifier, hand arguments on only by routing.
+        if "enable_metadata_routing" not in str(error) or not _request(estimator, metadata):
+            raise
+        return fit(estimator, x, y, metadata)
     return "sample_weight" in metadata and not _by_argument(last, {"sample_weight": None})
+
+
+def _request(estimator: Any, metadata: Mapping[str, np.ndarray]) -> bool:
+    """Have each part, and each scorer, ask for what it takes. Returns whether any does."""
+    import sklearn
+    from sklearn.metrics import get_scorer
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        for _, part in parts(estimator):
+            for method in ("fit", "score"):
+                if request := getattr(part, f"set_{method}_request", None):
+                    request(
+                        **dict.fromkeys(
+                            metadata.keys() & inspect.signature(request).parameters, True
+                        )
+                    )
+            if "sample_weight" in metadata and (scoring := _params(part, False).get("scoring")):
+                part.set_params(scoring=get_scorer(scoring).set_score_request(sample_weight=True))
+        return bool(get_routing_for_object(estimator).consumes("fit", list(metadata)))
 
 
 def require_search_scores(estimator: Any, strict: bool) -> None:

@@ -153,6 +153,11 @@ def _require_one_order(given: list[Any]) -> None:
 
 
 def _lined_up(what: str, values: Any, index: pd.Index | None, n: int) -> pd.DataFrame:
+    if isinstance(values, str):
+        raise InputError(
+            f"{what} must be one value for each row, not a name. Pass the column itself, as in "
+            f"table[{values!r}]."
+        )
     is_pandas = isinstance(values, pd.Series | pd.DataFrame)
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
@@ -210,6 +215,11 @@ def _checked(
     ones = np.ones(matrix.shape[1])
     refuse(~np.isfinite(matrix @ ones), "are missing or infinite")
     width, count = matrix.shape[1], target.n_classes
+    if width == 1 and count > 2:
+        raise InputError(
+            f"{what} are one column, and y has {count} classes. Give a column of probabilities for "
+            "each class. For predicted labels, pd.get_dummies(labels) makes them."
+        )
     if width != (count or 1) and (width, count) != (1, 2):
         wanted = f"the {count} classes of y (see classes=)" if count else "a regression"
         raise InputError(f"{what} have {width} columns, which does not fit {wanted}.")

@@ -9,8 +9,7 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison.calibration import Calibration, Line, calibration_of
 from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.experiments.comparison.slices import scores_within, tested_places
-from fineness_lab.metrics import scoring
+from fineness_lab.experiments.comparison.slices import drops_of, scores_within, tested_places
 from fineness_lab.metrics.builtin import MetricLike
 
 
@@ -46,9 +45,10 @@ class SliceView:
 
     def drop(self, metric: MetricLike) -> Estimate:
         """What is lost from `a` to `b`."""
-        return scoring.drop(
-            self.results.resolve(metric), self.metric(self.a, metric), self.metric(self.b, metric)
-        )
+        results = self.results
+        place = tested_places(results, self.splits, self.by)[self.name] if self.name else None
+        drops = drops_of(results, self.a, self.b, results.resolve(metric))
+        return drops.between(self.metric(self.a, metric), self.metric(self.b, metric), place)
 
     def disagreements(self) -> Disagreements:
         results = self.results

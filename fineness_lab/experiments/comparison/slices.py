@@ -12,9 +12,11 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, Units, effective_tests
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.estimates.joint import over_seeds
 from fineness_lab.experiments.comparison.flags import suspects_of
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.metrics import scoring
+from fineness_lab.metrics.drops import Drops
 from fineness_lab.metrics.metric import Metric
 from fineness_lab.models.features import Features
 from fineness_lab.tables.named_rows import NamedRows
@@ -33,11 +35,7 @@ def traits(results: Results, by: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
 
     def find() -> dict[str, np.ndarray]:
         results.require_arrays()
-        found: list[Trait] = []
-        for name in by:
-            found += _by_value(
-                Features.of(results.source.data.table[[name]]), 0, MAX_LEVELS, strict=True
-            )
+        found = [*_named(results, by)]
         if results.features is not None:
             found += [*_missing(results.features), *_rare(results.features)]
             single = [suspect for suspect in suspects_of(results) if len(suspect.columns) == 1]
@@ -51,6 +49,12 @@ def traits(results: Results, by: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
         return dict(distinct.values())
 
     return results.cached(("traits", by), find)
+
+
+def _named(results: Results, by: tuple[str, ...]) -> Iterator[Trait]:
+    for name in by:
+        column = Features.of(results.source.data.table[[name]])
+        yield from _by_value(column, 0, MAX_LEVELS, strict=True)
 
 
 def _missing(features: Features) -> Iterator[Trait]:
@@ -120,7 +124,16 @@ def tested_places(
         found = {
             name: np.flatnonzero(mask[layout.rows]) for name, mask in traits(results, by).items()
         }
-        return {name: (at, layout.units.take(at)) for name, at in found.items() if len(at)}
+        named = {name for name, _ in _named(results, by)}
+
+        def units_of(name: str, at: np.ndarray) -> Units:
+            """A single group that the user asks about is judged on its own rows."""
+            units = layout.units.take(at)
+            is_one = name in named and units.group_codes is not None and not units.group_codes.any()
+            is_each_row_once = len(np.unique(layout.rows[at])) == len(at) if is_one else False
+            return units.replace(groups=None) if is_each_row_once else units
+
+        return {name: (at, units_of(name, at)) for name, at in found.items() if len(at)}
 
     return results.cached(("places", splits, by), find)
 
@@ -131,8 +144,12 @@ def scores_within(
     """A model's metric in each slice."""
 
     def compute() -> dict[str, Estimate]:
-        scored, places = results.scored(model, splits), tested_places(results, splits, by)
-        return dict(zip(places, scoring.within_parts(metric, scored, places.values()), strict=True))
+        places = tested_places(results, splits, by)
+        seeds = (
+            scoring.within_parts(metric, results.scored(model, splits, seed), places.values())
+            for seed in results.scored_seeds(model, splits)
+        )
+        return dict(zip(places, map(over_seeds, zip(*seeds, strict=True)), strict=True))
 
     return results.recent(("scores", model, splits, results.key(metric), by), compute)
 
@@ -223,11 +240,18 @@ def _rows(results: Results, splits: tuple[int, ...], by: tuple[str, ...]) -> dic
     return results.cached(("slice rows", splits, by), count)
 
 
+def drops_of(results: Results, a: str, b: str, metric: Metric) -> Drops:
+    return Drops(metric, *(results.scored(model, results.completed(a, b)) for model in (a, b)))
+
+
 def _drops(results: Results, a: str, b: str, metric: Metric, by: tuple[str, ...]) -> Slices:
     splits = results.completed(a, b)
     old, new = (scores_within(results, model, splits, metric, by) for model in (a, b))
-    rows = _rows(results, splits, by)
-    entries = [SliceRow(n, rows[n], None, scoring.drop(metric, old[n], new[n])) for n in old]
+    drops, rows = drops_of(results, a, b, metric), _rows(results, splits, by)
+    entries = [
+        SliceRow(name, rows[name], None, drops.between(old[name], new[name], place))
+        for name, place in tested_places(results, splits, by).items()
+    ]
     tests = effective_tests([entry.estimate for entry in entries if entry.estimate.df])
     return Slices(str(metric), (a, b), entries, tests, metric.relative)
 

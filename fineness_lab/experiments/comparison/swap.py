@@ -18,7 +18,7 @@ from fineness_lab.experiments.comparison import swap_checks
 from fineness_lab.experiments.comparison.costs import costs_of
 from fineness_lab.experiments.comparison.disagreement import disagreements_of
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.experiments.comparison.slices import Slices, slices_of
+from fineness_lab.experiments.comparison.slices import Slices, drops_of, slices_of
 from fineness_lab.experiments.comparison.stored import Origin
 from fineness_lab.experiments.comparison.swap_checks import (
     LIMIT_OF,
@@ -29,13 +29,13 @@ from fineness_lab.experiments.comparison.swap_checks import (
     judged,
     unmeasured,
 )
-from fineness_lab.metrics import scoring
 from fineness_lab.metrics.builtin import as_metric
 from fineness_lab.metrics.metric import Metric
 from fineness_lab.tables.named_rows import NamedRows
 
 _QUALITY = ("quality drop", "AUC drop")
 _DISAGREEMENT = ("disagreement", "confident disagreement")
+_LOST = "The run's data is not here as it was. Give it with data=."
 
 
 @dataclass(frozen=True, repr=False)
@@ -195,7 +195,7 @@ def decide_swap(
         if metric.name != "ece" or metric is named:
             scores[str(metric)] = old, new
         key = ("drop", a, b, results.key(metric))
-        return results.recent(key, lambda: scoring.drop(metric, old, new))
+        return results.recent(key, lambda: drops_of(results, a, b, metric).between(old, new))
 
     held = named or as_metric("accuracy")
     both_state_chances = results.has(a, "brier") and results.has(b, "brier")
@@ -205,21 +205,21 @@ def decide_swap(
     among = f", allowing for {tries} candidates" if tries > 1 else ""
     # The AUC of bare decisions is their balanced accuracy.
     area = "auc" if results.has(a, "auc") and results.has(b, "auc") else "balanced_accuracy"
-    for name, metric in zip(_QUALITY, [named] if named else [held, as_metric(area)], strict=False):
-        note = f"In {metric}{f', as a share of that of {a}' * metric.relative}{among}."
-        checks.append(judged(name, drop(metric), limits.max_quality_drop, note, tries))
+    guarded = [named] if named else [held, as_metric(area)]
+    for name, metric in zip(_QUALITY, guarded, strict=False):
+        lost = drop(metric)
+        whose = a if not metric.relative or scores[str(metric)][0].value else b
+        note = f"In {metric}{f', as a share of that of {whose}' * metric.relative}{among}."
+        checks.append(judged(name, lost, limits.max_quality_drop, note, tries))
     low, high = loss.ci(simultaneous=tries)
     drops = overall(check.verdict for check in checks if check.check in _QUALITY)
     quality = "worse" if low > 0 or (drops == FAIL and not high < 0) else "undecided"
     quality = "better" if high < 0 and drops == PASS else quality
 
-    slices = None
-    if limits.max_slice_drop is not None and (results.features is not None or swap.by):
-        slices = slices_of(results, a, b, held, swap.by)
+    slices, worst = _slices(results, swap, guarded)
     swap = replace(swap, metric=str(headline), quality=quality, scores=scores, slices=slices)
-    checks += _changes(results, origin, swap, held, drop(as_metric("ece")), measure)
-    if slices is not None and named is None and area == "auc":
-        checks = [_with_ranking(check, results, swap) for check in checks]
+    checks += [*_changes(results, swap, held, drop(as_metric("ece"))), worst]
+    checks += _costs(results, origin, swap, measure)
     # While its drop is open, a candidate that leads is not rejected for being different either.
     leads, constant = high < 0 and drops != FAIL, _is_constant(results, a)
     # A few large errors can hide a lead in RMSE that is plain in MAE.
@@ -234,12 +234,7 @@ def decide_swap(
 
 
 def _changes(
-    results: Results,
-    origin: Origin,
-    swap: Swap,
-    held: Metric,
-    ece: Estimate | None,
-    measure: bool | None,
+    results: Results, swap: Swap, held: Metric, ece: Estimate | None
 ) -> Iterator[SwapCheck]:
     a, b, limits = swap.incumbent, swap.candidate, swap.limits
     disputes = disagreements_of(results, a, b, held)
@@ -253,32 +248,35 @@ def _changes(
         unfit = SwapCheck(name, None, limit, NOT_APPLICABLE, "A regression has no classes.")
         yield judged(name, found, limit) if results.classes else unfit
 
-    lost = results.source.is_lost
-    why = "The run's data is not here as it was. Give it with data=." if lost else ""
-    if swap.slices is None or limits.max_slice_drop is None:
-        yield unmeasured("worst slice", limits.max_slice_drop, why or "Needs the features.", lost)
-    else:
-        yield swap_checks.worst_slice(results, swap.slices, held, swap.by, limits.max_slice_drop)
 
-    latency, memory = limits.max_latency_ratio, limits.max_memory_ratio
-    measure = False if latency is None and memory is None else measure
-    old, new = costs_of(results, origin, (a, b), measure)
+def _slices(results: Results, swap: Swap, metrics: list[Metric]) -> tuple[Slices | None, SwapCheck]:
+    """The worst slice in the first metric, with its evidence, unless one fails in another.
+
+    Where positives are rare, a slice can be ranked backwards and keep its accuracy.
+    """
+    limit, lost = swap.limits.max_slice_drop, results.source.is_lost
+    if limit is None or (results.features is None and not swap.by):
+        return None, unmeasured(
+            "worst slice", limit, _LOST if lost else "Needs the features.", lost
+        )
+    found = []
+    for metric in metrics:
+        slices = slices_of(results, swap.incumbent, swap.candidate, metric, swap.by)
+        found.append((slices, swap_checks.worst_slice(results, slices, metric, swap.by, limit)))
+        if found[-1][1].verdict == FAIL:
+            return found[-1]
+    return found[0]
+
+
+def _costs(results: Results, origin: Origin, swap: Swap, measure: bool | None) -> list[SwapCheck]:
+    limits = {"latency": swap.limits.max_latency_ratio, "memory": swap.limits.max_memory_ratio}
+    measure = False if set(limits.values()) == {None} else measure
+    old, new = costs_of(results, origin, (swap.incumbent, swap.candidate), measure)
     if old is not None and new is not None:
-        yield from swap_checks.costs(old, new, limits)
-        return
-    lost = lost and bool(results.config.models) and measure is not False
-    for name, limit in (("latency", latency), ("memory", memory)):
-        yield unmeasured(name, limit, why if lost else "Not measured.", lost)
-
-
-def _with_ranking(check: SwapCheck, results: Results, swap: Swap) -> SwapCheck:
-    """Where positives are rare, a slice can be ranked backwards and keep its accuracy."""
-    if check.check != "worst slice" or check.verdict == FAIL or check.limit is None:
-        return check
-    auc = as_metric("auc")
-    slices = slices_of(results, swap.incumbent, swap.candidate, auc, swap.by)
-    ranking = swap_checks.worst_slice(results, slices, auc, swap.by, check.limit)
-    return ranking if ranking.verdict == FAIL else check
+        return swap_checks.costs(old, new, swap.limits)
+    lost = results.source.is_lost and bool(results.config.models) and measure is not False
+    why = _LOST if lost else "Not measured."
+    return [unmeasured(name, limit, why, lost) for name, limit in limits.items()]
 
 
 def _weighed(
@@ -291,7 +289,8 @@ def _weighed(
     if may_lead and not leads and check.check in _DISAGREEMENT and check.verdict == FAIL:
         note = "It seems better. Once that is shown, this is only reported."
         return replace(check, verdict=INCONCLUSIVE, note=note)
-    if not leads or check.observed is None or check.check in _QUALITY:
+    # What has no value at all is not merely open: the candidate may have none to give.
+    if not leads or check.observed is None or math.isnan(check.observed) or check.check in _QUALITY:
         return check
     why = "A better model must differ." if check.check in _DISAGREEMENT else ""
     if constant and check.check in ("ECE increase", "worst slice") and check.verdict != PASS:
@@ -311,6 +310,8 @@ def _is_constant(results: Results, model: str) -> bool:
 def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: float) -> str:
     """How the candidate does on the metric, with the interval of its gain or loss."""
     before, after = (rounded(e.value, e.se or math.inf) for e in swap.scores[str(metric)])
+    if math.isinf(high - low):
+        return f"On {metric} it has {after} against {before}, with no interval."
     if not (loss.value or loss.se):
         return f"On {metric} both have {after}."
     if not (high < 0 or low > 0):
@@ -318,6 +319,8 @@ def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: floa
     word, sign = ("better", -1) if high < 0 else ("worse", 1)
     low, high = sorted((sign * low, sign * high))
     size = f"{rounded(sign * loss.value, loss.se)} {interval_text(low, high, loss.se)}"
+    if metric.relative and not swap.scores[str(metric)][0].value:
+        return f"It is {word} on {metric}, with {after} against 0."
     if metric.relative:
         size = f"{sign * loss.value:.1%} [{low:.1%}, {high:.1%}]"
     return f"It is {word} on {metric} by {size}, with {after} against {before}."

@@ -1,10 +1,8 @@
 """The checks of a swap. Each holds an interval against a limit."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
-
-import numpy as np
 
 from fineness_lab.errors import require_choice, require_number
 from fineness_lab.estimates import Decision, Estimate, judge, overall
@@ -12,14 +10,17 @@ from fineness_lab.estimates.digits import interval_text
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
 from fineness_lab.experiments.comparison.costs import MIN_MEMORY_MB, Cost
 from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.experiments.comparison.slices import Slices, scores_within, tested_places
-from fineness_lab.metrics import scoring
+from fineness_lab.experiments.comparison.slices import (
+    Slices,
+    drops_of,
+    scores_within,
+    tested_places,
+)
 from fineness_lab.metrics.metric import Metric
 
 MIN_SLICE_ROWS = 30
 MIN_LATENCY_MS = 10.0
 REPORTED = "REPORTED"
-_PLAIN_ERRORS = 4.5
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,11 @@ def _to_settle(decision: Decision, share: float = 1.0) -> str:
     """`share` is the part of all rows that the estimate rests on."""
     if decision.outcome != INCONCLUSIVE:
         return ""
-    if not decision.estimate.df or math.isinf(decision.high - decision.low):
-        return "No interval can be computed: there are too few independent rows."
+    if (estimate := decision.estimate).df <= 0 or math.isinf(decision.high - decision.low):
+        why = estimate.method if estimate.df <= 0 else "there are too few independent rows"
+        return (
+            f"It has no {'value' if math.isnan(estimate.value) else 'interval'}: {why.rstrip('.')}."
+        )
     if decision.units_needed is None:
         return "It lies on the limit, so more rows may not settle it."
     return f"About {float(f'{decision.units_needed / share:.2g}'):,.0f} rows would settle it."
@@ -127,27 +131,26 @@ def _to_settle(decision: Decision, share: float = 1.0) -> str:
 def worst_slice(
     results: Results, slices: Slices, metric: Metric, by: tuple[str, ...], limit: float
 ) -> SwapCheck:
+    """Each slice is judged by its interval. Only one too small to tell anything is left out."""
     assert slices.pair is not None
     name, a, splits = "worst slice", slices.pair[0], results.completed(*slices.pair)
+    before, places = (
+        scores_within(results, a, splits, metric, by),
+        tested_places(results, splits, by),
+    )
+
+    def could_pass(name: str) -> bool:
+        """Whether a model that never differed from the incumbent would pass here."""
+        drops, own = drops_of(results, a, a, metric), before[name]
+        same = drops.between(own, own.twin(), places[name])
+        return bool(judge(same, at_most=max(limit, 0), simultaneous=slices.tests))
+
     found, too_small = [], []
-    places = tested_places(results, splits, by)
     for entry in slices.entries:
-        lost, own = entry.estimate, scores_within(results, a, splits, metric, by)[entry.name]
-        decision = judge(lost, at_most=limit, simultaneous=slices.tests)
-        counts = entry.rows >= MIN_SLICE_ROWS and not math.isnan(own.value)
-        if counts and decision.outcome == INCONCLUSIVE:
-            # The interval that two models would get here if they never differed.
-            same = scoring.drop(metric, own, own.twin())
-            could_pass = bool(judge(same, at_most=max(limit, 0), simultaneous=slices.tests))
-            # Errors that never varied give no interval, and skewed ones a very long one.
-            is_plain = not lost.value - limit <= _PLAIN_ERRORS * lost.se
-            counts = could_pass or is_plain
-            rows, units = places[entry.name]
-            measured = lost.se > 0 and math.isfinite(decision.high - decision.low)
-            is_shown = is_plain and (measured or _share_worse(results, slices.pair, rows) > 0.9)
-            if is_shown and lost.value > limit and units.effective_n >= MIN_SLICE_ROWS:
-                decision = replace(decision, outcome=FAIL)
-        if counts:
+        decision = judge(entry.estimate, at_most=limit, simultaneous=slices.tests)
+        is_measured = entry.rows >= MIN_SLICE_ROWS and not math.isnan(before[entry.name].value)
+        seems_fine = decision.outcome == INCONCLUSIVE and entry.estimate.value <= limit
+        if is_measured and (not seems_fine or could_pass(entry.name)):
             found.append((decision, entry))
         else:
             too_small.append(entry.name)
@@ -157,19 +160,21 @@ def worst_slice(
     verdict = overall(decision.outcome for decision, _ in found)
     decision, entry = max(
         (pair for pair in found if pair[0].outcome == verdict),
-        key=lambda pair: pair[0].low if verdict == FAIL else pair[0].high,
+        key=lambda pair: _badness(pair[0]),
     )
     share = (entry.estimate.n or 1) / results.scored(a, splits).units.n
-    where = f"{entry.name} ({entry.rows:,} rows), of {len(slices.entries)} slices, in {metric}."
+    where = f"{entry.name} ({entry.rows:,} rows), of {len(slices.entries)} slices, in {metric}"
+    where += f"{entry.estimate.estimand.removeprefix(f'{metric} drop')}."
     note = " ".join(filter(None, [where, _to_settle(decision, share), listed]))
     return SwapCheck(name, entry.estimate.value, limit, verdict, note, decision)
 
 
-def _share_worse(results: Results, pair: tuple[str, str], rows: np.ndarray) -> float:
-    old, new = (results.scored(model, results.completed(*pair)).take(rows) for model in pair)
-    if old.is_classification:
-        return float(np.mean(old.right & ~new.right))
-    return float(np.mean(np.abs(new.predicted - new.y) > np.abs(old.predicted - old.y)))
+def _badness(decision: Decision) -> tuple[bool, bool, float]:
+    """First a slice in which the candidate has no value, then one that seems past the limit."""
+    value = decision.estimate.value
+    if value > decision.at_most:
+        return False, True, decision.low if decision.low > 0 else -1 / (value - decision.at_most)
+    return math.isnan(value), False, decision.high
 
 
 def costs(old: Cost, new: Cost, limits: SwapLimits) -> list[SwapCheck]:
@@ -189,7 +194,7 @@ def costs(old: Cost, new: Cost, limits: SwapLimits) -> list[SwapCheck]:
             else Estimate(MIN_LATENCY_MS, 0)
             for cost in (old, new)
         )
-        decision = judge(scoring.ratio(after, before), at_most=latency)
+        decision = judge((after.log() - before.log()).exp(), at_most=latency)
         times += " More rows would not settle it." if decision.outcome == INCONCLUSIVE else ""
         speed = SwapCheck(
             "latency", decision.estimate.value, latency, decision.outcome, times, decision
