@@ -4,6 +4,7 @@ A formula takes a Table and uses only arithmetic, so that one formula gives a va
 the delta method, and a whole curve over thresholds.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -109,7 +110,9 @@ def by_delta_method(formula: Formula, scored: Scored) -> Estimate:
         slack = max(slack, _one_more_row(formula, table, scored))
     df = max(scored.effective_n - 1, 0)
     estimate = Estimate.from_influence(float(values.mean()), influence, scored.units, max_df=df)
-    return estimate.widened(slack=slack or 1 / scored.effective_n)
+    # As far as such a row would outweigh every row that was seen, its error adds to theirs.
+    unseen = math.sqrt(max(slack**2 - np.abs(influence).max() ** 2, 0.0))
+    return estimate.widened(error=unseen, slack=slack or 1 / scored.effective_n)
 
 
 def _one_more_row(formula: Formula, table: Array, scored: Scored) -> float:

@@ -93,7 +93,7 @@ def _mixed(old: Scored, new: Scored, flip: Array) -> Scored:
 def share(lost: Estimate, base: Estimate) -> Estimate:
     """`lost` over a positive `base`, which may have no interval, or one that reaches 0."""
     if not (base.value > 0 and base.df > 0 and lost.df > 0 and lost.paired):
-        return lost / (base.value or 1.0)
+        return lost / (base.value if base.value > 0 else 1.0)
     ratio = lost.value / base.value
     return _allowing_for_divisor((lost - ratio * base) / base.value + ratio, base)
 

@@ -57,14 +57,17 @@ def median_ae(scored: Scored) -> Estimate:
     share = scored.mean(errors <= medians[:, None])
     interval = partial(_median_bounds, quantiles, share)
     low, high = interval(1.96)
-    if not 0 < high - low < math.inf:
-        return Estimate(medians.mean(), 0).unbounded("too few distinct errors lie near the median")
+    if math.isinf(high) or not np.mean(errors > medians[:, None]):
+        why = "there are too few rows" if math.isinf(high) else "most errors are the largest one"
+        return Estimate(medians.mean(), 0).unbounded(why)
     share_low, share_high = share.bounds(1.96)
-    slope = (low - high) / (share_high - share_low)
+    # Deep inside a tie the median cannot move, and its slope is next to nothing.
+    slope = -(high - low or float(errors.std()) / len(scored.y)) / (share_high - share_low)
     median = share.apply(float(medians.mean()), slope)
     if np.mean(errors == medians[:, None]) > max(0.01, 2 / len(scored.y)):
         # A median of tied errors jumps by whole steps, which do not cancel between two models.
-        median = median.widened(error=(high - low) / 2)
+        far = float(np.ptp(np.minimum(interval(4), errors.max())))
+        median = median.widened(error=(high - low) / 2 or far / 4)
     return median.with_interval(interval)
 
 

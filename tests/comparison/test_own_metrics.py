@@ -5,9 +5,14 @@ import pandas as pd
 import pytest
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fineness_lab as fl
@@ -183,3 +188,58 @@ def test_gaps_find_a_crossed_group_that_no_column_shows():
     assert gaps.largest_by["sex"].ci()[0] == gaps.largest_by["school"].ci()[0] == 0
     assert gaps.sentence in gaps._repr_html_()
     assert gaps.plot().axes
+
+
+def test_a_stored_metric_pairs_without_being_called(churn):
+    mine = fl.Metric(lambda truth, said: np.mean(truth == said), True, bounds=(0, 1))
+    c = compare(churn, metric=mine)
+    for stored in (fl.load_comparison(c.record), fl.load_comparison(c.folder)):
+        found = stored.metric("linear") - stored.metric("weak")
+        assert found.paired
+        assert found.ci() == stored.difference("linear", "weak").ci()
+        assert found.ci() == pytest.approx(c.difference("linear", "weak").ci(), abs=0.005)
+
+
+def test_weights_reach_a_wrapper_that_only_routes_them(churn):
+    weights, x = np.where(churn.y == "left", 4.0, 1.0), churn[["a", "b"]]
+    fixed = FixedThresholdClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
+    tuned = TunedThresholdClassifierCV(LogisticRegression(), cv=2)
+    c = compare(churn, models={"fixed": fixed, "tuned": tuned}, cv="holdout", weight=weights)
+    train, test = c.splits[0]
+    x = StandardScaler().fit(x.iloc[train], sample_weight=weights[train]).transform(x)
+    fitted = LogisticRegression().fit(x[train], churn.y[train], sample_weight=weights[train])
+    found = c.predictions().query("model == 'fixed'").set_index("row").p_left[test]
+    assert list(found) == pytest.approx(fitted.predict_proba(x[test])[:, 0])
+    assert c.models == ["fixed", "tuned"]
+    assert not [flag for flag in c.flags if flag.kind == "weights"]
+
+
+def test_likelihood_ratios_take_weights(forecasts):
+    (y, p), w = forecasts(500), np.linspace(0, 2, 500)
+    c = fl.compare_predictions(y, {"m": p}, weight=w, out=None)
+    found = [c.metric("m", f"{side}_likelihood_ratio").value for side in ("positive", "negative")]
+    assert found == pytest.approx(sk.class_likelihood_ratios(y, p > 0.5, sample_weight=w))
+
+
+def test_a_scorer_of_a_decision_function_gets_its_order_and_not_a_made_up_size(forecasts):
+    y, p = forecasts(500)
+    c = fl.compare_predictions(y, {"m": p}, out=None)
+    area, hinge = (
+        sk.make_scorer(f, response_method="decision_function")
+        for f in (sk.roc_auc_score, sk.hinge_loss)
+    )
+    assert c.metric("m", area).value == pytest.approx(sk.roc_auc_score(y, p))
+    with pytest.raises(fl.InputError, match="size of a decision function"):
+        c.metric("m", hinge)
+
+
+def test_a_name_or_labels_where_arrays_belong_get_advice():
+    y = np.arange(60) % 3
+    with pytest.raises(fl.InputError, match=r"table\['w'\]"):
+        fl.compare_predictions(y, {"m": np.eye(3)[y]}, weight="w", out=None)
+    for options in ({}, {"task": "classification"}, {"classes": [0, 1, 2]}):
+        for labels in (y, y.astype(str)):
+            with pytest.raises(fl.InputError, match="get_dummies"):
+                fl.compare_predictions(labels, {"m": labels}, out=None, **options)
+    c = fl.compare_predictions(y, {"m": pd.get_dummies(y)}, out=None)
+    assert c.metric("m", "f1_macro").value == 1

@@ -1,7 +1,9 @@
 """A comparison's two files in the history, and the results that they hold."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +13,7 @@ from fineness_lab.engine.data import checked_data
 from fineness_lab.engine.files import archive_bytes, inside, json_bytes, read_archive
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates import Estimate
+from fineness_lab.estimates.terms import Influence
 from fineness_lab.experiments.comparison.config import OWN_SPLITS, ComparisonConfig
 from fineness_lab.experiments.comparison.fit import Fit, FitId
 from fineness_lab.experiments.comparison.problem import Target
@@ -29,6 +32,7 @@ def run_files(results: Results) -> dict[str, bytes]:
     arrays |= {f"test_{split}": rows for split, rows in sets.tests.items()}
     for number, fit in enumerate(results.fits.values()):
         arrays |= {f"scores_{number}": fit.predicted, f"decisions_{number}": fit.decisions}
+    arrays |= _shares_of_error(results)
     described = {
         "test_sets": sets.described(),
         "findings": results.findings,
@@ -67,7 +71,7 @@ def archived_results(record: ReproducibilityRecord, data: Any = None) -> Results
         FitId(*fit_id): Fit(facts, arrays.get(f"scores_{n}"), arrays.get(f"decisions_{n}"))
         for n, (*fit_id, facts) in enumerate(described["fits"])
     }
-    return Results(
+    results = Results(
         record.name,
         config,
         TestSets(target, tests, sets["pairing_key"], sets["cv"], *dependence),
@@ -77,6 +81,30 @@ def archived_results(record: ReproducibilityRecord, data: Any = None) -> Results
         None if arrays else recorded_estimates(record.metrics, record.errors),
         recorded=recorded_estimates(record.metrics, record.errors),
     )
+    return replace(results, recorded={**results.recorded, **dict(_paired(results, arrays))})
+
+
+def _shares_of_error(results: Results) -> dict[str, np.ndarray]:
+    """Each row's part in the error of the user's metric, so that it pairs without being called."""
+    found = {}
+    for number, model in enumerate(results.models if results.own_metric else ()):
+        if results.has(model, results.config.metric):
+            estimate = results.metric(model)
+            if estimate.df > 0 and isinstance(term := estimate._terms[0], Influence):
+                found[f"influence_{number}"] = term.scale * term.values
+                found[f"bounds_{number}"] = np.array(estimate._range)
+    return found
+
+
+def _paired(results: Results, arrays: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Estimate]]:
+    for number, model in enumerate(results.models):
+        if (influence := arrays.get(f"influence_{number}")) is not None:
+            kept = results.recorded[name := f"{model}.{results.config.metric}"]
+            units = results.test_sets.arrangement(results.completed(model)).units.in_blocks
+            found = Estimate.from_influence(kept.value, influence, units)
+            rest = math.sqrt(max(kept.se**2 - found.se**2, 0.0))
+            found = found.widened(error=rest * (rest > 1e-6 * kept.se))
+            yield name, found.within(*arrays[f"bounds_{number}"])
 
 
 def recorded_estimates(

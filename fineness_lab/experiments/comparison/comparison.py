@@ -175,7 +175,8 @@ class Comparison(Plottable):
         -------
         Estimate
         """
-        return self.results.difference(a, b, self.results.resolve(metric, threshold))
+        given = metric if threshold is None else self.results.resolve(metric, threshold)
+        return self.results.difference(a, b, given)
 
     def thresholds(
         self,

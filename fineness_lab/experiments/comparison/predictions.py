@@ -22,6 +22,10 @@ from fineness_lab.tables.frames import as_column
 
 # Wide enough for probabilities saved with three decimals.
 _SUM_TOLERANCE_PER_CLASS = 1e-3
+_FROM_LABELS = (
+    "Give a column of probabilities for each class. Of predicted labels, pd.get_dummies(labels) "
+    "makes such columns."
+)
 
 
 def compare_predictions(
@@ -184,8 +188,8 @@ def _target(truth: pd.Series, frames: list[pd.DataFrame], task: str | None, clas
     if task is None and truth.dtype.kind in "iuf" and len(values := truth.dropna().unique()) > 2:
         if len(values) <= 20 and all(frame.iloc[:, 0].isin(values).all() for frame in frames):
             raise InputError(
-                "The predictions look like class labels. Give a column of probabilities for each "
-                'class, or say task="regression".'
+                f"The predictions look like class labels. {_FROM_LABELS} "
+                'For counts, say task="regression".'
             )
         task = "regression"
     if classes is None:
@@ -203,7 +207,7 @@ def _checked(
     try:
         matrix = frame.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
-        raise InputError(f"{what} must be numbers: probabilities, not class labels.") from None
+        raise InputError(f"{what} must be numbers, not class labels. {_FROM_LABELS}") from None
 
     def refuse(bad: np.ndarray, fault: str) -> None:
         if bad.any() and (rows := np.intersect1d(np.flatnonzero(bad), target.known)).size:
@@ -216,10 +220,7 @@ def _checked(
     refuse(~np.isfinite(matrix @ ones), "are missing or infinite")
     width, count = matrix.shape[1], target.n_classes
     if width == 1 and count > 2:
-        raise InputError(
-            f"{what} are one column, and y has {count} classes. Give a column of probabilities for "
-            "each class. For predicted labels, pd.get_dummies(labels) makes them."
-        )
+        raise InputError(f"{what} are one column, and y has {count} classes. {_FROM_LABELS}")
     if width != (count or 1) and (width, count) != (1, 2):
         wanted = f"the {count} classes of y (see classes=)" if count else "a regression"
         raise InputError(f"{what} have {width} columns, which does not fit {wanted}.")

@@ -249,7 +249,9 @@ class Results:
 
     def difference(self, a: str, b: str, metric: MetricLike | None = None) -> Estimate:
         """`a` minus `b`, paired, on the splits that both completed."""
-        splits, name = self.completed(a, b), self.resolve(metric)
+        splits = self.completed(a, b)
+        is_kept = self.is_only_recorded(metric) and self.completed(a) == self.completed(b)
+        name = self.config.metric if is_kept else self.resolve(metric)
         difference = self.metric(a, metric, splits=splits) - self.metric(b, metric, splits=splits)
         return difference.named(f"{name}, {a} minus {b}")
 

@@ -166,7 +166,13 @@ def _gathered(
         **newest.findings,
         "made_beforehand": {m: parts for m, parts in held.items() if parts and m not in vouched},
     }
-    gathered = replace(newest, fits=fits, findings=findings, without_arrays=recorded)
+    kept = {
+        name: estimate
+        for model, run in runs.items()
+        for name, estimate in results[run].recorded.items()
+        if name.startswith(f"{model}.")
+    }
+    gathered = replace(newest, fits=fits, findings=findings, without_arrays=recorded, recorded=kept)
     return gathered, {model: records[run] for model, run in runs.items()}
 
 

@@ -1,0 +1,92 @@
+"""Swaps on metrics that have no ordinary interval."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ttest_1samp
+
+import fineness_lab as fl
+from fineness_lab.estimates import Estimate
+from fineness_lab.metrics.drops import share
+
+N = 3000
+SITE = np.arange(N) < 300
+RECALL = fl.Metric(lambda truth, said: said[truth == 1].mean(), True, name="found")
+
+
+def swap(y, old, new, *more, metric=None, column=SITE, **options):
+    given, features = {"old": old, "new": new}, pd.DataFrame({"site": column})
+    c = fl.compare_predictions(y, given, features, *more, out=None, **options)
+    found = c.swap("old", "new", metric=metric, by="site")
+    return found, {check.check: check for check in found.checks}
+
+
+def test_a_share_has_fiellers_interval():
+    x, y = np.random.default_rng(0).uniform([[0], [2]], [[2], [6]], (2, 40))
+    old, new = Estimate.from_samples(x, serial=False), Estimate.from_samples(y, serial=False)
+    for end in share(new - old, old).ci():
+        assert ttest_1samp(y - (1 + end) * x, 0).pvalue == pytest.approx(0.05, abs=0.002)
+
+
+@pytest.mark.parametrize(("positives", "verdict"), [(3, "PASS"), (100, "FAIL")])
+def test_a_function_that_never_varied_fails_a_slice_only_beyond_chance(positives, verdict):
+    rng = np.random.default_rng(0)
+    y = np.where(SITE, np.arange(N) < positives, rng.random(N) < 0.5) * 1
+    old, new = np.where(SITE, y, y * (rng.random(N) < 0.5)), np.where(SITE, 0, y)
+    found, _ = swap(y, old * 1.0, new * 1.0, metric=RECALL)
+    assert (found.quality, found.overall) == ("better", verdict)
+
+
+def test_a_maximum_is_judged_only_where_chance_cannot_explain_it():
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    assert swap(y, y + a, y + 3 * b, metric="max_error")[0].quality == "worse"
+    found, checks = swap(y, y + a, y + b, metric="max_error")
+    assert found.quality == "undecided"
+    assert "a maximum grows" in checks["quality drop"].note
+
+
+def test_a_missing_interval_is_explained_by_its_own_reason():
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    y[0] = 0
+    assert "targets are 0" in swap(y, y + a, y + b, metric="mape")[1]["quality drop"].note
+    y, low = (y > 0) * 1, np.full(N, 0.1)
+    assert "never gives" in swap(y, low, low, metric="precision")[1]["quality drop"].note
+
+
+def test_a_loss_from_no_cost_at_all_is_no_share_of_it():
+    y = np.arange(N) % 2
+    new = np.where(np.arange(N) % 10 == 1, 0, y)
+    found, checks = swap(y, y * 1.0, new * 1.0, metric=fl.cost(false_negative=5))
+    assert found.overall == "FAIL"
+    assert "with 0.500 against 0." in found.sentence
+    assert checks["quality drop"].observed == 1
+    assert "share of that of new" in checks["quality drop"].note
+
+
+def test_a_better_model_does_not_pass_with_no_value_in_a_slice():
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    correlation = fl.Metric(lambda truth, said: np.corrcoef(truth, said)[0, 1], True)
+    found, _ = swap(y, y + a, np.where(SITE, 0, y + b / 9), metric=correlation)
+    assert (found.quality, found.overall) == ("better", "INCONCLUSIVE")
+
+
+def test_one_of_the_groups_can_fail_as_a_slice():
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    store = np.arange(N) % 40
+    new = y + np.where(store == 7, 2 * b, b / 4)
+    found, checks = swap(y, y + a, new, store, column=store)
+    assert (found.overall, checks["worst slice"].note[:9]) == ("FAIL", "site = 7 ")
+
+
+def test_the_slices_shown_are_those_that_failed():
+    rng = np.random.default_rng(0)
+    p, site = 0.4 * rng.random(N) ** 2, np.arange(N) < 1000
+    found, _ = swap(rng.random(N) < p, p, np.where(site, 0.4 - p, p), column=site)
+    assert found.slices.metric == "auc"
+
+
+def test_every_seed_counts_in_a_slice():
+    model = {"tree": fl.Model("weak", {"max_features": 1})}
+    runs = (fl.compare("wine", models=model, cv="2x1", seeds=s, jobs=1) for s in ([0, 1], [1, 0]))
+    first, second = (c.slices().frame().value for c in runs)
+    assert list(first) == pytest.approx(list(second))
