@@ -73,7 +73,8 @@ class Drops:
             largest = max(allowance * abs(a - b), largest)
             if not largest < 0.97 * abs(lost.value):
                 return lost
-        found = Estimate(lost.value, largest / 2, old.units.n)
+        # A metric that never moved does so in steps, of which the difference may be a single one.
+        found = Estimate(lost.value, (largest or abs(lost.value) / 2) / 2, old.units.n)
         return found.with_interval(found.bounds, "the models' predictions exchanged at random")
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, Units
-from fineness_lab.estimates.halves import Statistic
+from fineness_lab.estimates.halves import Statistic, attempt
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics import counts, crossfit, functions
 from fineness_lab.metrics.coarse import allowing_for_jumps
 from fineness_lab.metrics.metric import INPUTS, Metric
-from fineness_lab.metrics.scored import Scored
+from fineness_lab.metrics.scored import Scored, kish
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,10 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
     elif isinstance(plain.function, ClosedForm):
         found = plain.function(scored)
     else:
-        found = Estimate.statistic_over(_statistics(plain, scored), scored.units)
+        statistics = _statistics(plain, scored)
+        found = Estimate.statistic_over(statistics, scored.units)
+        if scored.is_classification and plain.on == "prediction" and found.df > 0:
+            found = found.widened(slack=_one_more_row(statistics[0], scored))
     # A model that gives every row the same answer has no cut at which its decisions could jump.
     if plain.on == "score" or (plain.on == "prediction" and np.ptp(scored.answer)):
         found = allowing_for_jumps(found, scored)
@@ -122,6 +125,19 @@ def value(metric: Metric, scored: Scored) -> float:
 def _statistics(metric: Metric, scored: Scored) -> list[Statistic]:
     on_rows = partial(functions.on_rows, metric.name, metric.function, metric.on, scored)
     return [on_rows(repeat) for repeat in range(len(scored.predicted))]
+
+
+def _one_more_row(statistic: Statistic, scored: Scored) -> float:
+    """How far another row of a rare outcome moves a function of decisions.
+
+    Two models that never differed on a few such rows may still differ on the next.
+    """
+    rows, cells = np.arange(len(scored.y)), 2 * scored.y + scored.right[0]
+    sizes, before = np.bincount(cells, scored.w), statistic(rows)
+    rarest = [cell for cell in np.argsort(sizes) if sizes[cell]][:3]
+    picked = (np.argmax(scored.w * (cells == cell)) for cell in rarest)
+    steps = [abs(attempt(statistic, np.r_[rows, i]) - before) / scored.w[i] for i in picked]
+    return float(np.nan_to_num(steps).max()) * len(rows) / kish(scored.w)
 
 
 def candidates(metric: Metric, scored: Scored) -> Array:

@@ -90,3 +90,10 @@ def test_every_seed_counts_in_a_slice():
     runs = (fl.compare("wine", models=model, cv="2x1", seeds=s, jobs=1) for s in ([0, 1], [1, 0]))
     first, second = (c.slices().frame().value for c in runs)
     assert list(first) == pytest.approx(list(second))
+
+
+def test_a_function_has_room_for_a_dispute_that_was_not_seen():
+    y = (np.arange(N) < 50) * 1
+    said = (np.arange(N) < 40) * 1.0
+    own, built_in = (swap(y, said, said, metric=m)[1]["quality drop"] for m in (RECALL, "recall"))
+    assert own.verdict == built_in.verdict == "INCONCLUSIVE"

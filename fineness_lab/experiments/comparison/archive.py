@@ -13,7 +13,7 @@ from fineness_lab.engine.data import checked_data
 from fineness_lab.engine.files import archive_bytes, inside, json_bytes, read_archive
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates import Estimate
-from fineness_lab.estimates.terms import Influence
+from fineness_lab.estimates.terms import Influence, sizes_of
 from fineness_lab.experiments.comparison.config import OWN_SPLITS, ComparisonConfig
 from fineness_lab.experiments.comparison.fit import Fit, FitId
 from fineness_lab.experiments.comparison.problem import Target
@@ -92,7 +92,8 @@ def _shares_of_error(results: Results) -> dict[str, np.ndarray]:
             estimate = results.metric(model)
             if estimate.df > 0 and isinstance(term := estimate._terms[0], Influence):
                 found[f"influence_{number}"] = term.scale * term.values
-                found[f"bounds_{number}"] = np.array(estimate._range)
+                slack = math.hypot(*sizes_of(estimate._terms, "slack"))
+                found[f"room_{number}"] = np.array([slack, *estimate._range])
     return found
 
 
@@ -103,8 +104,9 @@ def _paired(results: Results, arrays: Mapping[str, np.ndarray]) -> Iterator[tupl
             units = results.test_sets.arrangement(results.completed(model)).units.in_blocks
             found = Estimate.from_influence(kept.value, influence, units)
             rest = math.sqrt(max(kept.se**2 - found.se**2, 0.0))
-            found = found.widened(error=rest * (rest > 1e-6 * kept.se))
-            yield name, found.within(*arrays[f"bounds_{number}"])
+            slack, low, high = map(float, arrays[f"room_{number}"])
+            rest *= kept.se > (1 + 1e-9) * max(found.se, slack)
+            yield name, found.widened(error=rest, slack=slack).within(low, high)
 
 
 def recorded_estimates(
