@@ -74,6 +74,8 @@ from .experiments.notebook.session import log_metrics as log_metrics
 from .experiments.notebook.session import log_timings as log_timings
 from .experiments.notebook.session import use_data as use_data
 from .experiments.notebook.stopping import NotebookFailed as NotebookFailed
+from .experiments.ranking.run import load_ranking as load_ranking
+from .experiments.ranking.run import rank as rank
 from .metrics.builtin import cost as cost
 from .metrics.metric import Metric as Metric
 from .models.spec import Model as Model

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fineness_lab import __version__
-from fineness_lab.cli import certification, comparison, history, notebooks
+from fineness_lab.cli import certification, comparison, history, notebooks, ranking
 from fineness_lab.cli.exits import COULD_NOT_RUN, INTERRUPTED
 from fineness_lab.errors import LabError
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (notebooks, comparison, history, certification):
+    for group in (notebooks, comparison, ranking, history, certification):
         group.add_commands(commands)
     arguments = parser.parse_args(
         notebooks.mark_negative_values(sys.argv[1:] if argv is None else argv)

@@ -12,7 +12,7 @@ from fineness_lab.errors import InputError
 def add_commands(commands: Any) -> None:
     runs = commands.add_parser("runs", help="list the history, or set two runs side by side")
     runs.add_argument("refs", nargs="*", metavar="REF", help="two runs to set side by side")
-    runs.add_argument("--kind", help="comparison, backtest, certification or notebook")
+    runs.add_argument("--kind", help="comparison, backtest, certification, notebook or ranking")
     runs.add_argument("--name", help="part of the run's name")
     runs.add_argument("--data", metavar="HASH", help="the start of the data's fingerprint")
     runs.add_argument("--since", metavar="DATE")

@@ -38,7 +38,9 @@ def add_commands(commands: Any) -> None:
     lab.set_defaults(run=_lab)
 
     run = commands.add_parser("run", help="execute a template or any notebook, and record the run")
-    run.add_argument("template", help="benchmark, backtest, certify, or the path of a notebook")
+    run.add_argument(
+        "template", help="benchmark, backtest, certify, rank, or the path of a notebook"
+    )
     run.add_argument(
         "-p",
         "--parameter",

@@ -66,7 +66,7 @@ def ranking_plot(r: Ranking, ax: Any = None, top: int = 100) -> Any:
     scores.hlines(places, frame["low"].clip(start), frame["high"].clip(None, end), colours, lw=2)
     # A hollow mark is a score on fewer items than most have, which cannot be read against theirs.
     fewer = frame["n"].astype(float) < 0.95 * frame["n"].astype(float).median()
-    faces = ["white" if few else colour for few, colour in zip(fewer, colours, strict=True)]
+    faces = ["none" if few else colour for few, colour in zip(fewer, colours, strict=True)]
     scores.scatter(frame["score"], places, 22, faces, edgecolors=colours, zorder=3)
     scores.set_yticks(places, [figures.literal(model, 40) for model in frame.index], fontsize=8)
     scores.set(xlim=(start, end), ylim=(len(frame) - 0.4, -0.6))

@@ -19,6 +19,7 @@ from fineness_lab.errors import InputError
 from fineness_lab.experiments.backtest.result import Backtest
 from fineness_lab.experiments.comparison.analysis import saved_swaps
 from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.ranking.experiment import RecordedRanking
 from fineness_lab.trust.levels import level_of
 
 
@@ -63,7 +64,9 @@ def export_html(
     if not isinstance(result, Displayable):
         raise InputError(f"Export a result or a run; got a {type(result).__name__}.")
     record = result if isinstance(result, ReproducibilityRecord) else None
-    record = result.record if isinstance(result, Comparison | Backtest) else record
+    record = (
+        result.record if isinstance(result, Comparison | Backtest | RecordedRanking) else record
+    )
     title = f"{record.kind.capitalize()} {record.name}" if record else type(result).__name__
     stem = "-".join(filter(None, [record.name or record.kind, record.run_id])) if record else title
     target = Path(f"{safe_name(stem)}.html" if path is None else path).expanduser()

@@ -26,6 +26,7 @@ BUILT_IN_KINDS = {
     "certification": "fineness_lab.experiments.certification.experiment",
     "comparison": "fineness_lab.experiments.comparison.experiment",
     "notebook": "fineness_lab.experiments.notebook.experiment",
+    "ranking": "fineness_lab.experiments.ranking.experiment",
 }
 _defined: dict[str, "type[Experiment[Any, Any]]"] = {}
 

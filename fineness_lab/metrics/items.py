@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.estimates import Estimate, Units
-from fineness_lab.estimates.intervals import Bounds
+from fineness_lab.estimates.intervals import Bounds, t_quantile
 from fineness_lab.estimates.units import Array
 
 
@@ -66,10 +66,11 @@ class ItemScores:
         found = found.within(-1, 1) if self._is_share else found
         differ = sizes > 0
         if largest and (sizes[differ] == largest).all():
-            wins = Estimate.mean_over((gaps[differ] > 0) * 1.0, units.take(np.flatnonzero(differ)))
-            scale = largest * float(differ.mean())
-            exact = wins.as_rate(wins._terms[0].units.effective_n)  # type: ignore[union-attr]
-            found = found.with_interval(partial(_with_sign_test, found, exact, scale))
+            decided, scale = units.take(np.flatnonzero(differ)), largest * float(differ.mean())
+            wins = Estimate.mean_over((gaps[differ] > 0) * 1.0, decided).as_rate(
+                decided.effective_n
+            )
+            found = found.with_interval(partial(_with_sign_test, found, wins, scale))
         return found._changed(paired=True, method=f"paired; {found.method}")
 
     def _part(self, values: Array, known: Array) -> tuple[Array, Units]:
@@ -93,6 +94,12 @@ class ItemScores:
 
 
 def _with_sign_test(mean: Estimate, wins: Estimate, scale: float, k: float) -> Bounds:
-    """Where each item is just won, lost or tied, the exact interval of the wins must agree."""
+    """Where each item is just won, lost or tied, the exact interval of the wins must agree.
+
+    Toward zero, that does the work of the allowance for skew.
+    """
     (low, high), (fewest, most) = mean.bounds(k), wins.bounds(k)
+    reach = t_quantile(k, mean.df) * mean.se
+    low = max(low, mean.value - reach) if mean.value > 0 else low
+    high = min(high, mean.value + reach) if mean.value < 0 else high
     return min(low, scale * (2 * fewest - 1)), max(high, scale * (2 * most - 1))

@@ -1,7 +1,7 @@
 """Many estimates in order, with intervals of ranks that hold together."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -96,8 +96,8 @@ class Ranking(Plottable):
         Each item's score, with a column a model. It gives mean ranks and disagreements.
     between : callable, optional
         Gives the difference of two models by their names; by default that of their `scores`.
-    entrants : int
-        How many models these were chosen from. The correction allows for all of them.
+    others : int
+        Further comparisons that were made on the way, which the correction allows for too.
     notes : tuple of str
         What else a reader must know.
     """
@@ -110,7 +110,7 @@ class Ranking(Plottable):
     unit: str = "item"
     table: pd.DataFrame | None = None
     between: Callable[..., Estimate] | None = None
-    entrants: int = 0
+    others: int = 0
     notes: tuple[str, ...] = ()
 
     @property
@@ -144,9 +144,8 @@ class Ranking(Plottable):
                 f"Only {first} may be the best on {self.measure}, though it is not shown to beat "
                 f"every other. {pairs}"
             )
-        listed = ", ".join(map(str, [first, *others[:4]]))
-        listed += f" and {len(others) - 4} more" * (len(others) > 4)
-        return f"No clear winner on {self.measure}: any of {listed} may be the best. {pairs}"
+        names = listed([first, *others])
+        return f"No clear winner on {self.measure}: any of {names} may be the best. {pairs}"
 
     def score(self, model: Hashable) -> Estimate:
         """Give one model's score. Its interval is its own, and allows for no choice.
@@ -236,7 +235,7 @@ class Ranking(Plottable):
         names, sign = list(self.scores), 1 if self.higher_is_better else -1
         count = len(names)
         lead, weight, beats = (np.zeros((count, count), kind) for kind in (float, float, bool))
-        tests = max(math.comb(max(count, self.entrants), 2), 1)
+        tests = math.comb(count, 2) + self.others
         # Holm's steps: each pair that is settled lowers the bar for the rest. A difference can be
         # large to keep, so only its z is kept, and it is made again once that clears the bar.
         open_pairs, k = dict.fromkeys(combinations(range(count), 2), math.inf), math.inf
@@ -268,22 +267,39 @@ class Ranking(Plottable):
         return pd.DataFrame(columns, pd.Index(names, tupleize_cols=False))
 
     def __repr__(self) -> str:
-        frame = self.frame()
-        rows = [("rank", self.what, self.measure, "95% interval")] + [
-            (rank_text(low, high), str(m), str(e := self.scores[m]), interval_text(*e.ci(), e.se))
-            for m, low, high in frame[["rank_low", "rank_high"]].head(_LINES).itertuples()
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        lines += [f"and {len(frame) - _LINES} more"] * (len(frame) > _LINES)
-        notes = (f"Note: {note}" for note in self.notes)
-        return "\n".join([title_of(self), self.headline, *lines, *notes])
+        return as_text(self, _LINES)
+
+
+class DataSet(NamedTuple):
+    """One data set's ranking. Those with equal `outcomes` are repeats of each other."""
+
+    ranking: Ranking
+    outcomes: str
+    own_scale: bool
+
+
+def as_text(r: Ranking, limit: int) -> str:
+    frame = r.frame()
+    rows = [("rank", r.what, r.measure, "95% interval")] + [
+        (rank_text(low, high), str(m), str(e := r.scores[m]), interval_text(*e.ci(), e.se))
+        for m, low, high in frame[["rank_low", "rank_high"]].head(limit).itertuples()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines += [f"and {len(frame) - limit} more"] * (len(frame) > limit)
+    return "\n".join([title_of(r), r.headline, *lines, *(f"Note: {note}" for note in r.notes)])
 
 
 def title_of(ranking: Ranking) -> str:
     count, place = len(ranking.scores), f" on {ranking.name}" * bool(ranking.name)
     better = "higher" if ranking.higher_is_better else "lower"
     return f"Ranking of {count:,} {ranking.what}{'s' * (count > 1)}{place} ({better} is better)"
+
+
+def listed(names: Sequence[Hashable], most: int = 5) -> str:
+    """The first few. Names that hold commas get quotes, so that they stay apart."""
+    shown = [repr(name) if "," in name else name for name in map(str, names[:most])]
+    return ", ".join(shown) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def rank_text(low: int, high: int) -> str:

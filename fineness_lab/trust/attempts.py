@@ -18,6 +18,7 @@ _NO_EFFECT = {
     "timeout",
     "memory_limit_mb",
     "vouch",
+    "race",
     "plugin",
     "min_profit",
     "models",

@@ -37,7 +37,7 @@ def runs(
     out : str or Path
         The output folder.
     kind : str, optional
-        ``comparison``, ``backtest``, ``certification`` or ``notebook``.
+        ``comparison``, ``backtest``, ``certification``, ``notebook`` or ``ranking``.
     name : str, optional
         Any part of the run's name.
     data : str, optional

@@ -1,8 +1,9 @@
 """The result of a comparison, and the way in to each analysis of it."""
 
+import math
 import pickle
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable, report_of, show
-from fineness_lab.engine.files import inside, read_bytes
+from fineness_lab.engine.files import inside, read_bytes, sha256
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import InputError, require_choice, require_integer
@@ -19,8 +20,9 @@ from fineness_lab.experiments.comparison import analysis, frames, ranking, store
 from fineness_lab.experiments.comparison.calibration import Calibration, calibration_of
 from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
 from fineness_lab.experiments.comparison.fit import FitId
-from fineness_lab.experiments.comparison.flags import Flag, flags_of
+from fineness_lab.experiments.comparison.flags import Flag, blocking, flags_of
 from fineness_lab.experiments.comparison.gaps import Gaps, gaps_of
+from fineness_lab.experiments.comparison.race import dropped_frame
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import Slices, slices_of
 from fineness_lab.experiments.comparison.swap import Swap, decide_swap
@@ -35,11 +37,12 @@ from fineness_lab.experiments.comparison.thresholds import (
 )
 from fineness_lab.metrics import scoring
 from fineness_lab.metrics.builtin import MetricLike
+from fineness_lab.metrics.ranking import DataSet, Ranking
 from fineness_lab.models.fitted import Fitted
 from fineness_lab.tables import Reading
 from fineness_lab.trust.attempts import Attempts, attempts_of
 from fineness_lab.trust.checks import RunLedger
-from fineness_lab.trust.levels import Level
+from fineness_lab.trust.levels import Level, against
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,8 +78,17 @@ class Comparison(Plottable):
 
     @property
     def models(self) -> list[str]:
-        """The names of the models that have at least one successful fit."""
+        """The names of the models that have a successful fit, and were not `dropped`."""
         return self.results.models
+
+    @property
+    def dropped(self) -> pd.DataFrame:
+        """A row for each model that a race dropped.
+
+        It has the `splits` that the model got, whom it was `behind` on those, and `by` how much
+        of the headline's metric, with the paired `se`.
+        """
+        return dropped_frame(self.results)
 
     @property
     def classes(self) -> list[Any] | None:
@@ -96,7 +108,11 @@ class Comparison(Plottable):
     @property
     def headline(self) -> str:
         """Which model leads, and whether the lead is more than noise."""
-        return ranking.headline(self.results, max(self.attempts().candidates - len(self.models), 0))
+        return ranking.headline(self.results, self._other_candidates)
+
+    @property
+    def _other_candidates(self) -> int:
+        return max(self.attempts().candidates - self.results.entrants, 0)
 
     @property
     def flags(self) -> list[Flag]:
@@ -152,7 +168,11 @@ class Comparison(Plottable):
         """
         if threshold is not None or positive is not None:
             metric = self.results.resolve(metric, threshold, positive)
-        return self.results.metric(model, metric, seed=seed)
+        found = self.results.metric(model, metric, seed=seed)
+        if why := self.results.dropped.get(model):
+            of = f"{why['splits']} of {len(self.results.test_sets.tests)} splits"
+            return found.named(f"{found.estimand} on {of}, after which it was dropped")
+        return found
 
     def difference(
         self,
@@ -177,6 +197,41 @@ class Comparison(Plottable):
         """
         given = metric if threshold is None else self.results.resolve(metric, threshold)
         return self.results.difference(a, b, given)
+
+    def rank(self, metric: MetricLike | None = None) -> Ranking:
+        """Rank the models, with intervals of ranks that hold together.
+
+        Parameters
+        ----------
+        metric : str, scorer or Metric, optional
+            As for `metric`; by default the headline's.
+
+        Returns
+        -------
+        Ranking
+            With `.frame()`, `.plot()`, `.contenders` and `.pair(a, b)`.
+
+        Examples
+        --------
+        >>> fl.compare("wine", models=["dummy", "linear", "weak"], cv="2x1").rank().contenders
+        ['linear']
+        """
+        doubts = [flag.text for flag in blocking(self.results, *self.models)]
+        doubts += [flag.text for flag in self.flags if flag.kind == "failure"]
+        doubts += [doubt for record in self.origin.runs for doubt in against(record)]
+        return ranking.ranking_of(self.results, metric, self._other_candidates, doubts)
+
+    def _as_data_set(self, metric: MetricLike | None, among_others: bool) -> DataSet:
+        """What `fl.rank` needs to set this beside comparisons on other data."""
+        results, found = self.results, self.rank(metric)
+        if results.dropped and among_others:
+            raise InputError(
+                f"The race on {results.name} dropped the models that did worst there, so their "
+                "other scores would flatter them. Run it with race=False; its fits are kept."
+            )
+        used = results.resolve(results.main_metric if metric is None else metric)
+        own_scale = used.relative or math.isinf(used.bounds[1] - used.bounds[0])
+        return DataSet(found, sha256(results.test_sets.target.y.tobytes()), bool(own_scale))
 
     def thresholds(
         self,
@@ -433,6 +488,11 @@ class Comparison(Plottable):
             named = results.resolve(given, threshold)
             scoring.require_task(named, results.test_sets.target.task)
         a, b = ranking.pair(results, incumbent, candidate, named, failed_too=True)
+        for model in results.dropped.keys() & {a, b}:
+            raise InputError(
+                f"The race dropped {model!r}, and a swap needs every split. Compare {a!r} and "
+                f"{b!r} without race=True; their stored fits are kept."
+            )
         swap = Swap(
             a,
             b,
@@ -444,7 +504,7 @@ class Comparison(Plottable):
             trust.doubts(results, origin, a, b),
             tuple(limits),
         )
-        tries = max(self.attempts().candidates - 1, len(self.models) - 1, 1)
+        tries = max(self.attempts().candidates - 1, results.entrants - 1, 1)
         swap = decide_swap(results, origin, swap, named, measure, tries)
         if save:
             analysis.save_swap(results, origin, swap)
@@ -469,12 +529,9 @@ class Comparison(Plottable):
             Its `ci()` is the best model's interval, corrected for that.
         """
         best = ranking.ranked(self.results)[0]
-        return attempts_of(
-            self.record,
-            self.metric(best, self.results.main_metric).named(
-                f"{self.results.main_metric} of {best}"
-            ),
-        )
+        metric = self.results.main_metric
+        found = attempts_of(self.record, self.metric(best, metric).named(f"{metric} of {best}"))
+        return found if self.record else replace(found, candidates=self.results.entrants)
 
     def analyze(self) -> Path:
         """Write the summary, the calibration, the slices and the disputed rows as files.

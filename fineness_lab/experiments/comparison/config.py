@@ -51,6 +51,7 @@ class ComparisonConfig(Config):
     timeout: float | None = None
     memory_limit_mb: float | None = None
     smoke: bool = False
+    race: bool = False
     predictions: dict[str, list[str]] = field(default_factory=dict)
     classes: list[Any] | None = None
     features: list[str] = field(default_factory=list)

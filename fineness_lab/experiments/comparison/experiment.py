@@ -31,6 +31,7 @@ from fineness_lab.experiments.comparison.config import OWN_SPLITS, ComparisonCon
 from fineness_lab.experiments.comparison.fit import PROBE, Fit, FitId, run_task
 from fineness_lab.experiments.comparison.plan import Plan
 from fineness_lab.experiments.comparison.problem import Problem
+from fineness_lab.experiments.comparison.race import Referee
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.sides import Sides
 from fineness_lab.experiments.comparison.source import Source
@@ -89,21 +90,27 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
         )
 
     def tasks(self) -> list[Task]:
-        models = self.plan.models if self.plan else {}
-        place = folder_format.folder_name(self.name)
-        tasks = [
-            Task(
-                i,
-                key,
-                f"{place}/{folder_format.fit_stem(i)}",
-                i.model if self._runs_users_code(models[i.model]) else None,
-            )
-            for i, key in self._keys.items()
-        ]
+        first = self._referee and self._referee.order[: self._referee.looks[0]]
+        tasks = [self._task(i) for i in self._keys if not first or i.split in first]
         if self._probe is not None:
             key = [self._rows_key(self._test_sets), self.config.vouch, self.data.identity]
-            tasks.append(Task(PROBE, key, f"{place}/{PROBE}"))
+            tasks.append(Task(PROBE, key, f"{folder_format.folder_name(self.name)}/{PROBE}"))
         return tasks
+
+    def next_tasks(self, outputs: Mapping[Any, Output]) -> list[Task]:
+        if self._referee is None:
+            return []
+        due = self._referee.due(self._results(self._test_sets, self._fits(outputs)))
+        # The slowest start first, so that no worker waits long at the end of a round.
+        seconds = {i.model: o.facts.get("fit_s", 0) for i, o in outputs.items() if i != PROBE}
+        fits = (i for i in self._keys if i.split in due.get(i.model, ()) and i not in outputs)
+        return [self._task(i) for i in sorted(fits, key=lambda i: -seconds[i.model])]
+
+    def _task(self, i: FitId) -> Task:
+        assert self.plan is not None
+        place = f"{folder_format.folder_name(self.name)}/{folder_format.fit_stem(i)}"
+        code = i.model if self._runs_users_code(self.plan.models[i.model]) else None
+        return Task(i, self._keys[i], place, code)
 
     def worker(self) -> Callable[[FitId | str], Output]:
         assert self.plan is not None
@@ -125,7 +132,10 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
         if self.plan is None:
             sets, fits = supplied_fits(self.data, config)
         else:
-            sets, fits = self._test_sets, self._fits(self.plan, outputs)
+            sets, fits = self._test_sets, self._fits(outputs)
+            out = self._referee.dropped(self._results(sets, fits)) if self._referee else {}
+            for i, fit in fits.items():
+                fit.record.update({"dropped": out[i.model]} if i.model in out else {})
             if config.cv == OWN_SPLITS or config.copies == "ignore":
                 sides = Sides(self.data, self.plan)
                 if fault := sides.fault(self.plan.splits.values()):
@@ -150,15 +160,7 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
                 for d, data in (m.stored for m in self.plan.models.values())
                 if data
             }
-        results = Results(
-            self.name,
-            config,
-            sets,
-            fits,
-            Source(config, self.data, self.own_splits, self.plan),
-            findings,
-            own_metric=self.metric if config.own_metric else None,
-        )
+        results = replace(self._results(sets, fits), findings=findings)
         if not results.models:
             fit_id, why = next(iter(results.failures.items()))
             raise LabError(f"Every fit failed. {fit_id.model}: {why}")
@@ -210,6 +212,15 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
     @classmethod
     def check(cls, record: ReproducibilityRecord | Path) -> Trust:
         return load_comparison(record).certify().found
+
+    def _results(self, sets: TestSets, fits: dict[FitId, Fit]) -> Results:
+        source = Source(self.config, self.data, self.own_splits, self.plan)
+        own = self.metric if self.config.own_metric else None
+        return Results(self.name, self.config, sets, fits, source, own_metric=own)
+
+    @cached_property
+    def _referee(self) -> Referee | None:
+        return Referee.of(self.plan) if self.plan and self.config.race else None
 
     def _predicted(self, results: Results) -> list[str]:
         given = [self._rows_key(results.test_sets), self.config.vouch]
@@ -278,7 +289,9 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             ]
         )
 
-    def _fits(self, plan: Plan, outputs: Mapping[FitId, Output]) -> dict[FitId, Fit]:
+    def _fits(self, outputs: Mapping[Any, Output]) -> dict[FitId, Fit]:
+        assert self.plan is not None
+        plan, outputs = self.plan, {i: outputs[i] for i in self._keys if i in outputs}
         fits, has_text = {}, bool(plan.problem.features.encoder.levels)
         mixed = (
             inconsistent_encodings({i: (i.model, o.facts) for i, o in outputs.items()})

@@ -10,6 +10,7 @@ import numpy as np
 
 from fineness_lab.experiments.comparison.config import OWN_SPLITS
 from fineness_lab.experiments.comparison.copies import is_id
+from fineness_lab.experiments.comparison.race import race_text
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.structure import questions_of
 from fineness_lab.experiments.comparison.test_sets import TestSets
@@ -29,8 +30,8 @@ class Flag:
     ----------
     kind : str
         structure, order, prepared, leak and beforehand hold back every verdict. The others are
-        suspect, id, date, copies, labels, encoded, search, weights, metric, seed, baseline and
-        failure.
+        suspect, id, date, copies, labels, encoded, search, weights, metric, seed, baseline, race
+        and failure.
     text : str
         The same in words.
     columns : tuple of str
@@ -158,7 +159,8 @@ def _is_telling_id(results: Results, suspect: Suspect) -> bool:
 
 
 def _model_flags(results: Results) -> list[Flag]:
-    flags = [flag for model in results.models for flag in _handling_flags(results, model)]
+    flags = [Flag("race", race_text(results))] if results.config.race or results.dropped else []
+    flags += [flag for model in results.models for flag in _handling_flags(results, model)]
     if useless := [m for m in results.models if _loses_to_a_constant(results, m)]:
         constant = "the commonest class" if results.classes else "the mean"
         text = f"Always predicting {constant} would score better than {', '.join(useless)}."

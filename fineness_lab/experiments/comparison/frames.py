@@ -22,13 +22,15 @@ def summary(results: Results) -> pd.DataFrame:
                 row |= {name: estimate.value, f"{name}_se": estimate.se}
                 row[f"{name}_low"], row[f"{name}_high"] = estimate.ci()
         fits = [fit for fit_id, fit in results.fits.items() if fit_id.model == model]
-        row["splits"] = len(results.completed(model)) if model in results.models else 0
+        was_fitted = model in results.models or model in results.dropped
+        row["splits"] = len(results.completed(model)) if was_fitted else 0
         row["failed_fits"] = sum(fit.failure is not None for fit in fits)
         for name in _COSTS:
             if values := [fit.record[name] for fit in fits if fit.record.get(name) is not None]:
                 row[name] = median(values)
         rows[model] = row
-    return NamedRows(list(rows.values()), pd.Index(list(rows), name="model"))
+    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"))
+    return NamedRows(table[list(dict.fromkeys([*max(rows.values(), key=len), *table]))])
 
 
 def metrics_text(results: Results, models: Iterable[str], shown: Any = str) -> list[list[str]]:

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
+import warnings
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from fineness_lab.estimates import Estimate, Units, judge
-from fineness_lab.estimates.digits import interval_text, with_interval
+from fineness_lab.errors import InputError
+from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.comparison.config import OWN_SPLITS
 from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.metrics import scoring
 from fineness_lab.metrics.builtin import MetricLike, score
+from fineness_lab.metrics.ranking import Ranking
 
 
 def design(results: Results) -> str:
@@ -62,28 +70,93 @@ def headline(results: Results, others: int = 0) -> str:
     `others` counts the candidates of other runs on the same question.
     """
     order, metric = ranked(results), results.main_metric
-    alone = f"{order[0]} has {metric} {with_interval(results.metric(order[0], metric))}."
+    best = results.metric(order[0], metric)
+    chosen = interval_text(*best.ci(simultaneous=1 + len(results.dropped)), best.se)
+    alone = (
+        f"{order[0]}{' won the race, and' * bool(results.dropped)} has {metric} {best} {chosen}."
+    )
     if results.is_only_recorded(metric):
         return str(results.findings.get("headline", alone))
     if len(order) == 1 or not (shared := results.completed(*order[:2])):
         return alone + _context(results, order[:1], True, 1)
-    sign, tests = results.sign(metric), math.comb(len(order), 2) + others
+    sign, others = results.sign(metric), others + _pairs_with_dropped(results)
+    tests = math.comb(len(order), 2) + others
     first, second = sorted(
         order[:2], key=lambda m: -sign * results.metric(m, metric, splits=shared).value
     )
-    gap = judge(_lead(results, first, second, metric), at_least=0, simultaneous=tests)
-    size = f"{gap.estimate} {interval_text(gap.low, gap.high, gap.estimate.se)}"
+    rest = [model for model in order if model != first and results.completed(first, model)]
+    unsettled = _unsettled(results, first, rest, others)
+    second = unsettled[0] if unsettled else second
+    gap, shared = _lead(results, first, second, metric), results.completed(first, second)
+    low, high = gap.ci(simultaneous=tests)
+    # Holm's steps can settle what Bonferroni's interval leaves open, and it then starts at 0.
+    size = f"{gap} {interval_text(low if unsettled else max(low, 0), high, gap.se)}"
     if len(shared) < len(results.test_sets.tests):
         size += (
             f" on the {len(shared)} of {len(results.test_sets.tests)} splits that both completed"
         )
-    if abs(gap.estimate.value) <= 1e-9 * gap.estimate.se:
+    if abs(gap.value) <= 1e-9 * gap.se:
         text = f"No clear winner on {metric}: {first} and {second} are level, {size}."
-    elif gap.low > 0:
+    elif not unsettled:
         text = f"{first} is best on {metric}: it leads {second} by {size}."
     else:
         text = f"No clear winner on {metric}: {first} leads {second} by {size}, which may be noise."
-    return text + _context(results, [first, second, *order[2:]], gap.low > 0, tests)
+    text += f" That is among the {len(order)} that finished the race." * bool(results.dropped)
+    order = list(dict.fromkeys([first, second, *order]))
+    return text + _context(results, order, not unsettled, tests)
+
+
+def _unsettled(results: Results, first: str, rest: list[str], others: int) -> list[str]:
+    """Those that `first` is not shown to beat. Most are plain without ranking every pair."""
+    metric, tests = results.main_metric, math.comb(len(rest) + 1, 2) + others
+    close = []
+    for model in rest:
+        lead = _lead(results, first, model, metric)
+        if not lead.ci()[0] > 0:
+            return [model]
+        close += [] if lead.ci(simultaneous=tests)[0] > 0 else [model]
+    board = _ranking(results, metric, others)
+    return [model for model in close if board.pair(first, model).winner != first]
+
+
+def ranking_of(
+    results: Results, metric: MetricLike | None, others: int, doubts: Sequence[str]
+) -> Ranking:
+    """`others` is as for the headline."""
+    results.require_arrays()
+    metric = results.main_metric if metric is None else metric
+    found, sets = results.resolve(metric), results.test_sets
+    board = _ranking(results, metric, others + _pairs_with_dropped(results))
+    values: dict[str, dict[int, list[float]]] = {model: {} for model in ranked(results, metric)}
+    for model, by_split in values.items():
+        for fit_id, fit in results.successes(model).items():
+            scored = sets.scored({fit_id.split: fit}, results.config.positive)
+            with suppress(InputError), warnings.catch_warnings(action="ignore"):
+                by_split.setdefault(fit_id.split, []).append(scoring.value(found, scored))
+    means = {m: {s: np.mean(x) for s, x in each.items() if x} for m, each in values.items()}
+    notes = [*doubts, *filter(None, (results.lacks(model, metric) for model in results.models))]
+    if results.dropped:
+        notes.append(f"The ranks leave out the {len(results.dropped)} that the race dropped.")
+    table = pd.DataFrame(means, dtype=float).rename_axis("split")
+    return replace(board, table=table, notes=tuple(notes))
+
+
+def _ranking(results: Results, metric: MetricLike, others: int) -> Ranking:
+    models = ranked(results, metric) or results.models[:1]
+    scores: dict[Hashable, Estimate] = {model: results.metric(model, metric) for model in models}
+    name, higher = str(results.resolve(metric)), results.sign(metric) > 0
+    between = partial(_difference, results, metric)
+    return Ranking(scores, higher, results.name, name, unit="row", between=between, others=others)
+
+
+def _difference(results: Results, metric: MetricLike, a: str, b: str) -> Estimate:
+    if not results.completed(a, b):
+        return Estimate.undefined("they completed no split in common")
+    return results.difference(a, b, metric)
+
+
+def _pairs_with_dropped(results: Results) -> int:
+    return math.comb(results.entrants, 2) - math.comb(len(results.models), 2)
 
 
 def _lead(results: Results, a: str, b: str, metric: str) -> Estimate:

@@ -76,8 +76,18 @@ class Results:
 
     @property
     def models(self) -> list[str]:
-        """Those with at least one successful fit."""
-        return list(self._successes)
+        """Those with at least one successful fit, but for any that a race dropped."""
+        return [model for model in self._successes if model not in self.dropped]
+
+    @cached_property
+    def dropped(self) -> dict[str, dict[str, Any]]:
+        """When a race dropped each model, and why. Its fits' records say so."""
+        return {i.model: why for i, fit in self.fits.items() if (why := fit.record.get("dropped"))}
+
+    @property
+    def entrants(self) -> int:
+        """How many models the best was chosen from."""
+        return len(self._successes)
 
     @property
     def classes(self) -> list[Any] | None:
@@ -96,7 +106,7 @@ class Results:
     def main_metric(self) -> str:
         """What the headline ranks by. The Brier score sees more than accuracy does."""
         is_open = self.classes and not self.config.metric
-        fits_all = is_open and all(self.has(model, "brier") for model in self.models)
+        fits_all = is_open and all(self.has(model, "brier") for model in self._successes)
         return "brier" if fits_all else self.default_metric
 
     @property
@@ -144,7 +154,7 @@ class Results:
         if model not in self._successes:
             if causes := [why for fit_id, why in self.failures.items() if fit_id.model == model]:
                 raise InputError(f"Every fit of {model!r} failed: {causes[0]}")
-            require_choice("model", model, self.models)
+            require_choice("model", model, self._successes)
         return self._successes[model]
 
     def gives(self, model: str) -> str:
@@ -164,7 +174,7 @@ class Results:
             return f"{model!r} has no {found}, since it gives only {self.gives(model)}."
 
         if str(found) == self.config.metric and self.gives(model) == "scores":
-            mixed = (self.unlike_scales(found, model, other) for other in self.models)
+            mixed = (self.unlike_scales(found, model, other) for other in self._successes)
             if why := next(filter(None, mixed), None):
                 return why
 
@@ -265,6 +275,8 @@ class Results:
             metrics |= {f"{model}.{name}": self.metric(model, name, seed=only) for name in names}
             for seed in self.seeds(model)[1:] if by_seed in names else ():
                 metrics[f"{model}.{by_seed}.seed{seed}"] = self.metric(model, by_seed, seed=seed)
+        for model, why in self.dropped.items():
+            metrics |= {f"{model}.dropped_after": why["splits"], f"{model}.behind_by": why["by"]}
         return metrics | {"fits_completed": len(self.fits) - len(self.failures)}
 
     def columns(self, names: Any) -> tuple[str, ...]:

@@ -56,6 +56,7 @@ def compare(
     cv_seed: int = 0,
     test_size: float = 0.25,
     tune: int = 0,
+    race: bool = False,
     device: str = "cpu",
     jobs: int | None = None,
     cluster: Any = None,
@@ -123,6 +124,9 @@ def compare(
         The share of rows in a holdout.
     tune : int
         Optuna trials for each model that has a search space, inside its training rows.
+    race : bool
+        Fit the splits in rounds, and give no more to a model that is clearly behind on the
+        headline's metric. Those that finish have the numbers of a full run; see `dropped`.
     device : {"cpu", "cuda", "auto"}
         Where XGBoost, CatBoost, AutoGluon and estimators with a ``device`` run.
     jobs : int, optional
@@ -201,6 +205,7 @@ def compare(
         memory_limit_mb=memory_limit_mb
         and require_number("memory_limit_mb", memory_limit_mb, 1e-3),
         smoke=bool(smoke),
+        race=bool(race),
     )
     if config.target in (config.group, config.time, config.weight, *config.drop):
         raise InputError(

@@ -37,6 +37,7 @@ _PRELOAD = {
     "backtest": ["fineness_lab.experiments.backtest.run"],
     "benchmark": ["fineness_lab.experiments.comparison.run"],
     "certify": ["fineness_lab.experiments.certification.experiment"],
+    "rank": ["fineness_lab.experiments.ranking.run"],
     "reproduce": ["fineness_lab.engine.reproduction"],
 }
 
@@ -87,7 +88,7 @@ def run_notebook(
     Parameters
     ----------
     template : str or Path
-        ``"benchmark"``, ``"backtest"``, ``"certify"`` or the path of a notebook.
+        ``"benchmark"``, ``"backtest"``, ``"certify"``, ``"rank"`` or the path of a notebook.
     parameters : dict, optional
         Values for the names in its cell tagged ``parameters``.
     out : str or Path, optional

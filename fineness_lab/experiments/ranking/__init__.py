@@ -1,0 +1,1 @@
+"""Rank many models on scores that are already there."""

@@ -1,0 +1,167 @@
+"""Which columns of a table hold the models, the items and the scores."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.errors import InputError
+from fineness_lab.experiments.ranking.config import RankingConfig
+from fineness_lab.tables import find_column
+
+_ITEMS = "item|question|problem|example|instance|query|doc|dataset|data set|index|idx|id|qid"
+_GROUPS = "task|subject|category|topic|domain|benchmark|dataset|data set|language|group|metric"
+_REPEATS = "seed|fold|split|run|repeat|trial|epoch|row|unnamed \\d+|"
+_LOSSES = (
+    "loss|errors?|rmse|mse|mae|mape|brier|ece|wer|cer|perplexity|ppl|regret|rank|latency|seconds"
+    "|ms|time|runtime|cost"
+)
+# Rows and columns that a spreadsheet adds to the scores.
+SUMMARIES = "mean|average|avg|total|overall|sum"
+
+
+def is_named(name: object, words: str) -> bool:
+    """Whether the name is one of the words, also in the plural or as in `question_id`."""
+    return bool(re.fullmatch(f"({words})s?( ?(id|name|no|number|index))?", _spelled(name)))
+
+
+def could_group(name: str) -> bool:
+    return is_named(name, _GROUPS)
+
+
+def settings_for(
+    table: pd.DataFrame,
+    model: Any,
+    item: Any,
+    score: Any,
+    group: Any,
+    models: Iterable[Any] | None,
+    higher_is_better: bool | None,
+) -> RankingConfig:
+    """What was not given is taken from the table, where that leaves no doubt."""
+    if higher_is_better not in (None, True, False):
+        raise InputError(f"higher_is_better must be True or False; got {higher_is_better!r}.")
+    by_name = {_spelled(name): name for name in table.columns}
+    items = [find_column(table.columns, name, "item column") for name in _listed(item)]
+    group = None if group is None else find_column(table.columns, group, "group column")
+    names = list(dict.fromkeys(map(str, _listed(models))))
+    is_long = "model" in by_name and (
+        "score" in by_name or not _is_numeric(table[by_name["model"]])
+    )
+    if model is None and score is None and not is_long:
+        names = [find_column(table.columns, name, "model column") for name in names]
+        labels = [c for c in table if c not in (group, *names) and _is_label(table, c)]
+        items = items or _item_among(table, labels, [])
+        names = names or _score_columns(table.drop(columns=[*{*labels, *items, group} - {None}]))
+        return RankingConfig(None, None, items, group, names, higher_is_better is not False)
+    model = find_column(table.columns, "model" if model is None else model, "model column")
+    rest = [name for name in table if name not in (model, group, *items)]
+    if score is None and "score" not in by_name and table[model].is_unique and not items:
+        raise InputError(
+            "The table has one row for each model. A ranking needs a score for each item: give a "
+            f"row for each model and item, or a column a model, as in table.set_index({model!r}).T."
+        )
+    if score is None:
+        found = [name for name in rest if _spelled(name) == "score"]
+        found = found or [c for c in rest if _is_numeric(table[c]) and not _is_label(table, c)]
+        if len(found) != 1:
+            raise InputError(f"Name the column of scores, as in score={[*found, *rest, ''][0]!r}.")
+        score = found[0]
+    score = find_column(table.columns, score, "score column")
+    if not (items := items or _item_among(table, [c for c in rest if c != score], [model])):
+        raise InputError("The table needs a column that says which item each score is for.")
+    if score in (model, group, *items) or model in (group, *items):
+        raise InputError("The model, the item and the score must be different columns.")
+    if higher_is_better is None and re.search(rf"\b({_LOSSES})\b", _spelled(score)):
+        raise InputError(
+            f"{score!r} sounds as if lower is better. Say higher_is_better=False "
+            "(--lower-is-better), or True (--higher-is-better)."
+        )
+    return RankingConfig(
+        model, score, items, group, names, higher_is_better is not False, measure=score
+    )
+
+
+def as_scores(column: pd.Series) -> np.ndarray:
+    """Floats, with NaN for a gap."""
+    name, given = column.name, column.astype(object) if column.dtype.kind in "mM" else column
+    values = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+    if len(bad := np.flatnonzero(~np.isfinite(values) & column.notna().to_numpy())):
+        (first,) = column.iloc[bad[:1]].tolist()
+        raise InputError(
+            f"Scores must be finite numbers, but {name!r} has {first!r:.40} in row {bad[0] + 1:,} "
+            f"({len(bad):,} such in all). Give each its score, or leave it empty as a gap."
+        )
+    return values
+
+
+def _score_columns(table: pd.DataFrame) -> list[str]:
+    names = [name for name in table if not is_named(name, SUMMARIES)]
+    for name in names:
+        if not _is_numeric(column := table[name]):
+            raise InputError(
+                f"{name!r} holds values such as {column.dropna().iloc[0]!s:.40}, which are not "
+                "numbers. If the table is long, name its model=, item= and score= columns. If it "
+                "has a column a model, list those with models=."
+            )
+        others = table[[other for other in names if other != name]].select_dtypes(["number", bool])
+        beside_shares = others.size and 0 <= others.min().min() <= others.max().max() <= 1
+        if beside_shares and _is_whole(column) and column.nunique() > max(len(column) / 2, 3):
+            raise InputError(
+                f"Is {name!r} a model? It holds whole numbers, and the others scores from 0 to 1. "
+                f"Say item={name!r}, or list the models with models=."
+            )
+    return names
+
+
+def _item_among(table: pd.DataFrame, labels: list[str], model: list[str]) -> list[str]:
+    """Rows of one item are averaged, so only a column that is clearly the item may repeat."""
+    named = [name for name in labels if _names_items(name)]
+    unique = [name for name in named or labels if not table.duplicated([*model, name]).any()]
+    if len({table[name].nunique() for name in named}) == 1 or (model and len(labels) == 1):
+        return (named or labels)[:1]
+    if not labels or (unique and not named and not model):
+        return unique[:1]
+    raise InputError(
+        f"Which column names the item? Say item={(unique or named or labels)[0]!r} or another of "
+        f"{labels!r:.120}. Rows of one item are averaged; for items that only belong together, "
+        "say group=."
+    )
+
+
+def _names_items(name: str) -> bool:
+    return is_named(name, _ITEMS) or (
+        _spelled(name).endswith(" id") and not is_named(name, _REPEATS)
+    )
+
+
+def _is_label(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column names rows, and holds no scores."""
+    column = table[name]
+    is_known = _names_items(name) or is_named(name, f"{_GROUPS}|{_REPEATS}")
+    if not _is_numeric(column):
+        return is_known or name == table.columns[0]
+    counts = len(column) > 5 and (column.dtype.kind in "iu" and (column.diff()[1:] == 1).all())
+    return bool(counts or (is_known and _is_whole(column) and column.max() > 1))
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    """Also text that is mostly numbers, so that what is wrong with the rest gets named."""
+    if column.dtype.kind in "biufmM":
+        return column.dtype.kind not in "mM"
+    some = column.dropna()[:1000].astype(object)
+    return bool(pd.to_numeric(some, errors="coerce").notna().sum() >= len(some) / 2)
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind != "b" and not (pd.to_numeric(column, errors="coerce") % 1 > 0).any()
+
+
+def _spelled(name: object) -> str:
+    return " ".join(re.split(r"[\W_]+", str(name).casefold())).strip()
+
+
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else [names] if pd.api.types.is_scalar(names) else list(names)
