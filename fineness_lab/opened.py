@@ -6,6 +6,7 @@ from types import FrameType
 from typing import Any
 
 _MOST = 500  # a folder of images would take longer to hash than the run
+_HANDED_ON = "FINENESS_LAB_INPUTS"
 _NOT_DATA = (".py", ".pyc", ".ipynb")
 _opened: dict[str, bool] = {}  # whether the file was only ever read
 
@@ -13,6 +14,13 @@ _opened: dict[str, bool] = {}  # whether the file was only ever read
 def watch() -> None:
     """From now on. Python tells an audit hook of every file that it opens."""
     sys.addaudithook(_on_event)
+    for path in filter(None, os.environ.get(_HANDED_ON, "").split(os.pathsep)):
+        note_read(path)
+
+
+def handed_on() -> dict[str, str]:
+    """The environment for a program whose parameters may have come from those files."""
+    return {_HANDED_ON: os.pathsep.join(files_read()[:20])}
 
 
 def note_read(path: Any) -> None:
@@ -25,6 +33,10 @@ def files_read() -> list[str]:
     here = os.path.join(os.getcwd(), "")
     read = (path for path, unwritten in _opened.copy().items() if unwritten)
     return [path for path in read if f"{os.sep}." not in path.replace(here, os.sep)][:_MOST]
+
+
+def files_written() -> set[str]:
+    return {path for path, unwritten in _opened.copy().items() if not unwritten}
 
 
 def forget() -> None:

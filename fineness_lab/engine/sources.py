@@ -1,16 +1,17 @@
 """The user's files that a run depends on, and which of them have changed since."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.history import read_history
-from fineness_lab.engine.inputs import file_version, is_users_input, source_files
+from fineness_lab.engine.inputs import file_version, files_named, is_users_input, source_files
 from fineness_lab.engine.places import places, whereabouts
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import read_evidence
-from fineness_lab.opened import files_read
+from fineness_lab.opened import files_read, files_written
 
 
 def sources_now() -> dict[str, str | None]:
@@ -19,11 +20,12 @@ def sources_now() -> dict[str, str | None]:
 
 def inputs_of(root: Path, data: Path | None) -> list[dict[str, Any]]:
     """The other files that the program has read. The run's `data` has a check of its own."""
-    paths = map(Path, filter(is_users_input, files_read()))
+    named = {path for source in source_files() for path in files_named(source)} - files_written()
+    paths = map(Path, filter(is_users_input, sorted({*files_read(), *named})))
     return [
         whereabouts(path, root) | {"version": file_version(path), "role": "input"}
         for path in paths
-        if path != data and path.is_file() and not path.is_relative_to(root)
+        if path != data and os.path.isfile(path) and not path.is_relative_to(root)
     ]
 
 

@@ -197,10 +197,19 @@ def _like(values: pd.Series, column: Cells) -> pd.Series:
 def _compact_dates(numbers: pd.Series) -> pd.Series:
     """20240131 is a date: the next day is not 20240132."""
     present = numbers.dropna()
-    if present.empty or not (present.between(19000101, 22001231) & (present % 1 == 0)).all():
+    if present.empty or not (present.between(1_011_900, 31_122_200) & (present % 1 == 0)).all():
         return numbers
-    found = _by_pattern(_as_text(numbers.astype("Int64")), "%Y%m%d")
-    return numbers if found.values is None else _like(numbers, found.values)
+    text = pc.utf8_lpad(_as_text(numbers.astype("Int64")), 8, "0")
+    orders = ["%Y%m%d"] * bool(present.between(19000101, 22001231).all())
+    orders += ["%d%m%Y", "%m%d%Y"] * bool((present % 10_000).between(1900, 2200).all())
+    found = {o: dates for o in orders if (dates := _by_pattern(text, o).values) is not None}
+    if len(found) > 1 and "%Y%m%d" not in found and present.max() - present.min() >= 10_000:
+        raise InputError(
+            f"Column {numbers.name!r} fits both DDMMYYYY and MMDDYYYY. Give the read option "
+            "date_format, or convert the column with pandas.to_datetime."
+        )
+    settled = "%Y%m%d" in found or len(found) == 1
+    return _like(numbers, next(iter(found.values()))) if settled else numbers
 
 
 def _by_pattern(text: Cells, pattern: str) -> Dates:

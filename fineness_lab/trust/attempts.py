@@ -127,6 +127,7 @@ class _Question(NamedTuple):
     task: str | None
     outcomes: str | None
     columns: frozenset[str]
+    rows: int
     span: list[float]
 
     def is_shared_by(self, other: "_Question") -> bool:
@@ -138,7 +139,10 @@ class _Question(NamedTuple):
             return self.table == other.table
         fewer = min(len(self.columns), len(other.columns))
         most_columns = 2 * len(self.columns & other.columns) >= fewer > 0
-        alike = self.target == other.target and self.task == other.task and most_columns
+        # Other features lose other rows to their gaps.
+        most_rows = 1 < max(self.rows, other.rows) / min(self.rows, other.rows) < 1.2
+        same_name = self.target == other.target and self.task == other.task
+        alike = same_name and (most_columns or most_rows)
         return self.outcomes == other.outcomes or alike
 
 
@@ -167,6 +171,7 @@ def _attempt(record: ReproducibilityRecord) -> _Attempt:
         config.get("task"),
         outcomes,
         columns,
+        data.n_rows or 1,
         span,
     )
     # Supplied predictions are part of their run's table, but not of what was predicted.

@@ -33,7 +33,7 @@ class Suspect:
     def __str__(self) -> str:
         if len(self.columns) > 1:
             shown = ", ".join(map(repr, self.columns[:6]))
-            return f"The target is an exact linear combination of {shown}"
+            return f"The target is an exact product or linear combination of {shown}"
         verb = "gives the target away" if self.score >= GIVES_AWAY else "predicts the target well"
         return f"{self.columns[0]!r} alone {verb} (held-out {self.measure} {self.score:.3f})"
 
@@ -71,7 +71,11 @@ def find_suspects(
     if not n_classes:
         alone = {suspect.columns[0] for suspect in found if suspect.score >= GIVES_AWAY}
         numeric = [i for i, name in enumerate(names) if i not in categorical and name not in alone]
-        if len(terms := _exact_terms(values[:, numeric], y)) > 1:
+        terms = _exact_terms(values[:, numeric], y)
+        if not len(terms) and (y > 0).all():
+            numeric = [i for i in numeric if not (values[:, i] <= 0).any()]
+            terms = _exact_terms(np.log(values[:, numeric]), np.log(y))
+        if len(terms) > 1:
             found.insert(0, Suspect(tuple(names[numeric[i]] for i in terms), 1.0, measure, 0.0))
     return found
 
@@ -195,14 +199,18 @@ def _exact_terms(values: Array, y: Array) -> Array:
         if not len(columns) or rows.sum() < len(columns) + 20 or not y[rows].std():
             continue
         x, target = values[np.ix_(rows, columns)], (y[rows] - y[rows].mean()) / y[rows].std()
-        x = (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
+        scales = np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
+        steps, own_step = _rounding(x) / scales, _rounding(y[rows, None])[0] / y[rows].std()
+        x = (x - x.mean(axis=0)) / scales
         x, kept = np.column_stack([x, np.ones(len(x))]), np.ones(len(x), bool)
         for _ in range(4):
             weights = np.linalg.lstsq(x[kept], target[kept], rcond=1e-9)[0]
             misses = np.abs(target - x @ weights)
             # Loose enough for values that were rounded when the file was saved.
-            if (spread := np.sqrt(np.mean(misses[kept] ** 2))) < 1e-4:
-                return columns[np.abs(weights[:-1]) > 1e-3]
+            rounding = np.sqrt((((weights[:-1] * steps) ** 2).sum() + own_step**2) / 12)
+            spread = np.sqrt(np.mean(misses[kept] ** 2))
+            if spread < np.clip(1.2 * rounding, 1e-4, 0.03):
+                return columns[np.abs(weights[:-1]) > max(1e-3, spread)]
             if spread > 0.3:
                 break
             # A few typos or filled gaps must not hide the sum.
@@ -210,3 +218,11 @@ def _exact_terms(values: Array, y: Array) -> Array:
         if not gaps.any():
             break
     return np.zeros(0, int)
+
+
+def _rounding(values: Array) -> Array:
+    """The last decimal of each column. Whole numbers of few values are counts, and exact."""
+    steps, head = np.zeros(values.shape[1]), values[:200]
+    for step in (1e-4, 1e-3, 1e-2, 1e-1, 1):
+        steps[(np.abs(head / step - np.round(head / step)) < 1e-4).all(axis=0)] = step
+    return steps * (values.std(axis=0) > 10 * steps)

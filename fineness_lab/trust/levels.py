@@ -23,7 +23,7 @@ MEANING = {
     "L3": "Every step passed checks that were seen to catch a planted fault, and it reproduces.",
 }
 RUN_AGAIN = "Run it again."
-_OLDER_CODE = "Code has changed since: run it again, or restore that code."
+_OLDER_CODE = "Run it again, or restore what changed."
 
 
 @dataclass(frozen=True, repr=False)
@@ -152,7 +152,8 @@ def why_outdated(
     if record is None or not (names := changed_sources(record, history)):
         return None
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return f"This is a result of older code: {', '.join(names[:3])}{more} changed after the run."
+    what = "code" if any(name.endswith(".py") for name in names) else "inputs"
+    return f"This is a result of older {what}: {', '.join(names[:3])}{more} changed after the run."
 
 
 def failed_checks(record: ReproducibilityRecord) -> bool:

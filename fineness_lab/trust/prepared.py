@@ -1,6 +1,7 @@
 """Traces of a step that saw every row's target before the table reached the lab."""
 
 import numpy as np
+import pandas as pd
 
 from fineness_lab.estimates.units import Array, codes_of
 
@@ -9,21 +10,49 @@ _TRIED, _NEIGHBOURS, _CLASS_ROWS = 100, 12, 20_000
 
 
 def is_target_encoded(x: Array, y: Array) -> bool:
-    """Whether each value of `x` is the mean of its own rows' `y`, perhaps shrunk to a prior.
+    """Whether the values of `x` know the mean `y` of their own rows too well.
 
     The means of an honest feature's values scatter about any curve by their sampling error.
     """
+    from scipy.special import chdtr
+
     x, y = x[np.isfinite(x)], y[np.isfinite(x)] * 1.0
-    values, codes, sizes = np.unique(x, return_inverse=True, return_counts=True)
-    if len(values) < _FEWEST_VALUES or len(x) - len(values) < 20 or not np.ptp(y):
+    codes, values = pd.factorize(x)
+    sizes = np.bincount(codes)
+    if (repeated := sizes > 1).sum() < _FEWEST_VALUES or not np.ptp(y):
         return False
-    y, values = (y - y.mean()) / y.std(), (values - values.mean()) / values.std()
+    y = (y - y.mean()) / y.std()
     means = np.bincount(codes, y) / sizes
-    within = ((y - means[codes]) ** 2).sum() / (len(x) - len(values))
-    root = np.sqrt(sizes)
-    curve = np.column_stack([root, values * root, 1 / root, values / root])
+    noise = np.bincount(codes, (y - means[codes]) ** 2)[repeated] / (sizes[repeated] - 1)
+    values, means, root = values[repeated], means[repeated], np.sqrt(sizes[repeated])
+    if noise.mean() < 1e-3 or np.mean((means * root) ** 2) < noise.mean() / 2:
+        return False  # no noise to know; or a design, such as pairs with one winner each
+    scaled, ranks = (values - values.mean()) / values.std(), codes_of(values) / len(values) - 0.5
+    # Shrinking toward a prior bends the curve by the number of rows.
+    terms = [scaled**0, scaled, ranks, ranks**3, root**-2, scaled * root**-2]
+    curve = np.column_stack(terms) * root[:, None]
     misses = means * root - curve @ np.linalg.lstsq(curve, means * root, rcond=None)[0]
-    return bool(within > 1e-3 and (misses @ misses) / (len(values) - 4) < 0.02 * within)
+    ratio = misses @ misses / (len(values) - len(terms)) / noise.mean()
+    freedom = noise.sum() ** 2 / (noise @ noise) - len(terms)
+    return bool(ratio < 0.5 and freedom > 2 and chdtr(freedom, ratio * freedom) < 1e-5)
+
+
+def is_filled_by_class(x: Array, y: Array) -> bool:
+    """Whether two classes each have a heap of rows at their own mean or median of `x`."""
+    x, y = x[np.isfinite(x)], y[np.isfinite(x)]
+    codes, values = pd.factorize(x)
+    if len(values) < 20:
+        return False
+    sizes, heaps = np.bincount(codes), {}
+    for code in np.flatnonzero(sizes >= max(8, 2.5 * np.sort(sizes)[-12]))[:12]:
+        counts = np.bincount(y[codes == code])
+        own = x[y == counts.argmax()]
+        off = min(abs(own.mean() - values[code]), abs(np.median(own) - values[code]))
+        if counts.max() >= 0.8 * sizes[code] and off < 0.02 * own.std():
+            heaps[code] = counts.argmax()
+    # One other value, such as zero, may be as common.
+    usual = np.sort(np.delete(sizes, list(heaps)))[-2]
+    return len({label for code, label in heaps.items() if sizes[code] >= 2 * usual}) > 1
 
 
 def is_interpolated(values: Array, y: Array) -> bool:

@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 
 import fineness_lab as fl
+from fineness_lab import opened
 from fineness_lab.cli import main
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -259,13 +260,15 @@ def test_prices_that_give_money_away_pass_no_gate(mistake):
     assert (b.gate().outcome, b.certify().level) == ("INCONCLUSIVE", "L1")
 
 
-@pytest.mark.parametrize("reader", ["pd.read_csv", "fl.read_table"])
+@pytest.mark.parametrize("reader", ["pd.read_csv", "fl.read_table", "csv.read_csv"])
 def test_settings_and_raw_data_that_a_script_reads_are_watched(reader):
     signal().to_csv("raw.csv", index=False)
     Path("settings.json").write_text('{"drop": "c"}')
     Path("run.py").write_text(f"""
 import json, time, pandas as pd, fineness_lab as fl
-table = {reader}("raw.csv").drop(columns=json.load(open("settings.json"))["drop"])
+from pyarrow import csv
+table = {reader}("raw.csv"){".to_pandas()" * reader.startswith("csv")}
+table = table.drop(columns=json.load(open("settings.json"))["drop"])
 fl.compare(table, "y", "linear", cv="2x1", jobs=1)
 open("log.txt", "a").write(str(time.time()))
 """)
@@ -330,3 +333,55 @@ def test_rows_that_were_interpolated_before_the_split_are_asked_about(whole):
     table = table.astype(int) if whole else table.sample(frac=1, random_state=0)
     c = fl.compare(table, models="linear", **QUICK)
     assert "prepared" in [flag.kind for flag in c.flags] and c.certify().level == "L1"
+
+
+def test_a_file_of_parameters_is_watched():
+    signal().to_csv("d.csv", index=False)
+    Path("p.yaml").write_text("data: d.csv\ntarget: y\nmodels: [linear]\ncv: 2x1\njobs: 1\n")
+    opened.forget()  # the command is another program than the one that wrote the file
+    assert main(["run", "benchmark", "-f", "p.yaml"]) == main(["trust", "results/d"]) == 0
+    Path("p.yaml").write_text(Path("p.yaml").read_text() + "drop: a\n")
+    assert main(["trust", "results/d"]) == 3
+
+
+def test_numbers_that_are_no_order_in_time_are_not_taken_for_one():
+    walks = np.random.default_rng(0).normal(size=(600, 4)).cumsum(axis=0)
+    table, days = pd.DataFrame(walks, columns=[*"abcy"]), pd.date_range("2020", periods=600)
+    options = QUICK | {"models": "weak", "time": "t", "out": None}
+    dated = fl.compare(table.assign(t=days), **options)
+    for order in ("%d%m%Y", "%m%d%Y"):
+        compact = fl.compare(table.assign(t=days.strftime(order).astype(int)), **options)
+        assert compact.metric("weak", "rmse").value == dated.metric("weak", "rmse").value
+    monthly = pd.date_range("1960", periods=600, freq="MS").strftime("%d%m%Y").astype(int)
+    with pytest.raises(fl.InputError, match="both DDMMYYYY and MMDDYYYY"):
+        fl.compare(table.assign(t=monthly), **options)
+    assert (
+        "time='day'" in fl.compare(table.assign(t=days.day, day=days), **options).certify().remedy
+    )
+
+
+@pytest.mark.parametrize("step", ["mean", "median", "weight of evidence", "TargetEncoder"])
+def test_a_column_that_was_filled_or_encoded_by_class_is_asked_about(step):
+    table, rng = signal(600), np.random.default_rng(1)
+    shop = rng.integers(40 if step == "weight of evidence" else 200, size=600)
+    if step == "TargetEncoder":
+        table["c"] = TargetEncoder().fit(shop[:, None], table.y).transform(shop[:, None])
+    elif step == "weight of evidence":
+        won, n = (table.y.groupby(shop).transform(how) for how in ("sum", "size"))
+        table["c"] = np.log((won + 0.5) / (n - won + 0.5))
+    else:
+        gappy = table.c.where(shop > 60)
+        table["c"] = gappy.fillna(gappy.groupby(table.y).transform(step))
+    c = fl.compare(table, models="linear", out=None, **QUICK)
+    assert ("prepared", ("c",)) in [(flag.kind, flag.columns) for flag in c.flags]
+
+
+def test_rounding_does_not_hide_a_sum_and_a_product_is_found_too():
+    y = pd.Series(np.random.default_rng(0).normal(size=400))
+    lags = pd.DataFrame({"y": y, "a": y.shift(1), "b": y.shift(2), "c": y.rolling(3).mean()})
+    sales = signal().abs().assign(y=lambda t: t.a * t.b)
+    for table in (lags.dropna().round(2), sales):
+        c = fl.compare(table, models="linear", out=None, **QUICK)
+        assert "leak" in [flag.kind for flag in c.flags]
+    precise = signal().assign(y=lambda t: t.a + t.b + y / 100)
+    assert fl.compare(precise, models="linear", out=None, **QUICK).certify().level == "L2"

@@ -148,7 +148,7 @@ def test_changed_code_takes_the_level_away(project, monkeypatch):
     fl.reproduce(c.record)
     assert c.certify().level == "L3"
     source.write_text(source.read_text() + "Own.predict_proba = lambda s, x: [[.5, .5]] * len(x)")
-    assert (c.certify().level, "Code has changed" in c.trust.remedy) == ("L1", True)
+    assert (c.certify().level, "Run it again" in c.trust.remedy) == ("L1", True)
     fl.reproduce(c.record)
     assert c.certify().level == "L0"
     del sys.modules["own_model"]

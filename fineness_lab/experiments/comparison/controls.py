@@ -29,7 +29,10 @@ class Controls:
     def __init__(self, plan: Plan) -> None:
         self._plan, random = plan, np.random.RandomState(0)
         y, n_classes = plan.problem.target.y, plan.problem.target.n_classes
-        split = max(plan.splits.values(), key=lambda s: min(len(pd.unique(y[s.test])), 2))
+        split = max(
+            plan.splits.values(),
+            key=lambda s: (min(len(pd.unique(y[s.test])), 2), min(len(s.train), 2 * MIN_TEST_ROWS)),
+        )
         sides = [split.train, split.test]
         if len(split.test) < MIN_TEST_ROWS:
             # So few rows could not show a planted signal at four standard errors.

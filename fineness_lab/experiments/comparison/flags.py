@@ -18,7 +18,12 @@ from fineness_lab.models.features import Features
 from fineness_lab.models.pretrained import beforehand_text
 from fineness_lab.tables import ambiguous_dates
 from fineness_lab.trust.giveaways import GIVES_AWAY, Suspect, find_suspects, sample_rows
-from fineness_lab.trust.prepared import ends_in_added_rows, is_interpolated, is_target_encoded
+from fineness_lab.trust.prepared import (
+    ends_in_added_rows,
+    is_filled_by_class,
+    is_interpolated,
+    is_target_encoded,
+)
 from fineness_lab.trust.structure import sample_rows as pooled_rows
 
 
@@ -119,15 +124,20 @@ def _prepared_flags(results: Results, features: Features) -> Iterator[Flag]:
     target, vouch = results.test_sets.target, results.config.vouch
     rows, y = target.known, target.y[target.known]
     head = features.take(rows[:: max(1, len(rows) // 3000)]).values
-    # An encoding repeats few values, and they are not whole numbers.
-    repeats = (np.diff(np.sort(head, axis=0), axis=0) == 0).mean(axis=0) > 0.02
+    repeats = np.diff(np.sort(head, axis=0), axis=0) == 0
+    likely = (repeats.mean(axis=0) > 0.005) & ((~repeats).sum(axis=0) > 10)
     outcomes = [y == each for each in range(1, min(target.n_classes, 6))] or [y]
-    for position in np.flatnonzero(repeats & (head % 1 > 0).any(axis=0)):
-        name, x = features.encoder.names[position], features.column(int(position))[rows]
-        if name not in vouch and any(is_target_encoded(x, outcome) for outcome in outcomes):
+    for position in np.flatnonzero(likely).tolist():
+        if (name := features.encoder.names[position]) in (*vouch, *features.encoder.levels):
+            continue
+        x = features.column(position)[rows]
+        if any(is_target_encoded(x, outcome) for outcome in outcomes) or (
+            target.classes and is_filled_by_class(x, y)
+        ):
             text = (
-                f"{name!r} holds means of the target in these very rows. Was it encoded before the "
-                f"split? If so, encode it inside the model, and if not, say vouch={name!r}."
+                f"{name!r} follows the target of these very rows more closely than chance allows. "
+                "Was it encoded, or were its gaps filled, by the target before the split? If so, "
+                f"do that inside the model, and if not, say vouch={name!r}."
             )
             yield Flag("prepared", text, (name,))
     if target.classes and "rows" not in vouch:

@@ -67,7 +67,7 @@ class Target:
 class Problem:
     """`groups` joins the user's groups with the sets of `copies`. `times` numbers the dates.
 
-    `dropped` has the columns that no model sees.
+    `dropped` has the columns that no model sees. `is_dated` if the time holds dates, not numbers.
     """
 
     target: Target
@@ -76,6 +76,7 @@ class Problem:
     times: np.ndarray | None = None
     copies: np.ndarray | None = None
     dropped: Features | None = None
+    is_dated: bool = False
 
     @property
     def features(self) -> Features:
@@ -95,7 +96,7 @@ class Problem:
         )
         unused = [name for name in whole.encoder.names if name not in names]
         features, dropped = whole.without(unused), whole.only(unused) if unused else None
-        times = groups = None
+        times = groups = dates = None
         if config.time is not None:
             dates = as_dates(table[config.time], config.time)
             times = codes_for_all(dates, target.known, f"The time column {config.time!r}")
@@ -114,7 +115,8 @@ class Problem:
             config.preprocess,
             config.device,
         )
-        return cls(target, training, merged(groups, copies), times, copies, dropped)
+        is_dated = dates is not None and dates.dtype.kind == "M"
+        return cls(target, training, merged(groups, copies), times, copies, dropped, is_dated)
 
 
 def _written(column: pd.Series, target: Target) -> pd.Series | None:

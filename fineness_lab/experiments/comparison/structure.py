@@ -48,8 +48,11 @@ class Question:
 def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     """The probe, ready to run on a sample of the rows. None where no split is random."""
     problem, config = plan.problem, plan.config
-    if config.time or (config.cv == OWN_SPLITS and _go_forward(plan)):
-        return None
+    if config.time or config.cv == OWN_SPLITS:
+        # Later rows need not be later dates, and nor need a larger hour or day of the month.
+        forward = [_is_in_order(dates, plan.splits.values()) for dates in _date_columns(problem)]
+        if any(forward) or (config.time and (problem.is_dated or not forward)):
+            return None
     rows = problem.target.known[sample_rows(len(problem.target.known))]
     features = problem.features.take(rows)
     values, names, dated = features.values, features.encoder.names, features.encoder.dates
@@ -67,12 +70,9 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     return partial(probe, *table, groups=groups, settled=config.vouch, unused=unused)
 
 
-def _go_forward(plan: Plan) -> bool:
-    """Whether a column of dates shows it. Later rows need not be later dates."""
-    problem = plan.problem
+def _date_columns(problem: Problem) -> Iterator[np.ndarray]:
     tables = (f for f in (problem.features, problem.dropped, _index(problem)) if f is not None)
-    columns = (f.column(f.encoder.names.index(name)) for f in tables for name in f.encoder.dates)
-    return any(_is_in_order(dates, plan.splits.values()) for dates in columns)
+    return (f.column(f.encoder.names.index(name)) for f in tables for name in f.encoder.dates)
 
 
 def _is_in_order(dates: np.ndarray, splits: Iterable[Split]) -> bool:
@@ -128,8 +128,12 @@ def probed(results: Results) -> Probe | None:
 
 
 def questions_of(results: Results) -> list[Question]:
-    found = probed(results)
-    return [_question(f) for f in (found.findings if found else ()) if not _held_out(f, results)]
+    findings = found.findings if (found := probed(results)) else ()
+    return [
+        _question(finding)
+        for finding in findings
+        if (finding.kind == "dates" or not results.config.time) and not _held_out(finding, results)
+    ]
 
 
 def _held_out(finding: Finding, results: Results) -> bool:

@@ -22,6 +22,7 @@ from fineness_lab.engine.workers.processes import kill_tree, start_watchdog
 from fineness_lab.errors import LabError
 from fineness_lab.experiments.notebook.session import IN_KERNEL, SETTINGS, Session
 from fineness_lab.experiments.notebook.template import notebook_of
+from fineness_lab.opened import handed_on
 
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 15
@@ -94,6 +95,7 @@ def execute(
 def _variables(scratch: Path, session: Session) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if k not in ("MPLBACKEND", "JPY_SESSION_NAME")}
     return inherited | {
+        **handed_on(),
         journal.JOURNAL: str(scratch / "journal"),
         SETTINGS: json.dumps(asdict(session)),
         # A profile's start-up scripts would be code that no record holds.

@@ -14,6 +14,7 @@ import yaml
 from fineness_lab.engine.files import MAX_NESTING, read_bytes
 from fineness_lab.errors import InputError
 from fineness_lab.experiments.notebook.template import Template
+from fineness_lab.opened import note_read
 
 MAX_VALUES = 100_000
 # In the built-in templates these name files and columns, though their defaults do not show it.
@@ -142,6 +143,7 @@ def _composed(text: str | bytes, what: str) -> Any:
 
 def _file_entries(path: Path) -> Iterator[tuple[str, Any]]:
     data = read_bytes(path)
+    note_read(path)
     # JSON is YAML, except that it may be indented with tabs.
     node = _composed(data.replace(b"\t", b" ") if path.suffix == ".json" else data, str(path))
     if node is not None and not isinstance(node, yaml.MappingNode):
