@@ -1,22 +1,22 @@
 """What is lost from one model to another, on all the rows or on some of them."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.halves import attempt
 from fineness_lab.estimates.intervals import Bounds
-from fineness_lab.estimates.units import Array, runs_of
+from fineness_lab.estimates.units import Array, codes_of
 from fineness_lab.metrics import losses, scoring
-from fineness_lab.metrics.functions import MetricError
+from fineness_lab.metrics.builtin import BUILT_IN
 from fineness_lab.metrics.metric import Metric
 from fineness_lab.metrics.scored import Scored
 
 Part = tuple[Array, Units | None]
-EXCHANGES = 100
+BLOCKS = 32
 # However unsure a divisor is, it is taken as at least this share of its measured value.
 _LEAST_DIVISOR = 0.1
 
@@ -33,8 +33,11 @@ class Drops:
         """How much worse `new` is; for a relative metric, as a share of `old`."""
         metric, name = self.metric, f"{self.metric} drop"
         lost = old - new if metric.sign > 0 else new - old
-        if lost.df <= 0 and abs(lost.value) > 0:
-            lost = self._by_exchange(lost, part)
+        if metric.name == "r2" and part and math.isnan(lost.value):
+            return self._without_spread(part)
+        # A formula of counts lacks an interval only where its value is a mere convention.
+        if lost.df <= 0 and abs(lost.value) > 0 and not getattr(metric.function, "formula", None):
+            lost = self._by_blocks(lost, part)
         if metric.relative:
             # Nothing is a share of 0, and any loss from there must be past a limit.
             base = new if old.value == 0 and new.value else old
@@ -52,43 +55,41 @@ class Drops:
         (plain, old), (_, new) = (scoring.decided(self.metric, x) for x in (self.old, self.new))
         return plain, old, new
 
-    def _by_exchange(self, lost: Estimate, part: Part | None) -> Estimate:
+    def _by_blocks(self, lost: Estimate, part: Part | None) -> Estimate:
         """An interval for a metric that has none, such as a maximum, or errors that never vary.
 
-        Between equal models, exchanging their predictions on random units would give differences
-        as large as the one that was seen. If none is, the largest says how far chance reaches.
+        Between equal models, each block of rows is as likely to favour one as the other. There is
+        an interval only where the blocks bear out the whole, beyond what such signs would give.
         """
         metric, *sides = self._decided
         old, new = (side.take(*part) if part else side for side in sides)
-        codes, rng, largest = _independent(old.units), np.random.default_rng(0), 0.0
+        errors = []
+        for codes in old.units.in_blocks.blocks:
+            codes = codes_of(codes) * BLOCKS // max(codes_of(codes).max() + 1, BLOCKS)
+            blocks = (np.flatnonzero(codes == code) for code in np.unique(codes))
+            pairs = np.array([[_value(metric, x, rows) for x in (old, new)] for rows in blocks])
+            # Many a function gives 0 where it has no value.
+            each = metric.sign * np.subtract(*pairs[np.abs(pairs).sum(axis=1) > 0].T)
+            total, chance = float(each.sum()), float(np.linalg.norm(each))
+            # The whole may be like the mean of its blocks, or like their sum.
+            scales = (len(each) or 1, 1)
+            errors.append(min(math.hypot(chance / n, lost.value - total / n) for n in scales))
         # A method that is trained anew varies by more than its rows show.
-        allowance = 1.0 if old.units.folds is None else 1.4
-        for _ in range(EXCHANGES):
-            flip = (rng.random(codes.max() + 1) < 0.5)[codes]
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    a, b = (scoring.value(metric, _mixed(old, new, f)) for f in (flip, ~flip))
-            except MetricError:
-                return lost
-            largest = max(allowance * abs(a - b), largest)
-            if not largest < 0.97 * abs(lost.value):
-                return lost
-        # A metric that never moved does so in steps, of which the difference may be a single one.
-        found = Estimate(lost.value, (largest or abs(lost.value) / 2) / 2, old.units.n)
-        return found.with_interval(found.bounds, "the models' predictions exchanged at random")
+        se = max(errors) * (1.0 if old.units.folds is None else 1.4)
+        if not abs(lost.value) > 2 * se:
+            return lost
+        return Estimate(lost.value, se, old.units.n, method="the differences in blocks of rows")
+
+    def _without_spread(self, part: Part) -> Estimate:
+        """Where a slice's targets are all equal, R2 is taken against the variance of all rows."""
+        plain = Drops(replace(BUILT_IN["mse"], relative=False), self.old, self.new)
+        old, new = (scoring.estimate(plain.metric, x.take(*part)) for x in (self.old, self.new))
+        lost = plain.between(old, new, part) / (losses.variance(self.old).value or 1.0)
+        return lost.named("r2 drop, against the variance of all rows")
 
 
-def _independent(units: Units) -> Array:
-    """Numbers each row's group, or its run of dates, whichever are fewer."""
-    codes = [np.arange(units.n) if units.group_codes is None else units.group_codes]
-    return min(codes + ([runs_of(units.middle_dates)] if units.dated else []), key=np.max)
-
-
-def _mixed(old: Scored, new: Scored, flip: Array) -> Scored:
-    if not old.is_classification:
-        return replace(old, predicted=np.where(flip, new.predicted, old.predicted))
-    predicted = np.where(flip[:, None], new.predicted, old.predicted)
-    return replace(old, predicted=predicted, decisions=np.where(flip, new.answer, old.answer))
+def _value(metric: Metric, scored: Scored, rows: Array) -> float:
+    return attempt(lambda rows: scoring.value(metric, scored.take(rows)), rows)
 
 
 def share(lost: Estimate, base: Estimate) -> Estimate:

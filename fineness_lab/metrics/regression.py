@@ -55,14 +55,15 @@ def median_ae(scored: Scored) -> Estimate:
     quantiles = partial(_quantiles, ranked, shares / shares[:, -1:])
     medians = (quantiles(0.5 - 1e-12) + quantiles(0.5 + 1e-12)) / 2
     share = scored.mean(errors <= medians[:, None])
+    if not (errors > medians[:, None]).any():  # No row shows the share's error, so take its most.
+        share = Estimate(0.5, 0.5 / math.sqrt(scored.effective_n), len(scored.y))
     interval = partial(_median_bounds, quantiles, share)
     low, high = interval(1.96)
-    if math.isinf(high) or not np.mean(errors > medians[:, None]):
-        why = "there are too few rows" if math.isinf(high) else "most errors are the largest one"
-        return Estimate(medians.mean(), 0).unbounded(why)
+    if math.isinf(high):
+        return Estimate(medians.mean(), 0).unbounded("there are too few independent rows")
     share_low, share_high = share.bounds(1.96)
     # Deep inside a tie the median cannot move, and its slope is next to nothing.
-    slope = -(high - low or float(errors.std()) / len(scored.y)) / (share_high - share_low)
+    slope = -(high - low or (high or 1.0) / len(scored.y)) / (share_high - share_low)
     median = share.apply(float(medians.mean()), slope)
     if np.mean(errors == medians[:, None]) > max(0.01, 2 / len(scored.y)):
         # A median of tied errors jumps by whole steps, which do not cancel between two models.

@@ -1,5 +1,8 @@
 """Swaps on metrics that have no ordinary interval."""
 
+import importlib
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +100,28 @@ def test_a_function_has_room_for_a_dispute_that_was_not_seen():
     said = (np.arange(N) < 40) * 1.0
     own, built_in = (swap(y, said, said, metric=m)[1]["quality drop"] for m in (RECALL, "recall"))
     assert own.verdict == built_in.verdict == "INCONCLUSIVE"
+
+
+MEDIAN = fl.Metric(lambda truth, said: np.median(np.abs(truth - said)), False)
+
+
+@pytest.mark.parametrize("metric", ["r2", "median_ae", MEDIAN])
+def test_a_slice_in_which_nothing_varies_can_fail(metric):
+    y, a, b = np.random.default_rng(0).normal(size=(3, N)) * ~SITE
+    found, _ = swap(y, y + a, y + b / 9 + SITE / 2, metric=metric)
+    assert (found.quality, found.overall) == ("better", "FAIL")
+
+
+def test_flagging_no_row_of_a_slice_is_no_drop_in_precision():
+    rng = np.random.default_rng(0)
+    p = np.where(SITE, 0.3, rng.random(N))
+    found, _ = swap(rng.random(N) < p, rng.random(N), p, metric="precision")
+    assert found.overall == "PASS"
+
+
+def test_no_verdict_is_wrong_in_a_sample_of_the_study(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    study = importlib.import_module("swap_study")
+    found = study.faults(study.study(25))
+    assert all(could.any() for could, _ in found.values())
+    assert not any((could & did).any() for name, (could, did) in found.items() if "pass" in name)

@@ -224,6 +224,7 @@ class Slices(Plottable):
         lines = [
             f"  {e.name} ({e.rows:,} rows){f', {e.model}' if e.model else ''}: {e.estimate} "
             + interval_text(*self.interval(e), e.estimate.se)
+            + (e.estimate.estimand.removeprefix(f"{self.metric} drop") if self.pair else "")
             for e in self.entries
         ]
         what = f"{self.metric} lost from {' to '.join(self.pair)}" if self.pair else self.metric

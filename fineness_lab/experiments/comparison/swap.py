@@ -208,7 +208,9 @@ def decide_swap(
     guarded = [named] if named else [held, as_metric(area)]
     for name, metric in zip(_QUALITY, guarded, strict=False):
         lost = drop(metric)
-        whose = a if not metric.relative or scores[str(metric)][0].value else b
+        whose = (
+            b if metric.relative and [e.value == 0 for e in scores[str(metric)]] == [1, 0] else a
+        )
         note = f"In {metric}{f', as a share of that of {whose}' * metric.relative}{among}."
         checks.append(judged(name, lost, limits.max_quality_drop, note, tries))
     low, high = loss.ci(simultaneous=tries)

@@ -1,6 +1,7 @@
 """The checks of a swap. Each holds an interval against a limit."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -145,16 +146,23 @@ def worst_slice(
         same = drops.between(own, own.twin(), places[name])
         return bool(judge(same, at_most=max(limit, 0), simultaneous=slices.tests))
 
-    found, too_small = [], []
+    found, left_out = [], defaultdict(list)
     for entry in slices.entries:
         decision = judge(entry.estimate, at_most=limit, simultaneous=slices.tests)
-        is_measured = entry.rows >= MIN_SLICE_ROWS and not math.isnan(before[entry.name].value)
+        has_value = not (math.isnan(entry.estimate.value) and math.isnan(before[entry.name].value))
         seems_fine = decision.outcome == INCONCLUSIVE and entry.estimate.value <= limit
-        if is_measured and (not seems_fine or could_pass(entry.name)):
+        if (
+            entry.rows >= MIN_SLICE_ROWS
+            and has_value
+            and (not seems_fine or could_pass(entry.name))
+        ):
             found.append((decision, entry))
         else:
-            too_small.append(entry.name)
-    listed = f"Too small to pass: {'; '.join(too_small)}." if too_small else ""
+            is_small = entry.rows < MIN_SLICE_ROWS or entry.estimate.df > 0
+            left_out["Too small to pass" if is_small else "No error can be measured in"].append(
+                entry.name
+            )
+    listed = " ".join(f"{why}: {'; '.join(names)}." for why, names in left_out.items())
     if not found:
         return unmeasured(name, limit, listed or "There are no slices.")
     verdict = overall(decision.outcome for decision, _ in found)
