@@ -17,7 +17,7 @@ from fineness_lab.metrics.scored import Scored
 
 Part = tuple[Array, Units | None]
 BLOCKS = 32
-# However unsure a divisor is, it is taken as at least this share of its measured value.
+# So that equal models can pass, a divisor counts as at least this share of its measured value.
 _LEAST_DIVISOR = 0.1
 
 
@@ -121,10 +121,10 @@ class _Fieller:
 
     def __call__(self, k: float) -> Bounds:
         if k not in self._known:
-            self._known[k] = (
-                -_highest(-self.ratio, self.divisor, k),
-                _highest(self.ratio, self.divisor, k),
-            )
+            low, high = (x * _highest(x * self.ratio, self.divisor, k) for x in (-1, 1))
+            # A loss may be any multiple of a divisor that may be 0.
+            is_open = high > 1 and self.divisor.bounds(k)[0] <= 0
+            self._known[k] = low, math.inf if is_open else high
         return self._known[k]
 
 

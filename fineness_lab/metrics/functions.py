@@ -97,6 +97,7 @@ def on_rows(name: str, function: Function, on: str, scored: Scored, repeat: int)
 
 def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
     """The function sees labels as they were written, and arrays that it may change."""
+    scored = scored.in_sorted_order() if scored.is_classification else scored
     if is_scorer(function) and _assumes_a_class(function, scored):
         scored = scored.against_the_rest()
     truth, answer, scores = scored.y, scored.answer[repeat], scored.predicted[repeat]
@@ -128,7 +129,11 @@ def _assumes_a_class(scorer: Function, scored: Scored) -> bool:
     name = describe(scorer)[0]
     if "likelihood_ratio" in name:
         return True
-    if scored.positive is None or len(scored.labels) != 2 or not hasattr(metrics, name):
+    if len(scored.labels) != 2 or not hasattr(metrics, name):
+        return False
+    try:
+        scored.positive_class  # noqa: B018
+    except InputError:
         return False
     return "pos_label" in _parameters(getattr(metrics, name)) and not re.search(
         r"(pos_label|labels)=", repr(scorer)

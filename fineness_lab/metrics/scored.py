@@ -87,6 +87,15 @@ class Scored:
         y, decisions = self.happened.astype(np.intp), (self.answer == self.positive_class) * 1
         return replace(self, y=y, predicted=both, decisions=decisions, classes=None, positive=None)
 
+    def in_sorted_order(self) -> "Scored":
+        """The classes as scikit-learn sorts them, with "Spam" before "ham" and "10" before "2"."""
+        order = np.argsort(np.array(self.labels))
+        if (order[1:] > order[:-1]).all():
+            return self
+        place, classes = np.argsort(order), tuple(self.labels[c] for c in order)
+        y, predicted, decisions = place[self.y], self.predicted[..., order], place[self.answer]
+        return replace(self, y=y, predicted=predicted, decisions=decisions, classes=classes)
+
     def flagging(self, flagged: Array) -> "Scored":
         """These rows, with the positive class as the decision wherever `flagged` is true."""
         if len(self.labels) == 2:

@@ -30,9 +30,10 @@ def label_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
     Labels that differ only in case or spaces are one, and so are 1, 1.0 and "1".
     """
     codes, spellings = pd.factorize(pd.Series(values))
-    keys = [_label_key(spelling) for spelling in spellings.tolist()]
+    spellings = [x.item() if isinstance(x, np.number | np.bool_) else x for x in spellings.tolist()]
+    keys = [_label_key(spelling) for spelling in spellings]
     first: dict[Any, Any] = {}
-    for key, spelling in zip(keys, spellings.tolist(), strict=True):
+    for key, spelling in zip(keys, spellings, strict=True):
         if key is not None:
             first.setdefault(key, _shown(spelling))
     rank = {key: number for number, key in enumerate(sorted(first))}

@@ -170,3 +170,29 @@ def test_a_step_in_the_median_of_tied_errors_is_no_verdict():
         c = fl.compare_predictions(y, given, task="regression", out=None)
         found.append(c.swap("a", "b", metric="median_ae").quality)
     assert found.count("undecided") >= 18
+
+
+@pytest.mark.parametrize(
+    "labels", [np.array([2, 7, 10]), np.array(["10", "2", "7"]), np.array(["Spam", "eggs", "ham"])]
+)
+def test_a_function_gets_the_labels_of_y_and_the_columns_in_scikit_learns_order(labels):
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet([0.3, 1, 3], 500)
+    y = labels[(rng.random(500)[:, None] > p.cumsum(axis=1)).sum(axis=1)]
+    for classes in (labels, labels.astype(str), None):
+        c = fl.compare_predictions(y, {"m": p}, classes=classes, out=None)
+        for metric in (sk.get_scorer("neg_log_loss"), fl.Metric(sk.log_loss, False, "score")):
+            assert c.metric("m", metric).value == pytest.approx(sk.log_loss(y, p))
+        assert c.metric("m", lambda truth, said: np.mean(truth == labels[0])).value > 0
+
+
+@pytest.mark.parametrize(("no", "yes"), [("Spam", "ham"), ("no", "Yes"), ("no", "yes")])
+def test_a_scorer_of_two_classes_gets_the_right_column(churn, no, yes):
+    left, p = churn
+    given = {"m": pd.DataFrame({yes: p, no: 1 - p})}
+    c = fl.compare_predictions(np.where(left, yes, no), given, out=None)
+    for area in (sk.get_scorer("roc_auc"), sk.roc_auc_score):
+        assert c.metric("m", area).value == pytest.approx(sk.roc_auc_score(left, p))
+    if no == "no":
+        found = c.metric("m", sk.make_scorer(sk.fbeta_score, beta=2)).value
+        assert found == pytest.approx(sk.fbeta_score(left, p > 0.5, beta=2))

@@ -194,10 +194,13 @@ def _target(truth: pd.Series, frames: list[pd.DataFrame], task: str | None, clas
         task = "regression"
     if classes is None:
         return read_target(truth, task)
-    codes, labels = label_codes(pd.concat([pd.Series(list(classes), dtype=object), truth]))
+    # y comes first, so that each label is spelt as it is there.
+    codes, labels = label_codes(
+        pd.concat([truth.astype(object), pd.Series([*classes], dtype=object)])
+    )
     if len(labels) != len(classes) or len(labels) < 2:
         raise InputError(f"classes must list each label once; y and classes hold {labels!r}.")
-    return Target(codes[len(classes) :], labels)
+    return Target(codes[: len(truth)], labels)
 
 
 def _checked(

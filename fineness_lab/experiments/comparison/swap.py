@@ -312,7 +312,7 @@ def _is_constant(results: Results, model: str) -> bool:
 def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: float) -> str:
     """How the candidate does on the metric, with the interval of its gain or loss."""
     before, after = (rounded(e.value, e.se or math.inf) for e in swap.scores[str(metric)])
-    if math.isinf(high - low):
+    if math.isinf(low) and math.isinf(high):
         return f"On {metric} it has {after} against {before}, with no interval."
     if not (loss.value or loss.se):
         return f"On {metric} both have {after}."
@@ -324,5 +324,5 @@ def _standing(swap: Swap, metric: Metric, loss: Estimate, low: float, high: floa
     if metric.relative and not swap.scores[str(metric)][0].value:
         return f"It is {word} on {metric}, with {after} against 0."
     if metric.relative:
-        size = f"{sign * loss.value:.1%} [{low:.1%}, {high:.1%}]"
+        size = f"{sign * loss.value:.1%} [{low:.1%}, {high:.1%}]".replace("inf%", "inf")
     return f"It is {word} on {metric} by {size}, with {after} against {before}."

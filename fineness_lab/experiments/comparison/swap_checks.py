@@ -80,7 +80,9 @@ class SwapCheck:
     @property
     def observed_text(self) -> str:
         if (d := self.decision) is not None:
-            return f"{d.estimate} {interval_text(d.low, d.high, d.estimate.se)}"
+            # However large the error, the digits must show on which side of the limit an end lies.
+            error = min(d.estimate.se, 10 * abs(d.at_most) or math.inf)
+            return f"{d.estimate} {interval_text(d.low, d.high, error)}"
         return "" if self.observed is None else f"{self.observed:.3g}"
 
     def to_dict(self) -> dict[str, Any]:
@@ -121,9 +123,9 @@ def _to_settle(decision: Decision, share: float = 1.0) -> str:
         return ""
     if (estimate := decision.estimate).df <= 0 or math.isinf(decision.high - decision.low):
         why = estimate.method if estimate.df <= 0 else "there are too few independent rows"
-        return (
-            f"It has no {'value' if math.isnan(estimate.value) else 'interval'}: {why.rstrip('.')}."
-        )
+        lacks = "value" if math.isnan(estimate.value) else "interval"
+        lacks = "upper end" if math.isfinite(decision.low) else lacks
+        return f"It has no {lacks}: {why.rstrip('.')}."
     if decision.units_needed is None:
         return "It lies on the limit, so more rows may not settle it."
     return f"About {float(f'{decision.units_needed / share:.2g}'):,.0f} rows would settle it."
