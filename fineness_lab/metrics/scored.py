@@ -57,12 +57,12 @@ class Scored:
     @cached_property
     def positive_class(self) -> int:
         """The number of the class that a recall or a threshold is about. It is never guessed."""
-        names = [str(label) for label in self.labels]
+        names = [str(label).strip() for label in self.labels]
         if self.positive in self.labels:
             return self.labels.index(self.positive)
         if self.positive is not None:
-            require_choice("positive class", str(self.positive), names)
-            return names.index(str(self.positive))
+            require_choice("positive class", str(self.positive).strip(), names)
+            return names.index(str(self.positive).strip())
         plain = [number for number, name in enumerate(names) if name.lower() in _POSITIVE_LABELS]
         if len(names) == 2 and len(plain) == 1:
             return plain[0]

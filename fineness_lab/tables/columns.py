@@ -1,6 +1,7 @@
 """Find columns by name, and read labels as their authors meant them."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,18 +25,21 @@ def find_column(columns: Iterable[Any], name: Any, role: str = "column") -> str:
     return matches[0]
 
 
-def label_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
+def label_codes(values: Any, spaces: bool = False) -> tuple[np.ndarray, list[Any]]:
     """Number the labels in sorted order, -1 where missing, and give each label's first spelling.
 
-    Labels that differ only in case or spaces are one, and so are 1, 1.0 and "1".
+    Labels that differ only in case or spaces are one, and so are 1, 1.0 and "1". With `spaces`, a
+    label that is always written with spaces around it keeps them.
     """
     codes, spellings = pd.factorize(pd.Series(values))
     spellings = [x.item() if isinstance(x, np.number | np.bool_) else x for x in spellings.tolist()]
     keys = [_label_key(spelling) for spelling in spellings]
     first: dict[Any, Any] = {}
+    times_spelt = Counter(keys)
     for key, spelling in zip(keys, spellings, strict=True):
         if key is not None:
-            first.setdefault(key, _shown(spelling))
+            as_it_is = spaces and isinstance(spelling, str) and times_spelt[key] == 1
+            first.setdefault(key, str(spelling) if as_it_is else _shown(spelling))
     rank = {key: number for number, key in enumerate(sorted(first))}
     numbers = np.array([*(rank.get(key, -1) for key in keys), -1])
     return numbers[codes], [first[key] for key in rank]

@@ -173,7 +173,8 @@ def test_a_step_in_the_median_of_tied_errors_is_no_verdict():
 
 
 @pytest.mark.parametrize(
-    "labels", [np.array([2, 7, 10]), np.array(["10", "2", "7"]), np.array(["Spam", "eggs", "ham"])]
+    "labels",
+    [np.array([2, 7, 10]), np.array(["10", "2", "7"]), np.array([" Spam", "eggs", "ham "])],
 )
 def test_a_function_gets_the_labels_of_y_and_the_columns_in_scikit_learns_order(labels):
     rng = np.random.default_rng(0)
@@ -186,7 +187,9 @@ def test_a_function_gets_the_labels_of_y_and_the_columns_in_scikit_learns_order(
         assert c.metric("m", lambda truth, said: np.mean(truth == labels[0])).value > 0
 
 
-@pytest.mark.parametrize(("no", "yes"), [("Spam", "ham"), ("no", "Yes"), ("no", "yes")])
+@pytest.mark.parametrize(
+    ("no", "yes"), [("Spam", "ham"), ("no", "Yes"), ("no", " yes"), ("no", "yes")]
+)
 def test_a_scorer_of_two_classes_gets_the_right_column(churn, no, yes):
     left, p = churn
     given = {"m": pd.DataFrame({yes: p, no: 1 - p})}

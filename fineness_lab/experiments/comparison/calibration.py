@@ -131,13 +131,13 @@ class Calibration(Plottable):
 
 
 def calibration_of(results: Results, label: Any, per_class: bool) -> Calibration:
-    names = [str(name) for name in results.classes or ()]
+    names = [str(name).strip() for name in results.classes or ()]
     labels: list[int | None] = [None]
     if not names and (per_class or label is not None):
         raise InputError("A regression has no classes to calibrate.")
     if label is not None:
-        require_choice("class", str(label), names)
-        labels = [names.index(str(label))]
+        require_choice("class", str(label).strip(), names)
+        labels = [names.index(str(label).strip())]
     elif per_class:
         labels = list(range(len(names)))
     elif len(names) == 2:

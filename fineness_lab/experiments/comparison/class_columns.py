@@ -17,7 +17,7 @@ def columns_of_classes(
 ) -> tuple[pd.DataFrame, list[int], bool]:
     """The columns to use, the class of each, and whether that was only assumed."""
     classes = target.classes or []
-    labels = [str(label).casefold() for label in classes]
+    labels = [str(label).strip().casefold() for label in classes]
     names = [str(name).strip().casefold() for name in frame.columns]
     is_named = not isinstance(frame.columns, pd.RangeIndex)
     # scikit-learn sorts text by its code points, so "Spam" comes before "ham" and "10" before "2".

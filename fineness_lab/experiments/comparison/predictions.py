@@ -195,9 +195,8 @@ def _target(truth: pd.Series, frames: list[pd.DataFrame], task: str | None, clas
     if classes is None:
         return read_target(truth, task)
     # y comes first, so that each label is spelt as it is there.
-    codes, labels = label_codes(
-        pd.concat([truth.astype(object), pd.Series([*classes], dtype=object)])
-    )
+    both = pd.concat([truth.astype(object), pd.Series([*classes], dtype=object)])
+    codes, labels = label_codes(both, spaces=True)
     if len(labels) != len(classes) or len(labels) < 2:
         raise InputError(f"classes must list each label once; y and classes hold {labels!r}.")
     return Target(codes[: len(truth)], labels)

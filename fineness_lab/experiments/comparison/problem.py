@@ -181,7 +181,7 @@ def read_target(column: pd.Series, task: str | None) -> Target:
                 f"{name} holds {len(distinct)} whole numbers up to {distinct[-1]:g}, "
                 'which could be a quantity or classes. Say task="regression" or "classification".'
             )
-    codes, classes = label_codes(column)
+    codes, classes = label_codes(column, spaces=True)
     if len(classes) < 2:
         raise InputError(f"{name} is constant, so there is nothing to predict.")
     if len(classes) > min(MAX_CLASSES, max(MAX_WHOLE_NUMBER_CLASSES, (codes >= 0).sum() / 2)):
