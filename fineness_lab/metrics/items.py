@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates.draws import is_binary
 from fineness_lab.estimates.intervals import Bounds, t_quantile
 from fineness_lab.estimates.units import Array
 
@@ -36,17 +37,13 @@ class ItemScores:
         table = self.table
         if self.signs:
             table = (table.rank(axis=1) - 1).div(table.count(axis=1) - 1, axis=0)
-        seen = table.to_numpy(float)[table.notna()]
-        is_share, is_rate = 0 <= seen.min() <= seen.max() <= 1, np.isin(seen, (0, 1)).all()
         found = {}
         for name, column in table.items():
             values = column.to_numpy(float)
             values, units = self._part(values, ~np.isnan(values))
+            is_rate = self._is_share and is_binary(values)
             mean = Estimate._mean_of(values.astype(bool) if is_rate else values, units, str(name))
-            if is_share and not is_rate and not mean.se:
-                # Shares that never varied can be no less sure than a rate.
-                mean = Estimate.mean_over(values, units, str(name)).as_rate(units.effective_n)
-            found[name] = mean.within(0, 1) if is_share else mean
+            found[name] = mean.within(0, 1) if self._is_share else mean
         return found
 
     def difference(self, a: Hashable, b: Hashable) -> Estimate:

@@ -260,8 +260,8 @@ class Ranking(Plottable):
         if self.table is not None:
             # Among the models that scored it, each item gives a place from 0 (best) to 1.
             ranks = self.table[names].rank(axis=1, ascending=not self.higher_is_better)
-            places = (ranks - 1).div(ranks.count(axis=1) - 1, axis=0)
-            mean_rank = 1 + (len(names) - 1) * places.mean().fillna(0).to_numpy()
+            places = (ranks - 1).div((ranks.count(axis=1) - 1) if len(names) > 1 else 1, axis=0)
+            mean_rank = 1 + (len(names) - 1) * places.mean().to_numpy(float)
         low, high = 1 + beats.sum(axis=0), len(names) - beats.sum(axis=1)
         columns = {"mean_rank": mean_rank, "rank_low": low, "rank_high": high}
         return pd.DataFrame(columns, pd.Index(names, tupleize_cols=False))

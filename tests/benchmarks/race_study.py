@@ -15,7 +15,7 @@ from twenty_models import TABLES, numeric_table, twenty_models
 import fineness_lab as fl
 from fineness_lab.experiments.comparison.race import Referee
 
-SPLIT_SEEDS, ORDERS = 3, 40
+SPLIT_SEEDS, ORDERS = 3, 25
 
 
 def replayed(results, order):

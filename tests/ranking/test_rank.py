@@ -179,6 +179,8 @@ TASKS = long(pd.DataFrame(TWO)).merge(pd.DataFrame({"task": ["x", "y"]}), how="c
         ({"a": [1, 0, 1]}, {}, "at least 2 models"),
         ({"model": ["a", "b"], "mmlu": [0.5, 0.6], "gsm": [0.1, 0.2]}, {}, "one row for each"),
         (long(pd.DataFrame(TWO)).rename(columns={"score": "val_loss"}), {}, "lower is better"),
+        ({"a_rmse": TWO["a"], "b_rmse": TWO["b"]}, {}, "lower is better"),
+        ({"a": ["pass", "fail", "pass"], "b": ["pass"] * 3}, {}, "not numbers"),
         (TASKS, {}, r"item=\['task', 'question'\]"),
         (TASKS, {"group": "task"}, r"item=\['task', 'question'\]"),
         (TWO | {"task": ["x", "x", "y"]}, {}, "Which column names the item"),

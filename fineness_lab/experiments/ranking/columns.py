@@ -15,8 +15,8 @@ _ITEMS = "item|question|problem|example|instance|query|doc|dataset|data set|inde
 _GROUPS = "task|subject|category|topic|domain|benchmark|dataset|data set|language|group|metric"
 _REPEATS = "seed|fold|split|run|repeat|trial|epoch|row|unnamed \\d+|"
 _LOSSES = (
-    "loss|errors?|rmse|mse|mae|mape|brier|ece|wer|cer|perplexity|ppl|regret|rank|latency|seconds"
-    "|ms|time|runtime|cost"
+    "loss|errors?|rmse|mse|mae|mape|brier|ece|wer|cer|perplexity|ppl|regret|latency|seconds"
+    "|ms|runtime|cost"
 )
 # Rows and columns that a spreadsheet adds to the scores.
 SUMMARIES = "mean|average|avg|total|overall|sum"
@@ -39,6 +39,7 @@ def settings_for(
     group: Any,
     models: Iterable[Any] | None,
     higher_is_better: bool | None,
+    title: str = "",
 ) -> RankingConfig:
     """What was not given is taken from the table, where that leaves no doubt."""
     if higher_is_better not in (None, True, False):
@@ -53,9 +54,9 @@ def settings_for(
     if model is None and score is None and not is_long:
         names = [find_column(table.columns, name, "model column") for name in names]
         labels = [c for c in table if c not in (group, *names) and _is_label(table, c)]
-        items = items or _item_among(table, labels, [])
         names = names or _score_columns(table.drop(columns=[*{*labels, *items, group} - {None}]))
-        return RankingConfig(None, None, items, group, names, higher_is_better is not False)
+        items = items or _item_among(table, labels, [])
+        return RankingConfig(None, None, items, group, names, _way(higher_is_better, names, title))
     model = find_column(table.columns, "model" if model is None else model, "model column")
     rest = [name for name in table if name not in (model, group, *items)]
     if score is None and "score" not in by_name and table[model].is_unique and not items:
@@ -74,14 +75,21 @@ def settings_for(
         raise InputError("The table needs a column that says which item each score is for.")
     if score in (model, group, *items) or model in (group, *items):
         raise InputError("The model, the item and the score must be different columns.")
-    if higher_is_better is None and re.search(rf"\b({_LOSSES})\b", _spelled(score)):
-        raise InputError(
-            f"{score!r} sounds as if lower is better. Say higher_is_better=False "
-            "(--lower-is-better), or True (--higher-is-better)."
-        )
-    return RankingConfig(
-        model, score, items, group, names, higher_is_better is not False, measure=score
-    )
+    higher = _way(higher_is_better, [score], title if _spelled(score) in ("score", "value") else "")
+    return RankingConfig(model, score, items, group, names, higher, measure=score)
+
+
+def _way(higher_is_better: bool | None, columns: list[str], title: str) -> bool:
+    """Higher is better, unless the scores' columns or their file have the name of a loss."""
+    if higher_is_better is not None:
+        return bool(higher_is_better)
+    for names in (columns, [title]):
+        if names and all(re.search(rf"\b({_LOSSES})\b", _spelled(name)) for name in names):
+            raise InputError(
+                f"{names[0]!r} sounds as if lower is better. Say higher_is_better=False "
+                "(--lower-is-better), or True (--higher-is-better)."
+            )
+    return True
 
 
 def as_scores(column: pd.Series) -> np.ndarray:

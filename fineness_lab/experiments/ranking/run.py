@@ -108,8 +108,8 @@ def rank(
         if metric is not None:
             raise InputError("metric= is for comparisons. For a table, name its column as score=.")
         loaded = load_data(_with_index(data), read_options)
-        config = settings_for(loaded.table, model, item, score, group, models, higher_is_better)
-        config = replace(config, by=by)
+        given = model, item, score, group, models, higher_is_better
+        config = replace(settings_for(loaded.table, *given, loaded.name), by=by)
         if not config.item and isinstance(data, pd.DataFrame) and data.index.has_duplicates:
             raise InputError(
                 "The index repeats. If those rows are repeats of one item, name it with "

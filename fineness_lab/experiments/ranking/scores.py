@@ -134,8 +134,9 @@ def _gaps(scores: pd.DataFrame, unit: str) -> list[str]:
         return []
     counts, apart = scores.count(), int(np.triu(known.T @ known < 2, 1).sum())
     text = (
-        f"{(counts < len(scores)).sum():,} of {len(counts):,} models have gaps; {counts.idxmin()} "
-        f"has {counts.min():,} of {len(scores):,} {unit}s. Each pair is compared on the {unit}s "
-        f"that both have, and the order follows that. A score is on the model's own {unit}s."
+        f"There are gaps for {(counts < len(scores)).sum():,} of {len(counts):,} models; "
+        f"{counts.idxmin()} has {counts.min():,} of {len(scores):,} {unit}s. Each pair is "
+        "compared on those that both have, and the order follows that. A score is on the model's "
+        f"own {unit}s."
     )
     return [text + f" Pairs that share too few to be compared: {apart:,}." * bool(apart)]
