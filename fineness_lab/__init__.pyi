@@ -52,6 +52,7 @@ from .estimates import Verdict as Verdict
 from .estimates import judge as judge
 from .estimates import run_until as run_until
 from .experiments.backtest.config import BacktestConfig as BacktestConfig
+from .experiments.backtest.matches import match_panel as match_panel
 from .experiments.backtest.panel import load_panel as load_panel
 from .experiments.backtest.result import Backtest as Backtest
 from .experiments.backtest.result import load_backtest as load_backtest

@@ -65,11 +65,20 @@ def commit(
     record: ReproducibilityRecord,
     files: Mapping[str, bytes],
     notebooks: Mapping[str, bytes] | None = None,
+    parent: ReproducibilityRecord | None = None,
 ) -> ReproducibilityRecord:
-    """Add a run to the history. The record holds the hash of each file, but of no notebook."""
+    """Add a run to the history. The record holds the hash of each file, but of no notebook.
+
+    The run also gets the other files of its `parent`, unread and with their recorded hashes.
+    """
     run_id = record.run_id or new_run_id()
     with _staging(root, run_id) as staging:
-        record = replace(record, run_id=run_id, files=_put(root, staging, files))
+        hashes = _put(root, staging, files)
+        if parent is not None and parent.folder is not None:
+            for name in parent.files.keys() - hashes.keys():
+                _link(inside(parent.folder, name), inside(staging, name))
+            hashes = parent.files | hashes
+        record = replace(record, run_id=run_id, files=hashes)
         for name, content in (notebooks or {}).items():
             keep_notebook(inside(staging, name), content)
         if len(text := json_bytes(record.to_dict())) > MAX_JSON_BYTES:
@@ -131,12 +140,16 @@ def _put(root: Path, staging: Path, files: Mapping[str, bytes]) -> dict[str, str
         # An edit to an earlier run's file reaches the stored copy, and must not spread from it.
         if not (stored.is_file() and stored.read_bytes() == data):
             write_atomic(stored, data)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            os.link(stored, target)
-        except OSError:
-            target.write_bytes(data)
+        _link(stored, target)
     return hashes
+
+
+def _link(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def _publish(root: Path, staging: Path) -> Path:

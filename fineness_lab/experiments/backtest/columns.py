@@ -14,7 +14,8 @@ from fineness_lab.tables import as_dates, find_column, label_codes
 
 _REQUIRED = ("market_id", "decision_date", "market_price")
 _LABELS = ("outcome_label", "winning_label")
-_ROLES = (*_REQUIRED, *_LABELS, "outcome", "resolved_date", "no_price", "segment")
+CLOSING = ("closing_price", "closing_no_price")
+_ROLES = (*_REQUIRED, *_LABELS, *CLOSING, "outcome", "resolved_date", "no_price", "segment")
 _FEATURE = "feature_"
 _YES_NO = ("yes no", "y n", "true false", "t f", "1 0")
 _OTHER_PAIRS = ("up down", "over under", "above below", "win lose", "win loss", "won lost")
@@ -72,25 +73,14 @@ def find_features(names: Sequence[str], listed: Any, drop: Sequence[str]) -> lis
     if not (features := [name for name in dict.fromkeys(features) if name not in dropped]):
         raise InputError(
             f"The panel has no {_FEATURE}* column to learn from. "
-            "Rename some, or list them: columns={'features': [...]}."
+            "Rename some, or list them: columns={'features': [...]}. "
+            "To trade probabilities of your own, name their column: forecast=."
         )
     return features
 
 
 def _starting(names: Sequence[str], prefix: str) -> list[str]:
     return [name for name in names if name.strip().lower().startswith(prefix)]
-
-
-def read_prices(column: pd.Series, optional: bool = False) -> Array:
-    prices = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = ~((prices >= 0) & (prices <= 1))
-    refuse(
-        bad & column.notna().to_numpy() if optional else bad,
-        str(column.name),
-        lambda row: f"{cell(column, row)} is not a price from 0 to 1",
-        "Divide cents by 100, take 1 over decimal odds, and remove rows without a quote.",
-    )
-    return prices
 
 
 def read_markets(column: pd.Series) -> Array:
@@ -144,3 +134,13 @@ def in_days(dates: pd.Series, end_of_day: bool = False) -> Array:
     if end_of_day:
         return days + (dates == dates.dt.normalize()).to_numpy() * (1 - _MILLISECOND)
     return days
+
+
+def from_days(days: Array, like: pd.Series) -> pd.Series:
+    """The way back from `in_days`, to dates like those given."""
+    if not is_calendar(like):
+        return pd.Series(days)
+    stamps = pd.Series(np.rint(days / _MILLISECOND).astype("timedelta64[ms]"))
+    dates = pd.Timestamp(0, unit="ms", tz=like.dt.tz) + stamps
+    ends_a_day = dates.dt.microsecond == 999_000
+    return dates.mask(ends_a_day, (dates - pd.Timedelta(hours=12).as_unit("ms")).dt.normalize())

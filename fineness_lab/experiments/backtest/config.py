@@ -23,6 +23,8 @@ from fineness_lab.models.spec import (
     with_params,
 )
 
+DEFAULT_BANKROLL = 1000.0
+
 
 @dataclass(frozen=True)
 class BacktestConfig(Config):
@@ -32,7 +34,7 @@ class BacktestConfig(Config):
     ----------
     plugin, stride, min_train_rows, flat_stake, trade_on, min_profit, resolution_lag
         As in `backtest`.
-    columns, drop, vouch, study, model_params
+    columns, drop, vouch, study, model_params, forecast, odds, window, kelly, bankroll
         As in `backtest`.
     model : str
         The model's name.
@@ -48,6 +50,8 @@ class BacktestConfig(Config):
         What `sklearn.set_config` had changed.
     skill_against : {"fair", "quoted"}
         Whether skill is measured against prices without a bookmaker's margin, or with it.
+    lag_in_whole_days : bool
+        Whether a whole `resolution_lag` reaches to the end of a day, and not to the quote's hour.
 
     Examples
     --------
@@ -75,6 +79,12 @@ class BacktestConfig(Config):
     study: str | None = None
     skill_against: str = "fair"
     sklearn: dict[str, Any] = field(default_factory=dict)
+    forecast: str | None = None
+    odds: str | None = None
+    window: float | None = None
+    kelly: float | None = None
+    bankroll: float | None = None
+    lag_in_whole_days: bool = True
     _given_model: Model | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -98,6 +108,24 @@ class BacktestConfig(Config):
             drop=name_list("drop", self.drop),
             vouch=name_list("vouch", self.vouch),
         )
+        for name, most in (("window", 1e12), ("kelly", 10), ("bankroll", 1e15)):
+            if (value := getattr(self, name)) is not None:
+                self.__dict__[name] = require_number(name, value, 1e-9, most)
+        if self.kelly is not None and self.bankroll is None:
+            self.__dict__["bankroll"] = DEFAULT_BANKROLL
+        cost = self.flat_stake * (1 + self.cost_model.fee_rate)
+        if self.kelly is None and self.bankroll is not None and self.bankroll < cost:
+            raise InputError(
+                f"A bankroll of {self.bankroll:g} does not cover one stake and its fee, {cost:g}. "
+                "Lower flat_stake, or give kelly=."
+            )
+        if self.odds is not None:
+            require_choice("odds", self.odds, ("decimal", "fractional", "american"))
+        if not isinstance(self.forecast, str | None):
+            raise InputError(
+                f"forecast must be the name of a column; got a {type(self.forecast).__name__}. "
+                "Add your probabilities to the panel, and name them."
+            )
 
     @classmethod
     def resolve(
@@ -145,6 +173,8 @@ class BacktestConfig(Config):
             "tuning": plain(tuning),
         }
         config = from_mapping(cls, values | options, "the config")
+        if config.forecast is not None:
+            return replace(config, model="supplied")
         model = checked_model(with_params(checked_model(model), config.model_params))
         return with_model(replace(config, sklearn=sklearn_settings(model)), model)
 
@@ -170,7 +200,16 @@ class BacktestConfig(Config):
         -------
         dict
         """
-        optional = ("tuning", "model_spec", "study")
+        optional = (
+            "tuning",
+            "model_spec",
+            "study",
+            "forecast",
+            "odds",
+            "window",
+            "kelly",
+            "bankroll",
+        )
         return {k: v for k, v in super().to_dict().items() if v is not None or k not in optional}
 
     @property
@@ -189,6 +228,7 @@ def config_of(record: ReproducibilityRecord) -> BacktestConfig:
         stored = stored | {
             "resolution_lag": stored.get("resolution_lag") or 0.0,
             "skill_against": "quoted",
+            "lag_in_whole_days": False,
         }
     return BacktestConfig.from_dict(stored)
 

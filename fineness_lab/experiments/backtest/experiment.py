@@ -13,9 +13,10 @@ from fineness_lab.engine.experiment import Assembly, Output, Task, Trust
 from fineness_lab.engine.files import digest, sha256
 from fineness_lab.engine.objects import object_digest
 from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.errors import InputError
 from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest import storage
-from fineness_lab.experiments.backtest.book import Book, price_trades
+from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.config import (
     BacktestConfig,
     config_of,
@@ -24,12 +25,20 @@ from fineness_lab.experiments.backtest.config import (
 )
 from fineness_lab.experiments.backtest.forecasts import Forecasts
 from fineness_lab.experiments.backtest.panel import Panel, prepare_panel
-from fineness_lab.experiments.backtest.repeats import MARKETS, repeated_outcomes
 from fineness_lab.experiments.backtest.result import Backtest, load_backtest
-from fineness_lab.experiments.backtest.suspects import SKILL, find_suspects, not_vouched, too_good
-from fineness_lab.experiments.backtest.walk import Step, Walk, build_forecaster, plan_steps
+from fineness_lab.experiments.backtest.suspects import find_suspects, not_vouched, question_about
+from fineness_lab.experiments.backtest.trading import price_trades
+from fineness_lab.experiments.backtest.walk import (
+    Forecaster,
+    Step,
+    Walk,
+    build_forecaster,
+    plan_steps,
+    why_no_fit,
+)
 from fineness_lab.models.features import Features
 from fineness_lab.models.pretrained import beforehand_text, made_beforehand
+from fineness_lab.models.spec import CONTROL_LEARNER
 
 _ENCODED = (
     "The model could not take the features as given, so it got text and dates as codes, and "
@@ -48,11 +57,16 @@ class BacktestExperiment(Walk):
         panel: Panel | None = None,
     ) -> None:
         panel = panel or prepare_panel(data, config)
-        super().__init__(panel, plan_steps(panel, config), build_forecaster(config, seeds))
+        if config.forecast is None:
+            super().__init__(panel, plan_steps(panel, config), build_forecaster(config, seeds))
+        else:  # a walk of no steps, whose model is never fitted
+            super().__init__(panel, [], Forecaster(CONTROL_LEARNER, dict(seeds), {}))
         self.config, self.data, self.name = config, data, data.name
 
     def tasks(self) -> list[Task]:
         """A refit depends only on the rows that it sees, so appended dates leave it cached."""
+        if not self.steps:
+            return []
         panel, model = self.panel, self.forecaster.model
         features, rows = panel.features, _comparable(panel.features, with_index=not model.builtin)
         types = (
@@ -84,47 +98,49 @@ class BacktestExperiment(Walk):
         return [replace(task, depends_on=key(task.id), code=code) for task in super().tasks()]  # type: ignore[arg-type]
 
     def assemble(self, outputs: Mapping[Step, Output]) -> Assembly[Book]:
-        panel, config, model = self.panel, self.config, self.forecaster.model
-        predicted = super().assemble(outputs).result
-        forecasts = Forecasts.of(
-            panel,
-            self.steps,
-            predicted,
-            self.data.fingerprint.content_sha256,
-            config.skill_against == "fair",
+        panel, config = self.panel, self.config
+        source, model = storage.source_of(self.data.fingerprint, config), self.forecaster.model
+        questions, notes, suspects = (
+            dict(panel.open_questions),
+            list(panel.notes),
+            tuple[str, ...](),
         )
-        read = (path for output in outputs.values() for path in output.inputs.get("files", ()))
-        parts = [] if config.model in config.vouch else made_beforehand(model, read)
-        encoded = any("features" in output.facts.get("encoded", ()) for output in outputs.values())
-        stated = forecasts.table["predicted_prob"].to_numpy().tobytes()
-        suspects, questions = find_suspects(panel), dict(panel.open_questions)
-        if parts:
-            questions["predictions"] = beforehand_text(config.model, parts)
-        if not questions:  # any of those would explain what is looked for here
-            table = self.data.table
-            if MARKETS not in config.vouch and (question := repeated_outcomes(panel, table)):
-                questions["splits"] = question
-            elif not (suspects or SKILL in config.vouch) and (
-                question := too_good(forecasts, table)
-            ):
-                questions["data"] = question
+        if fitted := config.forecast is None:
+            predicted, suspects = super().assemble(outputs).result, find_suspects(panel)
+            fair = config.skill_against == "fair"
+            forecasts = Forecasts.of(panel, self.steps, predicted, source, fair)
+            read = (path for output in outputs.values() for path in output.inputs.get("files", ()))
+            if config.model not in config.vouch and (parts := made_beforehand(model, read)):
+                questions["predictions"] = beforehand_text(config.model, parts)
+            if any("features" in output.facts.get("encoded", ()) for output in outputs.values()):
+                notes.append(_ENCODED)
+        else:
+            forecasts = Forecasts.supplied(panel, source)
+            if forecasts.table.empty:
+                raise InputError(f"The forecast {config.forecast!r} is empty in every row.")
+            if missing := len(panel.date) - len(forecasts.table):
+                notes.append(f"{missing:,} of {len(panel.date):,} quotes have no forecast.")
+        questions = questions or question_about(panel, forecasts, self.data.table, config, suspects)
+        stated = forecasts.arrays["predicted_prob"].tobytes()
         details = {
-            "headline": "pnl_per_trade",
+            "headline": "pnl_per_trade" if config.kelly is None else "growth",
             "fits": sum(not output.reused for output in outputs.values()),
             "predicted": [digest([self.data.identity, sha256(stated), config.vouch])],
             "dates": len(panel.days),
             "span": panel.days[[0, -1]],
-            "assumptions": panel.notes + [_ENCODED] * encoded,
+            "assumptions": notes,
             "suspects": not_vouched(suspects, panel, config),
             "open_questions": questions,
-        }
+        } | ({"why_no_fit": why_no_fit(panel, config)} if forecasts.table.empty else {})
         book = price_trades(forecasts, config, storage.doubts_in(details))
-        return Assembly(book, book.metrics(), details, storage.run_files(book, model))
+        files = storage.run_files(book, model if fitted else None)
+        return Assembly(book, book.metrics(), details, files)
 
     @classmethod
     def restore(cls, record: ReproducibilityRecord, data: RunData) -> "BacktestExperiment":
-        config = config_of(record)
-        return cls(with_model(config, model_of(config, record.read)), data, record.seeds)
+        if (config := config_of(record)).forecast is None:
+            config = with_model(config, model_of(config, record.read))
+        return cls(config, data, record.seeds)
 
     @classmethod
     def load(cls, record: ReproducibilityRecord) -> Backtest:

@@ -11,7 +11,8 @@ import pandas as pd
 from fineness_lab.estimates import Estimate, Units, judge
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import FAIL, PASS
-from fineness_lab.experiments.backtest.panel import Panel
+from fineness_lab.experiments.backtest import columns
+from fineness_lab.experiments.backtest.panel import Panel, in_order
 from fineness_lab.experiments.backtest.profit import needing_dates
 from fineness_lab.experiments.backtest.walk import Step
 from fineness_lab.metrics.builtin import score
@@ -19,7 +20,16 @@ from fineness_lab.metrics.calibration import ReliabilityCurve, reliability_curve
 from fineness_lab.metrics.scored import Scored, rate
 
 _GAP_EDGES = (-1.0, -0.2, -0.1, -0.03, 0.03, 0.1, 0.2, 1.0)
-_NUMBERS = ("row", "market", "date", "step", "market_price", "no_price", "happened")
+_NUMBERS = (
+    "row",
+    "market",
+    "date",
+    "step",
+    "market_price",
+    "no_price",
+    "happened",
+    "predicted_prob",
+)
 _DISAGREEMENT = ["gap_from", "gap_to", "rows", "model", "market", "observed", "low", "high"]
 
 
@@ -49,7 +59,6 @@ class Forecasts:
             predicted_prob=np.concatenate([np.zeros(0), *predicted]),
             step=np.repeat(np.arange(len(steps)), [len(p) for p in predicted]),
         )
-        offers = pd.factorize(table["date"] * len(panel.date) + table["market"])[0]
         described = [
             {
                 "eval_date": panel.date_label(step.date),
@@ -58,14 +67,46 @@ class Forecasts:
             }
             for step in steps
         ]
-        ordered = table.take(np.argsort(offers, kind="stable")).reset_index(drop=True)
-        return cls(ordered, described, source, fair)
+        return cls(_by_offer(table), described, source, fair)
+
+    @classmethod
+    def supplied(cls, panel: Panel, source: str) -> "Forecasts":
+        given = np.flatnonzero(panel.quotes["predicted_prob"].notna())
+        return cls(_by_offer(in_order(panel.quotes, given).assign(step=0)), [], source)
 
     @cached_property
     def arrays(self) -> dict[str, Array]:
-        arrays = {name: self.table[name].to_numpy() for name in (*_NUMBERS, "predicted_prob")}
+        closing = ["closing_prob"] * ("closing_prob" in self.table)
+        arrays = {name: self.table[name].to_numpy() for name in (*_NUMBERS, *closing)}
         price, both = arrays["market_price"], arrays["market_price"] + arrays["no_price"]
         return arrays | {"market_prob": price / np.where(self.fair & (both > 0), both, 1)}
+
+    @cached_property
+    def _resolved(self) -> tuple[Array, Array]:
+        if "known_at" in self.table:
+            known = self.table["known_at"].to_numpy()
+        else:
+            days = pd.Series(columns.in_days(self.table["decision_date"]))
+            last_quote = days.groupby(self.arrays["market"]).transform("max").to_numpy()
+            known = np.where(np.isnan(self.arrays["happened"]), np.inf, last_quote)
+        due, days = pd.factorize(known, sort=True)
+        return due, days[np.isfinite(days)]
+
+    @property
+    def resolutions(self) -> Array:
+        """The distinct days on which these markets resolved, in order."""
+        return self._resolved[1]
+
+    @property
+    def due(self) -> Array:
+        """Each row's place in `resolutions`. An open market's lies past the end."""
+        return self._resolved[0]
+
+    def days_of(self, positions: Array) -> Array:
+        return columns.in_days(self.table["decision_date"].take(positions))
+
+    def dates_of(self, days: Array) -> pd.Series:
+        return columns.from_days(days, self.table["decision_date"])
 
     @cached_property
     def offers(self) -> Array:
@@ -134,3 +175,14 @@ class Forecasts:
             name: Scored.binary(happened, self.arrays[column][positions], units)
             for name, column in (("model", "predicted_prob"), ("market", "market_prob"))
         }
+
+
+def _by_offer(table: pd.DataFrame) -> pd.DataFrame:
+    """Within each date, a market's rows lie together, where the first of them was."""
+    key = (
+        table["date"].to_numpy() * (len(table) and table["market"].max() + 1)
+        + table["market"].to_numpy()
+    )
+    if not (key[1:] >= key[:-1]).all():
+        key = pd.factorize(key)[0]
+    return in_order(table, np.argsort(key, kind="stable"))

@@ -15,13 +15,20 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest import columns
 from fineness_lab.experiments.backtest.columns import cell, refuse
 from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.experiments.backtest.odds import read_probabilities
+from fineness_lab.experiments.backtest.prices import odd_prices, prices_of
 from fineness_lab.models.features import Features
-from fineness_lab.tables import label_codes, read_table
+from fineness_lab.tables import find_column, label_codes, read_table
+from fineness_lab.tables.frames import Form
 
 STAYED_OPEN = (
     "Some markets were still open resolution_lag days after their last quote. If any that "
-    "resolved took that long too, the model has seen the future. Add a resolved_date column, or "
+    "resolved took that long too, the run has seen the future. Add a resolved_date column, or "
     "raise resolution_lag."
+)
+_UNDATED = (
+    "Nothing says when markets resolved, so the Sharpe ratio and the drawdown count each at its "
+    "last quote."
 )
 _ENDS = re.compile(r"resol|settle|expir|matur|(end|close|closing)[_ ]?(date|time|at)", re.I)
 
@@ -32,7 +39,8 @@ class Panel:
 
     `quotes` has what pricing needs. `happened` is NaN while a market is open, and `known_at`, on
     the scale of `days`, is then infinite. `date` numbers the distinct `days`. `open_questions`
-    holds what only the user can settle, by the step of the run that it is about.
+    holds what only the user can settle, by the step of the run that it is about. A row
+    trains a model until it is `window` days old. With a supplied forecast there are no features.
     """
 
     quotes: pd.DataFrame
@@ -43,13 +51,19 @@ class Panel:
     days: Array
     notes: list[str]
     open_questions: dict[str, str]
+    window: float = np.inf
 
     def first_row(self, date: int) -> int:
         return int(np.searchsorted(self.date, date))
 
     def known_before(self, date: int) -> Array:
         """The only rows that a fit on this date may learn from."""
-        return np.flatnonzero(self.known_at < self.days[date])
+        today = self.days[date]
+        return np.flatnonzero((self.known_at < today) & (self.expires >= today))
+
+    @property
+    def expires(self) -> Array:
+        return self.days[self.date] + self.window
 
     def date_label(self, date: int) -> Any:
         value = self.quotes["decision_date"].iloc[self.first_row(date)]
@@ -85,42 +99,50 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
     """Check a table against the rules of a panel, before any fit."""
     table, names = data.table, list(data.table.columns)
     column = {role: table[name] for role, name in columns.find_roles(names, config.columns).items()}
-    features = columns.find_features(names, config.columns.get("features"), config.drop)
+    features, forecast = _inputs(names, config, column)
     if table.empty:
         raise InputError("The panel has no rows.")
     market = columns.read_markets(column["market_id"])
-    price = columns.read_prices(column["market_price"])
     dates = columns.read_dates(column["decision_date"])
     day = columns.in_days(dates)
     refuse(~np.isfinite(day), str(column["decision_date"].name), lambda row: "there is no date")
-    days, date = np.unique(day, return_inverse=True)
+    date, days = pd.factorize(day, sort=True)
     outcome, winner, labels = _outcomes(column, market)
-    offer = pd.factorize(market * len(days) + date)[0]
-    _refuse_repeats(column, offer * len(labels) + outcome)
-    known_at, notes, questions = _known_at(
-        column, market, dates, day, winner >= 0, config.resolution_lag
-    )
-    if "resolved_date" not in column:
-        questions |= _later_ends(table, dates, known_at)
+    order = _by_date(date)
+    offer = _offers(market, date)
+    if offer.max() + 1 < len(offer):
+        _refuse_repeats(column, offer * len(labels) + outcome)
     happened = np.where(winner < 0, np.nan, outcome == winner)
+    prices = prices_of(column, offer, config.odds)
     quotes = {
         "row": np.arange(len(table)),
         "market_id": column["market_id"],
         "decision_date": dates,
         "segment": _segments(column.get("segment"), len(table)),
         "outcome_label": pd.Index(labels).take(outcome),
-        "market_price": price,
-        "no_price": _no_prices(column.get("no_price"), price, offer),
+        **prices,
         "happened": happened,
         "market": market,
         "date": date,
     }
-    questions |= _odd_prices(price, np.asarray(quotes["no_price"]), happened, market)
-    order = np.argsort(date, kind="stable")
-    encoded = Features.of(table[features], (), data.form)
+    known_at, notes, questions = np.full(len(table), np.inf), [_UNDATED], dict[str, str]()
+    if (
+        not forecast
+        or config.bankroll
+        or "resolved_date" in column
+        or config.resolution_lag is not None
+    ):
+        known_at, notes, questions = _known_at(column, market, dates, day, winner >= 0, config)
+        quotes["known_at"] = known_at
+        if "resolved_date" not in column:
+            questions |= _later_ends(table, dates, known_at)
+    questions |= odd_prices(prices["market_price"], prices["no_price"], happened, market)
+    if forecast:
+        quotes["predicted_prob"] = read_probabilities(table[forecast])
+    encoded = Features.of(table[features], (), data.form if features else Form())
     encoded.require_finite()
     return Panel(
-        pd.DataFrame(quotes).take(order).reset_index(drop=True),
+        in_order(pd.DataFrame(quotes, copy=False), order),
         encoded.holding(True, True).take(order),
         happened[order],
         known_at[order],
@@ -128,7 +150,48 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
         days,
         notes,
         questions,
+        config.window or np.inf,
     )
+
+
+def in_order(table: pd.DataFrame, order: Array) -> pd.DataFrame:
+    """Most panels are in order already, and a copy of a large one takes long."""
+    same = len(order) == len(table) and (order[1:] > order[:-1]).all()
+    return (table if same else table.take(order)).reset_index(drop=True)
+
+
+def _by_date(date: Array) -> Array:
+    return np.argsort(date.astype(np.min_scalar_type(date.max())), kind="stable")
+
+
+def _offers(market: Array, date: Array) -> Array:
+    """Numbers the rows by market and date."""
+    return pd.factorize(market * (date.max() + 1) + date)[0]
+
+
+def _inputs(
+    names: list[str], config: BacktestConfig, column: dict[str, pd.Series]
+) -> tuple[list[str], str | None]:
+    """The features, or the supplied forecast. What came after the quote can be neither."""
+    if config.forecast is None:
+        forecast, features = (
+            None,
+            columns.find_features(names, config.columns.get("features"), config.drop),
+        )
+    else:
+        forecast, features = find_column(names, config.forecast), []
+    read = {
+        *features,
+        forecast,
+        *(column[r].name for r in ("market_price", "no_price") if r in column),
+    }
+    for name in (column[role].name for role in columns.CLOSING if role in column):
+        if name in read:
+            raise InputError(
+                f"{name!r} is the closing price, which is not known when a trade is made. "
+                "It cannot also be a feature, the forecast or the price that is paid."
+            )
+    return features, forecast
 
 
 def _market_max(values: Array, market: Array) -> Array:
@@ -198,10 +261,9 @@ def _known_at(
     dates: pd.Series,
     day: Array,
     settled: Array,
-    lag: float | None,
+    config: BacktestConfig,
 ) -> tuple[Array, list[str], dict[str, str]]:
-    last_quote = _market_max(day, market)
-    resolved = np.full(len(day), np.nan)
+    lag, resolved = config.resolution_lag, np.full(len(day), np.nan)
     source = column.get("resolved_date")
     if source is not None and source.notna().any():
         resolved = _resolved_days(source, market, dates, day, settled)
@@ -216,32 +278,20 @@ def _known_at(
         if lag is None:
             raise InputError(
                 "The panel does not say when its markets resolved, and a wrong guess would let the "
-                "model see the future. Add a resolved_date column, or give resolution_lag=: the "
+                "run see the future. Add a resolved_date column, or give resolution_lag=: the "
                 "most days from a market's last quote to its result, 0 if that is the same day."
             )
         when = f"{lag:g} days after its last quote" if lag else "on the date of its last quote"
         notes.append(f"A market without a resolved_date is taken to resolve {when}.")
-        if (~settled & (last_quote + lag < day.max())).any():
+        if config.lag_in_whole_days and lag % 1 == 0 and columns.is_calendar(dates):
+            quoted = columns.in_days(dates.dt.normalize(), end_of_day=True)
+        else:
+            quoted = day
+        ends = _market_max(quoted, market) + lag
+        if (~settled & (ends < day.max())).any():
             questions["splits"] = STAYED_OPEN
-    known_at = np.where(assumed, last_quote + (lag or 0), np.where(settled, resolved, np.inf))
-    return known_at, notes, questions
-
-
-def _odd_prices(price: Array, no_price: Array, happened: Array, market: Array) -> dict[str, str]:
-    """Prices that give money away are far more often the wrong column than a real offer."""
-    if (cheap := np.mean(price + no_price < 0.97)) > 0.2:
-        return {
-            "data": f"YES and NO together cost less than they pay in {cheap:.0%} of the rows. "
-            "Give the prices at which you can buy, not the bids."
-        }
-    settled = ~np.isnan(happened)
-    lean = np.bincount(market[settled], ((price - 0.5) * (happened - 0.5))[settled])
-    if lean.sum() < -4 * np.sqrt(lean @ lean):
-        return {
-            "data": "The dearer an outcome is, the less often it happens. "
-            "Check that market_price is the price of that outcome, and not of its opposite."
-        }
-    return {}
+        resolved = np.where(assumed, ends, resolved)
+    return np.where(settled, resolved, np.inf), notes, questions
 
 
 def _later_ends(table: pd.DataFrame, dates: pd.Series, known_at: Array) -> dict[str, str]:
@@ -276,15 +326,6 @@ def _resolved_days(
         "Remove quotes made after the outcome was known.",
     )
     return resolved
-
-
-def _no_prices(stated: pd.Series | None, price: Array, offer: Array) -> Array:
-    """A bookmaker's margin is not a free edge, so NO costs at least the other outcomes."""
-    implied = np.maximum(1 - price, np.bincount(offer, price)[offer] - price)
-    if stated is None:
-        return implied
-    given = columns.read_prices(stated, optional=True)
-    return np.where(np.isnan(given), implied, given)
 
 
 def _segments(stated: pd.Series | None, rows: int) -> pd.Index:

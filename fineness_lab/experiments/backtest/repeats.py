@@ -19,17 +19,18 @@ _ENDINGS = (
 )
 
 
-def repeated_outcomes(panel: Panel, table: pd.DataFrame) -> str | None:
+def repeated_outcomes(panel: Panel, table: pd.DataFrame, fitted: bool) -> str | None:
     """The question to ask, if markets end just as earlier ones like them did."""
     rows = np.flatnonzero(~np.isnan(panel.happened))[-_MAX_ROWS:]
-    alike = next((name for name, key in _keys(panel, table, rows) if _same(panel, rows, key)), None)
-    if alike is None and not _echoed(panel, rows):
+    keys = _keys(panel, table, rows)
+    alike = next((name for name, key in keys if _same(panel, rows, key, fitted)), None)
+    if alike is None and not (fitted and _echoed(panel, rows)):
         return None
+    harm = "have trained the model that predicts it" if fitted else "be counted as many"
     return (
-        f"Markets with {alike or 'nearly the same features'} end alike on different dates, so the "
-        "model may have been trained on the outcomes that it predicts. Give all quotes of one "
-        f"outcome one market_id and its true resolved_date, or vouch={MARKETS!r} if each really "
-        "resolved before the next was quoted."
+        f"Markets with {alike or 'nearly the same features'} end alike on different dates, so one "
+        f"outcome may {harm}. Give all quotes of one outcome one market_id and its true "
+        f"resolved_date, or vouch={MARKETS!r} if they really are separate."
     )
 
 
@@ -41,14 +42,16 @@ def _keys(panel: Panel, table: pd.DataFrame, rows: Array) -> Iterator[tuple[str,
         yield f"the same {name!r}", column.astype(str) if column.dtype == object else column
 
 
-def _same(panel: Panel, rows: Array, key: pd.Series) -> bool:
+def _same(panel: Panel, rows: Array, key: pd.Series, fitted: bool) -> bool:
     """Whether rows that share a key all but never end differently, though their prices allow it."""
     codes, labels = pd.factorize(key)[0], pd.factorize(panel.quotes["outcome_label"].take(rows))[0]
     groups = np.where(codes < 0, -1, codes * (labels.max(initial=0) + 1) + labels)
     order = np.argsort(groups, kind="stable")
     groups, first, second = groups[order], rows[order[:-1]], rows[order[1:]]
-    trained = panel.known_at[first] < panel.days[panel.date[second]]
-    pairs = (groups[1:] == groups[:-1]) & (groups[1:] >= 0) & trained
+    market = panel.quotes["market"].to_numpy()
+    earlier = panel.known_at[first] if fitted else panel.days[panel.date[first]]
+    apart = (earlier < panel.days[panel.date[second]]) & (market[first] != market[second])
+    pairs = (groups[1:] == groups[:-1]) & (groups[1:] >= 0) & apart
     first, second = first[pairs], second[pairs]
     price = panel.quotes["market_price"].to_numpy()
     expected = np.sum(price[first] + price[second] - 2 * price[first] * price[second])

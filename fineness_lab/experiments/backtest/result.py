@@ -17,9 +17,11 @@ from fineness_lab.errors import InputError
 from fineness_lab.estimates import Decision, Estimate
 from fineness_lab.estimates.digits import with_interval
 from fineness_lab.experiments.backtest import storage
-from fineness_lab.experiments.backtest.book import Book, price_trades
+from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.config import BacktestConfig, changed, config_of
+from fineness_lab.experiments.backtest.notes import cautions, why_no_trades
 from fineness_lab.experiments.backtest.rules import CostModel, TradePolicy
+from fineness_lab.experiments.backtest.trading import price_trades
 from fineness_lab.experiments.backtest.trust import check, open_questions
 from fineness_lab.metrics.calibration import ReliabilityCurve
 from fineness_lab.trust.attempts import Attempts, attempts_of
@@ -74,7 +76,9 @@ class Backtest(Plottable):
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        return self.book.forecasts.table.drop(columns=["market", "date"])
+        return self.book.forecasts.table.drop(
+            columns=["market", "date", "known_at"], errors="ignore"
+        )
 
     @property
     def steps(self) -> list[dict[str, Any]]:
@@ -108,8 +112,36 @@ class Backtest(Plottable):
 
     @property
     def break_even_bps(self) -> Estimate:
-        """The taker fee at which these same trades earn nothing."""
+        """The taker fee at which these same trades earn nothing, at equal stakes."""
         return self.book.break_even_bps
+
+    @property
+    def clv(self) -> Estimate:
+        """The mean profit of a stake of 1, if closing prices are the true probabilities."""
+        return self.book.clv
+
+    @property
+    def growth(self) -> Estimate:
+        """The bankroll's mean log return, over the dates on which a predicted market resolved."""
+        return self.book.growth
+
+    @property
+    def sharpe(self) -> Estimate:
+        """The mean return of those dates over its standard deviation. It is not annualised."""
+        return self.book.sharpe
+
+    @property
+    def drawdown(self) -> Estimate:
+        """The deepest fall from a peak, in money or, with `kelly`, as a share of that peak.
+
+        Its interval is where that of another run of this length would lie.
+        """
+        return self.book.drawdown
+
+    @property
+    def ruin(self) -> Any:
+        """The date on which the bankroll was used up, or None."""
+        return self.book.ruin
 
     @property
     def suspects(self) -> tuple[str, ...]:
@@ -119,10 +151,16 @@ class Backtest(Plottable):
     @property
     def headline(self) -> str:
         """The gate in one line."""
-        return f"Its gate is {self.gate().outcome}: profit per trade {self.pnl_per_trade}."
+        return f"Its gate is {self.gate().outcome}: {self._lead.estimand} {self._lead}."
+
+    @property
+    def _lead(self) -> Estimate:
+        return self.pnl_per_trade if self.config.kelly is None else self.growth
 
     def gate(self, min_profit: float | None = None) -> Decision:
         """Judge the profit per trade, allowing for every attempt on these dates.
+
+        With `kelly`, it judges the growth that would bring that profit. Ruin fails.
 
         Parameters
         ----------
@@ -153,6 +191,16 @@ class Backtest(Plottable):
         """
         return self.book.profit_curve()
 
+    def bankroll_curve(self) -> pd.DataFrame:
+        """Give the bankroll after each date of resolution, with its band and its drawdown.
+
+        Returns
+        -------
+        DataFrame
+            Open trades count at their cost. A run without a bankroll starts from 0.
+        """
+        return self.book.bankroll_curve()
+
     def calibration(self) -> dict[str, ReliabilityCurve]:
         """Give the reliability curves of the model and of the market.
 
@@ -174,47 +222,26 @@ class Backtest(Plottable):
     def _judged(self, book: Book) -> Book:
         """The book, with what the history and the evidence say against it."""
         doubts = tuple(dict.fromkeys([*book.doubts, *against(self.record)]))
-        tries = attempts_of(self.record, book.pnl_per_trade).candidates
-        return replace(book, doubts=doubts, tries=tries + (book.config != self.config))
+        tries = attempts_of(self.record, self._lead).candidates
+        return book.judged(doubts, tries + (book.config != self.config))
 
     @property
     def why_no_trades(self) -> str | None:
-        book, config = self.book, self.config
-        if book.num_trades:
-            return None
-        if book.num_open:
-            return "No trade has settled yet."
-        if book.forecasts.steps:
-            return f"No quote met the policy: {config.trade_policy}."
-        return (
-            f"No model was fitted: with {self.record.details.get('dates')} dates and "
-            f"stride={config.stride}, no refit date had {config.min_train_rows} resolved rows "
-            "before it. Lower stride or min_train_rows."
-        )
+        return why_no_trades(self.book, self.record.details)
 
     @property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
-        notes = [
-            f"The feature {name!r} gives the outcome away. Remove it with drop=, "
-            "or use vouch= if it really is known in time."
-            for name in self.suspects
-        ]
-        if still_open := self.book.num_open:
-            notes.append(
-                f"{still_open:,} of {len(self.book.positions):,} trades are still open and are "
-                "left out. Markets that resolve early are not a fair sample of all markets."
-            )
-        if self.config.held_back_dates and self.steps:
-            notes.append(
-                f"Results start on {self.steps[0]['eval_date']}. "
-                "The earlier dates served to choose the model's parameters."
-            )
         details = storage.details_of(self.record)
         return [
             *against(self.record),
             *details.get("open_questions", {}).values(),
-            *notes,
+            *(
+                f"The feature {name!r} gives the outcome away. Remove it with drop=, "
+                "or use vouch= if it really is known in time."
+                for name in self.suspects
+            ),
+            *cautions(self.book),
             *details.get("assumptions", []),
         ]
 
@@ -227,13 +254,16 @@ class Backtest(Plottable):
         directions: Any = None,
         flat_stake: float | None = None,
         min_profit: float | None = None,
+        kelly: float | None = None,
+        bankroll: float | None = None,
     ) -> Book:
         """See the trades under other settings, with no fit and no record.
 
         Parameters
         ----------
-        min_edge, costs, policy, directions, flat_stake, min_profit : optional
-            As in `backtest`. What is not given stays as it was.
+        min_edge, costs, policy, directions, flat_stake, min_profit, kelly, bankroll : optional
+            As in `backtest`. What is not given stays as it was. ``kelly=0`` goes back to flat
+            stakes, with no bankroll unless you give one.
 
         Returns
         -------
@@ -252,11 +282,14 @@ class Backtest(Plottable):
         if isinstance(costs, Mapping):
             costs = self.config.costs | dict(costs)
         given = {"costs": costs, "flat_stake": flat_stake, "min_profit": min_profit}
-        config = changed(
-            self.config,
-            policy=TradePolicy.of(rule, min_edge, directions),
-            **{name: value for name, value in given.items() if value is not None},
-        )
+        given = {
+            k: v
+            for k, v in (given | {"kelly": kelly, "bankroll": bankroll}).items()
+            if v is not None
+        }
+        if kelly == 0:
+            given |= {"kelly": None} | ({"bankroll": bankroll} if self.config.kelly else {})
+        config = changed(self.config, policy=TradePolicy.of(rule, min_edge, directions), **given)
         return self._judged(price_trades(self.book.forecasts, config, self.book.doubts))
 
     def reprice(self, **settings: Any) -> "Backtest":
@@ -271,11 +304,9 @@ class Backtest(Plottable):
         -------
         Backtest
         """
-        book, parent = (
-            replace(self.preview(**settings), doubts=self.book.doubts, tries=1),
-            self.record,
-        )
+        book, parent = self.preview(**settings).judged(self.book.doubts, 1), self.record
         details = storage.details_of(parent) | {"repriced_from": parent.run_id, "fits": 0}
+        details["headline"] = "pnl_per_trade" if book.config.kelly is None else "growth"
         record = ReproducibilityRecord.capture(
             parent.kind,
             parent.seeds,
@@ -288,9 +319,8 @@ class Backtest(Plottable):
         # The predictions decide the result, and they were made in the parent's environment.
         record = replace(record, environment=parent.environment)
         if parent.root is not None:
-            files = {name: parent.read(name) for name in parent.files}
             record = commit(
-                parent.root, record, files | {storage.TRADES: storage.trades_file(book)}
+                parent.root, record, {storage.TRADES: storage.trades_file(book)}, parent=parent
             )
         return Backtest(book, record, self.data)
 
@@ -323,13 +353,14 @@ class Backtest(Plottable):
         Attempts
             Its `gate` is that of `gate()`.
         """
-        return attempts_of(self.record, self.gate().estimate, self.config.min_profit)
+        gate = self.gate()
+        return attempts_of(self.record, gate.estimate, gate.at_least)
 
     def __repr__(self) -> str:
-        mean, book = self.pnl_per_trade, self.book
+        mean, book = self._lead, self.book
         if book.num_trades:
             result = (
-                f"profit per trade {with_interval(mean)}, "
+                f"{mean.estimand} {with_interval(mean)}, "
                 f"{book.num_trades:,} trades, {book.num_open:,} open, Brier skill {self.skill}"
             )
         else:
@@ -365,7 +396,7 @@ def load_backtest(
     if record.kind != storage.KIND:
         raise InputError(f"The run {record.run_id} is a {record.kind}, not a backtest.")
     config = config_of(record)
-    forecasts = storage.stored_forecasts(record, config.skill_against == "fair")
+    forecasts = storage.stored_forecasts(record, config)
     return Backtest(
         price_trades(forecasts, config, storage.doubts_in(storage.details_of(record))), record
     )

@@ -76,23 +76,24 @@ class CostModel:
     def fee_rate(self) -> float:
         return self.taker_bps * BASIS_POINT
 
-    def fill(self, price: Array, stake: float) -> Array:
+    def fill(self, price: Array, stake: float | Array) -> Array:
         """Give the price that is really paid.
 
         Parameters
         ----------
         price : array
             The quoted prices.
-        stake : float
+        stake : float or array
             The size of each trade.
 
         Returns
         -------
         array
         """
-        depth = self.depth_bps_per_unit * max(stake / self.depth_reference_stake - 1, 0)
+        depth = self.depth_bps_per_unit * np.maximum(stake / self.depth_reference_stake - 1, 0)
         raised = price * (1 + (self.slippage_bps + depth) * BASIS_POINT)
-        return np.minimum(raised + self.slippage_fixed, 1.0)
+        raised += self.slippage_fixed
+        return np.minimum(raised, 1.0)
 
 
 @dataclass(frozen=True)

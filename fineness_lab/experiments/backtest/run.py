@@ -10,7 +10,7 @@ from fineness_lab.engine.execution import Resources, run_experiment
 from fineness_lab.engine.seeds import resolve_seeds
 from fineness_lab.engine.store import DEFAULT_OUT, output_root, require_writable
 from fineness_lab.engine.workers import resolve_jobs
-from fineness_lab.errors import require_integer
+from fineness_lab.errors import InputError, require_integer
 from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.experiment import BacktestExperiment
 from fineness_lab.experiments.backtest.panel import prepare_panel
@@ -30,7 +30,10 @@ SYNTHETIC = "synthetic"
 def backtest(
     panel: Any,
     *,
+    forecast: str | None = None,
+    odds: str | None = None,
     stride: int = 30,
+    window: float | None = None,
     policy: TradePolicy | str = "live",
     min_edge: float | None = None,
     directions: Sequence[str] | None = None,
@@ -40,6 +43,8 @@ def backtest(
     tune: int = 0,
     costs: CostModel | Mapping[str, float] | None = None,
     flat_stake: float = 1.0,
+    kelly: float | None = None,
+    bankroll: float | None = None,
     min_train_rows: int = 20,
     min_profit: float = 0.0,
     resolution_lag: float | None = None,
@@ -61,8 +66,14 @@ def backtest(
     ----------
     panel : DataFrame, str or Path
         A row for each market, date and outcome; a file of those; or ``"synthetic"``.
+    forecast : str, optional
+        A column of your own probabilities, to trade with no fit. The run is at most L1.
+    odds : {"decimal", "fractional", "american"}, optional
+        How the panel's prices are written; by default from 0 to 1.
     stride : int
         Refit at every `stride`-th distinct date.
+    window : float, optional
+        Train only on quotes that are at most so many days old.
     policy : {"live", "top-bin-yes"} or TradePolicy
         The best edge after costs, or YES on the most probable outcome.
     min_edge : float, optional
@@ -81,6 +92,10 @@ def backtest(
         Fees and slippage; by default a fee of 30 basis points.
     flat_stake : float
         The stake of each trade.
+    kelly : float, optional
+        Stake this fraction of the Kelly bet instead, such as 0.25. The gate then judges growth.
+    bankroll : float, optional
+        The money at the start; with `kelly`, by default 1000. No stake exceeds what is free.
     min_train_rows : int
         The resolved rows that a refit needs.
     min_profit : float
@@ -95,7 +110,8 @@ def backtest(
     vouch : list of str
         Features that give the outcome away and really are known in time; or the model's name, if
         it holds a part that was trained on other markets; ``"skill"``, if a skill that looks too
-        good is real; ``"markets"``, if markets that end alike really are separate.
+        good is real; ``"markets"``, if markets that end alike really are separate; ``"closing"``,
+        if an input that follows the closing price was known in time.
     plugin : str
         A name for the market family, which the record keeps.
     study : str, optional
@@ -123,6 +139,18 @@ def backtest(
     >>> b.gate().outcome
     'PASS'
     """
+    if forecast is not None and (
+        model != "lgbm_baseline"
+        or model_params
+        or tune
+        or window
+        or drop
+        or trade_on != "every_date"
+    ):
+        raise InputError(
+            "A supplied forecast is not fitted, so it takes no model, model_params, tune, window, "
+            "drop or trade_on."
+        )
     config = BacktestConfig.resolve(
         plugin,
         model,
@@ -141,6 +169,11 @@ def backtest(
         drop=drop,
         vouch=vouch,
         study=None if study is None else str(study),
+        forecast=forecast,
+        odds=odds,
+        window=window,
+        kelly=kelly,
+        bankroll=bankroll,
     )
     trials = require_integer("tune", tune) or checked_model(model).tune
     seeds = resolve_seeds(seed, optuna=seed if trials else None)

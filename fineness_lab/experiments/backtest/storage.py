@@ -9,16 +9,20 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from fineness_lab.engine.files import json_bytes
+from fineness_lab.engine.files import digest, json_bytes
+from fineness_lab.engine.fingerprint import DataFingerprint
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import InputError
 from fineness_lab.experiments.backtest.book import Book
+from fineness_lab.experiments.backtest.columns import find_roles
+from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.forecasts import Forecasts
 from fineness_lab.experiments.backtest.panel import STAYED_OPEN
 from fineness_lab.models.spec import Model
 
 KIND = "backtest"
 PREDICTIONS, STEPS, TRADES = "predictions.parquet", "steps.json", "trades.parquet"
+_IDENTITY = ("market_id", "decision_date", "outcome_label", "winning_label", "outcome")
 
 
 def doubts_in(details: Mapping[str, Any]) -> tuple[str, ...]:
@@ -38,8 +42,16 @@ def details_of(record: ReproducibilityRecord) -> dict[str, Any]:
     return details
 
 
-def run_files(book: Book, model: Model) -> dict[str, bytes]:
-    description, pickled = model.stored
+def source_of(data: DataFingerprint, config: BacktestConfig) -> str:
+    """Names a panel's markets, dates and outcomes, so that runs pair whatever else it holds."""
+    hashes = dict(zip(data.columns, data.column_sha256, strict=False))
+    roles = find_roles(data.columns, config.columns)
+    named = [hashes.get(roles[role]) for role in _IDENTITY if role in roles]
+    return digest(named) if hashes else data.content_sha256
+
+
+def run_files(book: Book, model: Model | None) -> dict[str, bytes]:
+    description, pickled = ({}, None) if model is None else model.stored
     return {
         PREDICTIONS: book.forecasts.table.to_parquet(index=False, use_dictionary=False),
         STEPS: json_bytes({"steps": book.forecasts.steps}),
@@ -62,12 +74,14 @@ def trades_file(book: Book) -> bytes:
     return sink.getvalue()
 
 
-def stored_forecasts(record: ReproducibilityRecord, fair: bool) -> Forecasts:
+def stored_forecasts(record: ReproducibilityRecord, config: BacktestConfig) -> Forecasts:
     """The run's predictions. The hash of each of its files is checked."""
     files = {name: record.read(name) for name in (PREDICTIONS, STEPS, *record.files)}
     try:
         table, steps = pd.read_parquet(io.BytesIO(files[PREDICTIONS])), json.loads(files[STEPS])
-        forecasts = Forecasts(table, steps["steps"], record.data.content_sha256, fair)
+        forecasts = Forecasts(
+            table, steps["steps"], source_of(record.data, config), config.skill_against == "fair"
+        )
         _ = forecasts.arrays
     except (KeyError, OSError, ValueError) as error:
         raise InputError(f"{record.folder} does not hold a backtest's files: {error}") from None

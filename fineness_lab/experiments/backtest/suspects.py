@@ -9,14 +9,14 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.forecasts import Forecasts
 from fineness_lab.experiments.backtest.panel import Panel
-from fineness_lab.experiments.backtest.repeats import MARKETS
+from fineness_lab.experiments.backtest.repeats import MARKETS, repeated_outcomes
 from fineness_lab.tables import find_column
 from fineness_lab.trust import giveaways
 
 # With fewer winners or losers than this, an honest feature can separate them by chance.
 MIN_MARKETS = 15
 _MAX_LABELS = 4
-SKILL = "skill"
+SKILL, CLOSING = "skill", "closing"
 # For quotes at least so far from the forecast, the most that a share can be believed to earn.
 _BELIEVABLE = {0.05: 0.12, 0.3: 0.2}
 
@@ -45,12 +45,55 @@ def find_suspects(panel: Panel) -> tuple[str, ...]:
 
 def not_vouched(suspects: Sequence[str], panel: Panel, config: BacktestConfig) -> tuple[str, ...]:
     """A name in `vouch` that is no feature, nor anything else to vouch for, is refused."""
-    named = set(config.vouch) - {config.model, SKILL, MARKETS}
+    named = set(config.vouch) - {config.model, SKILL, MARKETS, CLOSING}
     trusted = {find_column(panel.features.encoder.names, name, "feature") for name in named}
     return tuple(name for name in suspects if name not in trusted)
 
 
-def too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
+def question_about(
+    panel: Panel,
+    forecasts: Forecasts,
+    table: pd.DataFrame,
+    config: BacktestConfig,
+    suspects: Sequence[str],
+) -> dict[str, str]:
+    """The first sign of a leak that nobody has vouched for, by the step that it is about."""
+    vouched = {*config.vouch, *[SKILL] * bool(suspects)}  # a giveaway explains any skill
+    for name, step, ask in (
+        (MARKETS, "splits", lambda: repeated_outcomes(panel, table, config.forecast is None)),
+        (CLOSING, "data", lambda: _follows_the_close(panel, config.forecast)),
+        (SKILL, "data", lambda: _too_good(forecasts, table)),
+    ):
+        if name not in vouched and (question := ask()):
+            return {step: question}
+    return {}
+
+
+def _follows_the_close(panel: Panel, forecast: str | None) -> str | None:
+    """The question to ask, if an input is the closing price in another form."""
+    if "closing_prob" not in panel.quotes:
+        return None
+    rows = np.flatnonzero(panel.quotes["closing_prob"].notna())
+    rows = rows[:: len(rows) // 3000 + 1]
+    quotes = panel.quotes.take(rows).reset_index(drop=True)
+    inputs = pd.DataFrame(panel.features.values[rows], columns=panel.features.encoder.names)
+    if forecast is not None:
+        inputs[forecast] = quotes["predicted_prob"]
+    prices = quotes[["closing_prob", "market_price"]]
+    # The price that is paid follows the close too, and sets the scale.
+    for name, values in inputs.items():
+        both = prices.assign(input=values).dropna()
+        apart = 1 - both.corr("spearman")["closing_prob"].abs()
+        if len(both) >= 30 and apart["input"] < apart["market_price"] / 10 - 1e-9:
+            return (
+                f"{name!r} follows the closing price far more closely than the quoted price does, "
+                "so it may have been made from it. Use only what was known at the time of the "
+                f"quote, or give vouch={CLOSING!r} if this was."
+            )
+    return None
+
+
+def _too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
     """The question to ask, if backing the forecast clearly earns more than real forecasters do.
 
     A simulated panel states its `true_probability`, and only what is earned beyond that counts.

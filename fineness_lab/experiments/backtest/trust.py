@@ -12,6 +12,7 @@ from fineness_lab.errors import LabError
 from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.config import model_of
 from fineness_lab.experiments.backtest.controls import Controls
+from fineness_lab.experiments.backtest.notes import SUPPLIED
 from fineness_lab.experiments.backtest.panel import Panel, prepare_panel
 from fineness_lab.experiments.backtest.recount import recount
 from fineness_lab.experiments.backtest.storage import details_of
@@ -25,7 +26,6 @@ from fineness_lab.trust.levels import Level
 def check(book: Book, record: ReproducibilityRecord, used: RunData | None) -> Checked:
     """`used` is the run's data, if it is still in memory."""
     config = book.config
-    model = model_of(config, record.read)
 
     @cache
     def data() -> RunData:
@@ -35,17 +35,31 @@ def check(book: Book, record: ReproducibilityRecord, used: RunData | None) -> Ch
     def panel() -> Panel:
         return prepare_panel(data(), config)
 
+    checks = RunChecks(record)
+    checks.add_stored_data(lambda: data().table)
+    checks.add_stored_files()
+    if config.forecast is None:
+        _add_giveaways(checks, book, panel)
+        _add_timing(checks, book, panel)
+        _add_controls(checks, book, record, panel)
+    checks.add_recomputation(record.metrics, partial(_recounted, book))
+    for cap in open_questions(record):
+        checks.cap_at_l1(cap.step, cap.reason, cap.remedy)
+    design = "a supplied forecast" if config.forecast else f"a refit every {config.stride} dates"
+    return checks.verify(f"data {record.data.content_sha256[:12]}; {design}")
+
+
+def _add_controls(
+    checks: RunChecks, book: Book, record: ReproducibilityRecord, panel: Callable[[], Panel]
+) -> None:
+    config, model = book.config, model_of(book.config, record.read)
+
     @cache
     def controls() -> Controls:
         if not (steps := plan_steps(panel(), config)):
             raise LabError("no model was fitted")
         return Controls(panel(), steps, Forecaster(model, record.seeds, config.sklearn))
 
-    checks = RunChecks(record)
-    checks.add_stored_data(lambda: data().table)
-    _add_giveaways(checks, book, panel)
-    _add_timing(checks, book, panel)
-    checks.add_stored_files()
     chance, planted = lambda: controls().chance(), lambda aligned: controls().planted(aligned)
     checks.add_controls(chance, planted, "outcomes drawn from the prices")
     if not model.builtin and config.model not in config.vouch:
@@ -54,17 +68,12 @@ def check(book: Book, record: ReproducibilityRecord, used: RunData | None) -> Ch
             {config.model: 0.0},
             lambda: controls().perfect(),
         )
-    checks.add_recomputation(record.metrics, partial(_recounted, book))
-    for cap in open_questions(record):
-        checks.cap_at_l1(cap.step, cap.reason, cap.remedy)
-    return checks.verify(
-        f"data {record.data.content_sha256[:12]}; a refit every {config.stride} dates"
-    )
 
 
 def open_questions(record: ReproducibilityRecord) -> Iterator[Level]:
     details = details_of(record)
-    for step, question in details.get("open_questions", {}).items():
+    supplied = [("predictions", SUPPLIED)] * ("forecast" in record.config)
+    for step, question in (*details.get("open_questions", {}).items(), *supplied):
         reason, _, remedy = question.partition(". ")
         yield Level("L1", f"{reason}.", remedy, step)
     if details.get("unstated_lag"):
@@ -115,7 +124,7 @@ def _add_timing(checks: RunChecks, book: Book, panel: Callable[[], Panel]) -> No
         examine,
         panel,
         faults,
-        "Run it again." if book.forecasts.steps else "Lower stride.",
+        "Run it again." if book.forecasts.steps else "See why_no_trades.",
     )
 
 

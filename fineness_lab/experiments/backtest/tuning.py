@@ -82,11 +82,12 @@ def tuned(
 def _folds(panel: Panel, cut: int, config: BacktestConfig) -> list[Step]:
     """A short walk over the later two thirds of the dates that can be predicted before `cut`."""
     known = known_counts(panel)
-    first = int(np.searchsorted(known, config.min_train_rows))
+    first = int(np.argmax(np.append(known >= config.min_train_rows, True)))
     if first >= cut:
         return []
     edges = np.unique(np.linspace(first + (cut - first) // 3, cut, FOLDS + 1).astype(int)).tolist()
     return [
         Step(date, panel.first_row(date), panel.first_row(end), int(known[date]))
         for date, end in pairwise(edges)
+        if known[date] >= config.min_train_rows
     ]

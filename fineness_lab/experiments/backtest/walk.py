@@ -90,8 +90,10 @@ def build_forecaster(config: BacktestConfig, seeds: Mapping[str, int | None]) ->
 
 
 def known_counts(panel: Panel) -> Array:
-    """How many rows had resolved before each distinct date."""
-    return np.searchsorted(np.sort(panel.known_at), panel.days)
+    """How many rows a fit on each distinct date may learn from."""
+    too_old = np.maximum(panel.known_at, panel.expires)
+    known, old = (np.searchsorted(np.sort(days), panel.days) for days in (panel.known_at, too_old))
+    return known - old
 
 
 def plan_steps(panel: Panel, config: BacktestConfig) -> list[Step]:
@@ -102,6 +104,30 @@ def plan_steps(panel: Panel, config: BacktestConfig) -> list[Step]:
         for date in range(0, len(panel.days), config.stride)
         if known[date] >= config.min_train_rows and date >= config.held_back_dates
     ]
+
+
+def why_no_fit(panel: Panel, config: BacktestConfig) -> str:
+    needed, known = config.min_train_rows, known_counts(panel)
+    if known.max() >= needed:
+        return (
+            f"with {len(panel.days)} dates and stride={config.stride}, no refit date had {needed} "
+            "resolved rows before it. Lower stride or min_train_rows."
+        )
+    if (resolved := int(np.sum(panel.known_at < panel.days[-1]))) >= needed:
+        return (
+            f"no window of {panel.window:g} days holds {needed} resolved rows; the most is "
+            f"{known.max()}. Widen window, or lower min_train_rows."
+        )
+    own = "trade probabilities of your own with forecast=."
+    if resolved:
+        return (
+            f"only {resolved} rows had resolved before the last quote, and a fit needs {needed}. "
+            f"Lower min_train_rows, or {own}"
+        )
+    return (
+        "no market had resolved before the last quote, so there was nothing to learn from. "
+        f"Add markets that resolved earlier, or {own}"
+    )
 
 
 class Walk(Experiment[BacktestConfig, Any]):

@@ -1,0 +1,67 @@
+"""Each quote's prices: to buy YES, to buy NO, and at the close."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.estimates.units import Array
+from fineness_lab.experiments.backtest.odds import read_prices
+
+_ROUNDING = 1e-3
+
+
+def prices_of(column: Mapping[str, pd.Series], offer: Array, odds: str | None) -> dict[str, Array]:
+    """`offer` numbers the rows by market and date. `no_price` is NaN where NO is not on sale."""
+    yes = read_prices(column["market_price"], odds)
+    no = _no_prices(column.get("no_price"), yes, offer, odds)
+    prices = {"market_price": yes, "no_price": no}
+    if "closing_price" in column:
+        closing = read_prices(column["closing_price"], odds, optional=True)
+        against = _others(closing, offer)
+        # A closing price alone is a probability only in a market that has no margin.
+        no_margin = np.abs(yes + no - 1) < _ROUNDING
+        against = np.where(
+            closing + against >= 1, against, np.where(no_margin, 1 - closing, np.nan)
+        )
+        if "closing_no_price" in column:
+            stated = read_prices(column["closing_no_price"], odds, optional=True)
+            against = np.where(np.isnan(stated), against, stated)
+        both = closing + against
+        prices["closing_prob"] = closing / np.where(both > 0, both, np.nan)
+    return prices
+
+
+def _others(price: Array, offer: Array) -> Array:
+    return np.bincount(offer, price)[offer] - price
+
+
+def _no_prices(stated: pd.Series | None, price: Array, offer: Array, odds: str | None) -> Array:
+    """A margin is not a free edge, so NO costs at least the other outcomes.
+
+    A bookmaker sells NO only as those other outcomes, so they must all be quoted.
+    """
+    others = _others(price, offer)
+    implied = np.maximum(1 - price, others)
+    if odds is not None:
+        implied[price + others < 1 - _ROUNDING] = np.nan
+    if stated is None:
+        return implied
+    given = read_prices(stated, odds, optional=True)
+    return np.where(np.isnan(given), implied, given)
+
+
+def odd_prices(price: Array, no_price: Array, happened: Array, market: Array) -> dict[str, str]:
+    """Prices that give money away are far more often the wrong column than a real offer."""
+    if (cheap := np.mean(price + no_price < 0.97)) > 0.2:
+        return {
+            "data": f"YES and NO together cost less than they pay in {cheap:.0%} of the rows. "
+            "Give the prices at which you can buy, not the bids."
+        }
+    lean = np.bincount(market, np.nan_to_num((price - 0.5) * (happened - 0.5)))
+    if lean.sum() < -4 * np.sqrt(lean @ lean):
+        return {
+            "data": "The dearer an outcome is, the less often it happens. "
+            "Check that market_price is the price of that outcome, and not of its opposite."
+        }
+    return {}
