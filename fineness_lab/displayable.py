@@ -77,7 +77,7 @@ class Plottable(Displayable):
             Where to draw. By default a new figure is made, which pyplot does not hold.
         **options
             What to draw. A comparison takes `metric`, a calibration takes `model`, and a backtest
-            takes `kind`: "profit" (the default), "drawdown", "calibration" or "disagreement".
+            takes `kind`: "profit", "bankroll", "drawdown", "calibration" or "disagreement".
 
         Returns
         -------

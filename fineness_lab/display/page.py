@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.display import html
-from fineness_lab.display.backtest.plots import PLOTS
+from fineness_lab.display.backtest.plots import kinds_for
 from fineness_lab.display.comparison import evidence
 from fineness_lab.display.comparison.report import CHECK_HEADERS, check_rows
 from fineness_lab.displayable import Displayable, Plottable
@@ -98,7 +98,7 @@ def _parts(result: Displayable) -> Iterator[str]:
         for analysis in evidence.analyses(result, swaps).values():
             yield from _parts(analysis)
     elif isinstance(result, Backtest):
-        yield from (_picture(result.plot(kind=kind)) for kind in PLOTS)
+        yield from (_picture(result.plot(kind=kind)) for kind in kinds_for(result))
     elif isinstance(result, Plottable):
         yield _picture(result.plot())
 

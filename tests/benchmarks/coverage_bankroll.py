@@ -75,5 +75,7 @@ def coverage(scenario, runs, names=("growth", "sharpe", "clv", "drawdown")):
 if __name__ == "__main__":
     for title, scenario in SCENARIOS.items():
         found = coverage(scenario, int(sys.argv[1]) if sys.argv[1:] else 1000)
-        cells = (f"{k} {held:.1%}" + f" (of {n:.0%})" * int(n < 1) for k, (held, n) in found.items())
+        cells = (
+            f"{k} {held:.1%}" + f" (of {n:.0%})" * int(n < 1) for k, (held, n) in found.items()
+        )
         print(f"{title}: {', '.join(cells)}", flush=True)

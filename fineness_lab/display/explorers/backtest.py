@@ -1,11 +1,11 @@
-"""A backtest under other costs and another minimum edge. Nothing is fitted."""
+"""A backtest under other costs, stakes and minimum edges. Nothing is fitted."""
 
 from dataclasses import replace
 from typing import Any
 
 from fineness_lab.display import figures, html
-from fineness_lab.display.backtest.card import gate_sentence
-from fineness_lab.display.backtest.plots import draw_profit
+from fineness_lab.display.backtest.card import gate_sentence, title_of
+from fineness_lab.display.backtest.plots import draw_bankroll, draw_profit
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords
@@ -32,7 +32,9 @@ class BacktestExplorer(Explorer):
         named = {}
         if policy.selection != "top_prob":
             named["min_edge"] = controls.slider("Minimum edge", edge, 0, 0.6, 0.005)
-        deep = b.config.flat_stake > costs["depth_reference_stake"]
+        if "known_at" in b.book.forecasts.table:
+            named["kelly"] = controls.slider("Kelly (0 is flat)", b.config.kelly or 0, 0, 2, 0.025)
+        deep = b.config.kelly or b.config.flat_stake > costs["depth_reference_stake"]
         for name, (label, most, step) in _COSTS.items():
             if deep or name != "depth_bps_per_unit":
                 named[name] = controls.slider(label, costs[name], 0, most, step)
@@ -41,7 +43,7 @@ class BacktestExplorer(Explorer):
         self._recorded: dict[tuple[float, ...], Backtest] = {}
         self._seen: set[tuple[float, ...]] = set()
         self._earlier = b.attempts().candidates - 1
-        self._picture, self._as_run = Picture(300), b.profit_curve()
+        self._picture, self._as_run = Picture(300), (b.profit_curve(), b.bankroll_curve())
 
     @property
     def looked_at(self) -> int:
@@ -55,8 +57,10 @@ class BacktestExplorer(Explorer):
 
     def _arguments(self) -> dict[str, Any]:
         costs = self.setting
-        edge = {"min_edge": costs.pop("min_edge")} if "min_edge" in costs else {}
-        return edge | {"costs": costs}
+        others = {name: costs.pop(name) for name in ("min_edge", "kelly") if name in costs}
+        if not (others.get("kelly") or self._backtest.config.kelly):
+            others.pop("kelly", None)
+        return others | {"costs": costs}
 
     def _take(self) -> Backtest:
         if (setting := tuple(self.setting.values())) not in self._recorded:
@@ -69,10 +73,13 @@ class BacktestExplorer(Explorer):
         gate, book = shown.book.gate(), shown.book
         title, sentence, facts = "No trades", shown.why_no_trades, None
         if book.num_trades:
-            title = f"{book.pnl_per_trade} per trade of {book.config.flat_stake:g}"
-            sentence = gate_sentence(gate)
+            title, sentence = title_of(book), gate_sentence(gate, book)
             trades = f"{book.num_trades:,} trades settled, {book.num_open:,} open"
-            facts = html.table([], [(html.decision_bar(gate), trades, f"total {book.total_pnl}")])
+            bar = book.ruin is None and html.decision_bar(gate)
+            more = (
+                f"total {book.total_pnl}" if book.config.kelly is None else f"Sharpe {book.sharpe}"
+            )
+            facts = html.table([], [(bar, trades, more)])
         card = html.card(title, sentence, facts, self._tries(shown), outcome=gate.outcome)
         taken = self._recorded.get(tuple(self.setting.values()))
         recorded = taken is not None and taken.record.run_id
@@ -85,7 +92,7 @@ class BacktestExplorer(Explorer):
     def _tries(self, shown: Backtest) -> html.Html:
         if (tries := self.looked_at + self._earlier) == 1:
             return html.line(html.muted("1 setting looked at."))
-        gate = replace(shown.book, tries=tries).gate()
+        gate = shown.book.judged(shown.book.doubts, tries).gate()
         interval = interval_text(gate.low, gate.high, gate.estimate.se)
         allowing = f"If this one is picked as the best of them, its interval is {interval}: "
         count = f"{self.looked_at} setting{'s' * (self.looked_at > 1)} looked at"
@@ -94,10 +101,17 @@ class BacktestExplorer(Explorer):
 
     def _draw(self, shown: Backtest, outcome: str) -> bytes:
         (ax,) = self._picture.cleared()
-        figures.canvas(ax, f"{outcome}: cumulative profit after costs")
-        if shown.book.num_trades or len(self._as_run):
-            ax.plot("date", "profit", "--", data=self._as_run, c=GREY, lw=1, label="as it was run")
-            draw_profit(ax, shown.profit_curve(), "this setting")
+        ax.set_yscale("linear")  # the last setting may have left a log axis
+        start, funded = self._backtest.config.bankroll, shown.config.bankroll is not None
+        figures.canvas(
+            ax, f"{outcome}: {'bankroll' if funded else 'cumulative profit'} after costs"
+        )
+        if shown.book.num_trades or len(self._as_run[0]):
+            if funded == (start is not None):
+                curve, y = self._as_run[funded], "bankroll" if funded else "profit"
+                curve = curve[curve[y] < 1e100]
+                ax.plot("date", y, "--", data=curve, c=GREY, lw=1, label="as it was run")
+            (draw_bankroll if funded else draw_profit)(ax, shown.book, "this setting")
         else:
             figures.say(ax, "No settled trades")
         return self._picture.png()

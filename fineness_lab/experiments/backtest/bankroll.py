@@ -40,10 +40,12 @@ def kelly_shares(chance: Array, cost: Array, market: Array) -> Array:
     full = np.maximum(chance - cost, 0) / np.where(cost < 1, 1 - cost, np.inf)
     if np.bincount(market).max(initial=0) <= 1:
         return full
-    most = pd.Series(full).groupby(market, sort=False).cummax()
-    return (most - most.groupby(market, sort=False).shift(fill_value=0.0)).to_numpy()
+    markets = pd.Categorical.from_codes(market, pd.RangeIndex(market.max() + 1))
+    most = pd.Series(full).groupby(markets, observed=False).cummax()
+    return (most - most.groupby(markets, observed=False).shift(fill_value=0.0)).to_numpy()
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def stake_trades(
     forecasts: Forecasts, config: BacktestConfig, positions: Array, side: Array, fill: Array
 ) -> Bankroll:
@@ -77,8 +79,7 @@ def stake_trades(
                 cost *= free / spent
             short += int(np.sum(cost == 0)) if flat else end - start
             spent = min(float(cost.sum()), free) if flat else free
-        with np.errstate(over="ignore", invalid="ignore"):
-            stake[today], share[today] = cost * (account.unit / with_fee), cost / worth
+        stake[today], share[today] = cost * (account.unit / with_fee), cost / worth
         if costs.depth_bps_per_unit and not flat:
             at = positions[today]
             quoted = np.where(side[today], arrays["no_price"][at], arrays["market_price"][at])

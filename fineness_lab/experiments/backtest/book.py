@@ -142,6 +142,11 @@ class Book:
         return Estimate.undefined("growth needs kelly= or bankroll=", "growth")
 
     @property
+    def lead(self) -> Estimate:
+        """The number that a verdict is about."""
+        return self.pnl_per_trade if self.config.kelly is None else self.growth
+
+    @property
     def ruin(self) -> Any:
         return None
 

@@ -88,7 +88,8 @@ def read_markets(column: pd.Series) -> Array:
     codes, ids = pd.factorize(column)
     if not pd.api.types.is_numeric_dtype(ids):
         trimmed = pd.Series(ids).astype(str).str.strip()
-        codes = np.append(pd.factorize(trimmed.mask(trimmed == ""))[0], -1)[codes]
+        if not trimmed.equals(pd.Series(ids)) or (trimmed == "").any():
+            codes = np.append(pd.factorize(trimmed.mask(trimmed == ""))[0], -1)[codes]
     refuse(codes < 0, str(column.name), lambda row: "the market is not named")
     return codes
 
@@ -130,7 +131,8 @@ def in_days(dates: pd.Series, end_of_day: bool = False) -> Array:
     """Days on one scale, NaN where missing. `end_of_day` reads a date without a time as late."""
     if not is_calendar(dates):
         return dates.to_numpy(float, na_value=np.nan)
-    days = ((dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)).to_numpy(float)
+    start, day = pd.Timestamp(0, unit="s", tz=dates.dt.tz), pd.Timedelta(days=1).as_unit("s")
+    days = ((dates - start) / day).to_numpy(float)
     if end_of_day:
         return days + (dates == dates.dt.normalize()).to_numpy() * (1 - _MILLISECOND)
     return days

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -133,8 +134,9 @@ class BacktestExperiment(Walk):
             "open_questions": questions,
         } | ({"why_no_fit": why_no_fit(panel, config)} if forecasts.table.empty else {})
         book = price_trades(forecasts, config, storage.doubts_in(details))
-        files = storage.run_files(book, model if fitted else None)
-        return Assembly(book, book.metrics(), details, files)
+        with ThreadPoolExecutor(1) as thread:
+            files = thread.submit(storage.run_files, book, model if fitted else None)
+            return Assembly(book, book.metrics(), details, files.result())
 
     @classmethod
     def restore(cls, record: ReproducibilityRecord, data: RunData) -> "BacktestExperiment":

@@ -12,7 +12,7 @@ from fineness_lab.estimates import Estimate, Units, judge
 from fineness_lab.estimates.units import Array
 from fineness_lab.estimates.verdicts import FAIL, PASS
 from fineness_lab.experiments.backtest import columns
-from fineness_lab.experiments.backtest.panel import Panel, in_order
+from fineness_lab.experiments.backtest.panel import Panel, in_order, number_offers
 from fineness_lab.experiments.backtest.profit import needing_dates
 from fineness_lab.experiments.backtest.walk import Step
 from fineness_lab.metrics.builtin import score
@@ -111,8 +111,7 @@ class Forecasts:
     @cached_property
     def offers(self) -> Array:
         """Numbers the rows by market and date. A policy takes one trade at most from each."""
-        market, date = self.arrays["market"], self.arrays["date"]
-        return np.cumsum((np.diff(market, prepend=-1) != 0) | (np.diff(date, prepend=-1) != 0)) - 1
+        return number_offers(self.arrays["market"], self.arrays["date"])
 
     @cached_property
     def settled(self) -> Array:
@@ -179,10 +178,5 @@ class Forecasts:
 
 def _by_offer(table: pd.DataFrame) -> pd.DataFrame:
     """Within each date, a market's rows lie together, where the first of them was."""
-    key = (
-        table["date"].to_numpy() * (len(table) and table["market"].max() + 1)
-        + table["market"].to_numpy()
-    )
-    if not (key[1:] >= key[:-1]).all():
-        key = pd.factorize(key)[0]
-    return in_order(table, np.argsort(key, kind="stable"))
+    offer = number_offers(table["market"].to_numpy(), table["date"].to_numpy())
+    return in_order(table, np.argsort(offer, kind="stable"))

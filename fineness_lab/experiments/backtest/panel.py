@@ -109,7 +109,7 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
     date, days = pd.factorize(day, sort=True)
     outcome, winner, labels = _outcomes(column, market)
     order = _by_date(date)
-    offer = _offers(market, date)
+    offer = number_offers(market, date)
     if offer.max() + 1 < len(offer):
         _refuse_repeats(column, offer * len(labels) + outcome)
     happened = np.where(winner < 0, np.nan, outcome == winner)
@@ -164,9 +164,12 @@ def _by_date(date: Array) -> Array:
     return np.argsort(date.astype(np.min_scalar_type(date.max())), kind="stable")
 
 
-def _offers(market: Array, date: Array) -> Array:
-    """Numbers the rows by market and date."""
-    return pd.factorize(market * (date.max() + 1) + date)[0]
+def number_offers(market: Array, date: Array) -> Array:
+    """Numbers the rows by market and date, in the order in which those first occur."""
+    key = date * (market.max(initial=0) + 1) + market
+    if (steps := np.diff(key, prepend=-1)).min(initial=0) >= 0:
+        return np.cumsum(steps > 0) - 1
+    return pd.factorize(key)[0]
 
 
 def _inputs(

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest.panel import Panel
@@ -13,7 +15,7 @@ _MAX_ROWS, _MAX_POOL, _DATES, _ROWS_A_DATE = 30_000, 4000, 40, 50
 _ENOUGH = 20
 # An id without its date, without its last part, and without its first.
 _ENDINGS = (
-    r"(19|20)\d\d([-/._]\d\d[-/._]\d\d|\d{4})([T _]\d\d(:?\d\d){1,2})?(?!\d)",
+    r"(19|20)\d\d([-/._]\d\d[-/._]\d\d|\d{4})([T _]\d\d(:?\d\d){1,2})?($|\D)",
     r"[\W_][^\W_]*$",
     r"^[^\W_]*[\W_]",
 )
@@ -22,8 +24,9 @@ _ENDINGS = (
 def repeated_outcomes(panel: Panel, table: pd.DataFrame, fitted: bool) -> str | None:
     """The question to ask, if markets end just as earlier ones like them did."""
     rows = np.flatnonzero(~np.isnan(panel.happened))[-_MAX_ROWS:]
-    keys = _keys(panel, table, rows)
-    alike = next((name for name, key in keys if _same(panel, rows, key, fitted)), None)
+    labels = pd.factorize(panel.quotes["outcome_label"].take(rows))[0]
+    keys = ((name, pd.factorize(key)[0]) for name, key in _keys(panel, table, rows))
+    alike = next((name for name, key in keys if _same(panel, rows, key, labels, fitted)), None)
     if alike is None and not (fitted and _echoed(panel, rows)):
         return None
     harm = "have trained the model that predicts it" if fitted else "be counted as many"
@@ -35,17 +38,18 @@ def repeated_outcomes(panel: Panel, table: pd.DataFrame, fitted: bool) -> str | 
 
 
 def _keys(panel: Panel, table: pd.DataFrame, rows: Array) -> Iterator[tuple[str, pd.Series]]:
-    ids = panel.quotes["market_id"].take(rows).astype(str).astype(object)
+    codes, ids = pd.factorize(panel.quotes["market_id"].take(rows))
+    names = pa.array(ids.astype(str).tolist(), pa.string())
     for ending in _ENDINGS:
-        yield "ids that differ in one part", ids.str.replace(ending, "", regex=True)
+        stems = pc.replace_substring_regex(names, ending, "").dictionary_encode()
+        yield "ids that differ in one part", pd.Series(stems.indices.to_numpy()[codes])
     for name, column in table.take(panel.quotes["row"].to_numpy()[rows]).items():
         yield f"the same {name!r}", column.astype(str) if column.dtype == object else column
 
 
-def _same(panel: Panel, rows: Array, key: pd.Series, fitted: bool) -> bool:
+def _same(panel: Panel, rows: Array, key: Array, labels: Array, fitted: bool) -> bool:
     """Whether rows that share a key all but never end differently, though their prices allow it."""
-    codes, labels = pd.factorize(key)[0], pd.factorize(panel.quotes["outcome_label"].take(rows))[0]
-    groups = np.where(codes < 0, -1, codes * (labels.max(initial=0) + 1) + labels)
+    groups = np.where(key < 0, -1, key * (labels.max(initial=0) + 1) + labels)
     order = np.argsort(groups, kind="stable")
     groups, first, second = groups[order], rows[order[:-1]], rows[order[1:]]
     market = panel.quotes["market"].to_numpy()

@@ -151,11 +151,7 @@ class Backtest(Plottable):
     @property
     def headline(self) -> str:
         """The gate in one line."""
-        return f"Its gate is {self.gate().outcome}: {self._lead.estimand} {self._lead}."
-
-    @property
-    def _lead(self) -> Estimate:
-        return self.pnl_per_trade if self.config.kelly is None else self.growth
+        return f"Its gate is {self.gate().outcome}: {self.book.lead.estimand} {self.book.lead}."
 
     def gate(self, min_profit: float | None = None) -> Decision:
         """Judge the profit per trade, allowing for every attempt on these dates.
@@ -222,7 +218,7 @@ class Backtest(Plottable):
     def _judged(self, book: Book) -> Book:
         """The book, with what the history and the evidence say against it."""
         doubts = tuple(dict.fromkeys([*book.doubts, *against(self.record)]))
-        tries = attempts_of(self.record, self._lead).candidates
+        tries = attempts_of(self.record, self.book.lead).candidates
         return book.judged(doubts, tries + (book.config != self.config))
 
     @property
@@ -357,7 +353,7 @@ class Backtest(Plottable):
         return attempts_of(self.record, gate.estimate, gate.at_least)
 
     def __repr__(self) -> str:
-        mean, book = self._lead, self.book
+        mean, book = self.book.lead, self.book
         if book.num_trades:
             result = (
                 f"{mean.estimand} {with_interval(mean)}, "

@@ -105,8 +105,9 @@ class Returns:
             rng.normal(size=(runs, 1)), range(-3, 4), [*lows, self.mean.value, *highs[::-1]]
         )
         others = deepest(noise[drawn] + means)
+        # These runs hold only what was seen, so their 98% holds about 95% of real ones.
         reach = partial(
-            _between, value, *np.quantile(others, [0.02, 0.5, 0.98]), 1 if logs else math.inf
+            _between, value, *np.quantile(others, [0.01, 0.5, 0.99]), 1 if logs else math.inf
         )
         method = "runs of this length, drawn from blocks of its dates"
         return Estimate(value, float(others.std())).with_interval(reach, method)

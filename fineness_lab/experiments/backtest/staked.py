@@ -68,7 +68,7 @@ class FundedBook(Book):
         return Estimate(-1, 0, estimand="return of a ruined bankroll"), 0.0
 
     def metrics(self) -> dict[str, Any]:
-        return super().metrics() | {"growth": self.growth, "sharpe": self.sharpe}
+        return super().metrics() | {"growth": self.growth}
 
     def _columns(self) -> dict[str, Any]:
         dates = np.append(self.forecasts.resolutions, np.nan)[self.forecasts.due[self.positions]]

@@ -1,0 +1,40 @@
+"""A supplied forecast on a million synthetic quotes: the backtest, and a repricing."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import Row, timed
+
+import fineness_lab as fl
+
+OPTIONS = {"forecast": "forecast", "min_edge": 0.03}
+
+
+def million_quotes():
+    """The forecast is 0.03 or more from the price, after the fee, in about a quarter of them."""
+    panel = fl.synthetic_panel(edge=0.02, markets=200_000, dates=1000, quotes=5)
+    noise = np.random.default_rng(0).normal(0, 0.02, len(panel))
+    return panel.assign(forecast=(panel.pop("true_probability") + noise).round(4))
+
+
+def rows():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "panel.csv"
+        million_quotes().to_csv(path, index=False)
+        reading = timed(lambda: pd.read_csv(path))
+        ours, panel = timed(lambda: fl.read_table(path)), fl.read_table(path)
+
+        def run(data, **options):
+            return fl.backtest(data, out=tempfile.mkdtemp(dir=folder), **OPTIONS | options)
+
+        whole = timed(lambda: run(path))
+        what = "a forecast on a million quotes"
+        yield Row(f"Read, backtest and record {what}", whole, "read_csv", reading, ("ratio", 3))
+        alone = timed(lambda: run(panel, keep_data=False))
+        yield Row(f"Backtest and record {what}", alone, "read_table", ours, ("ratio", 3))
+        b, costs = run(path), fl.CostModel(slippage_bps=50)
+        for name, settings in (("flat stakes", {"costs": costs}), ("Kelly stakes", {"kelly": 0.1})):
+            repricing = timed(lambda settings=settings: b.reprice(**settings), repeats=11)
+            yield Row(f"Reprice and record them, {name}", repricing, goal=("seconds", 0.1))
