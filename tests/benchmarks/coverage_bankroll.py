@@ -1,7 +1,7 @@
 """How often the intervals of growth, Sharpe ratio, closing-line value and drawdown hold the truth.
 
 The truth of a scenario is the figure over all of its synthetic panels together. Run this file
-for the table in docs/bankroll.md.
+for the table in docs/betting.md.
 """
 
 import sys

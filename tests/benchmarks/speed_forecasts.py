@@ -23,17 +23,14 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "panel.csv"
         million_quotes().to_csv(path, index=False)
-        reading = timed(lambda: pd.read_csv(path))
-        ours, panel = timed(lambda: fl.read_table(path)), fl.read_table(path)
+        reading, pandas = timed(lambda: fl.read_table(path)), timed(lambda: pd.read_csv(path))
 
         def run(data, **options):
             return fl.backtest(data, out=tempfile.mkdtemp(dir=folder), **OPTIONS | options)
 
-        whole = timed(lambda: run(path))
-        what = "a forecast on a million quotes"
-        yield Row(f"Read, backtest and record {what}", whole, "read_csv", reading, ("ratio", 3))
-        alone = timed(lambda: run(panel, keep_data=False))
-        yield Row(f"Backtest and record {what}", alone, "read_table", ours, ("ratio", 3))
+        whole, what = timed(lambda: run(path)), "Read, backtest and record a million quotes"
+        yield Row(what, whole, "read_table", reading, ("ratio", 3))
+        yield Row(what, whole, "pandas.read_csv", pandas)
         b, costs = run(path), fl.CostModel(slippage_bps=50)
         for name, settings in (("flat stakes", {"costs": costs}), ("Kelly stakes", {"kelly": 0.1})):
             repricing = timed(lambda settings=settings: b.reprice(**settings), repeats=11)

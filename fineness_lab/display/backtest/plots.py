@@ -20,6 +20,8 @@ _NO_PREDICTIONS = "no settled predictions"
 
 
 def profit(book: Book, ax: Any) -> Any:
+    if book.config.kelly is not None:  # money that compounds needs a log axis
+        return bankroll(book, ax)
     title = "Cumulative profit after costs"
     if not book.num_trades:
         return _empty(ax, title, _NO_TRADES)
@@ -32,7 +34,7 @@ def profit(book: Book, ax: Any) -> Any:
 def draw_profit(ax: Any, book: Book, label: str) -> None:
     curve = book.profit_curve()
     _draw_curve(ax, curve, "profit", label, "95% band of the expected profit", 0)
-    _over_dates(ax, curve, "Profit", traded=book.config.kelly is None)
+    _over_dates(ax, curve, "Profit", traded=True)
 
 
 def bankroll(book: Book, ax: Any) -> Any:

@@ -42,7 +42,7 @@ def find_roles(names: Sequence[str], columns: Mapping[str, Any]) -> dict[str, st
     """The table's own name for each role that it fills."""
     found = {}
     for role, name in columns.items():
-        if role not in _ROLES and name in _ROLES:  # written as for DataFrame.rename
+        if role not in (*_ROLES, "features") and name in _ROLES:  # written as for DataFrame.rename
             role, name = name, role
         require_choice("key of columns", role, (*_ROLES, "features"))
         if role != "features":

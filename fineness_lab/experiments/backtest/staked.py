@@ -65,7 +65,8 @@ class FundedBook(Book):
     def _claim(self, min_profit: float) -> tuple[Estimate, float]:
         if self.ruin is None:
             return super()._claim(min_profit)
-        return Estimate(-1, 0, estimand="return of a ruined bankroll"), 0.0
+        lowest = math.expm1(np.cumsum(self._log_returns).min())
+        return Estimate(lowest, 0, estimand="return of the bankroll at its lowest"), 0.0
 
     def metrics(self) -> dict[str, Any]:
         return super().metrics() | {"growth": self.growth}

@@ -72,7 +72,7 @@ def _add_controls(
 
 def open_questions(record: ReproducibilityRecord) -> Iterator[Level]:
     details = details_of(record)
-    supplied = [("predictions", SUPPLIED)] * ("forecast" in record.config)
+    supplied = [("splits", SUPPLIED)] * ("forecast" in record.config)
     for step, question in (*details.get("open_questions", {}).items(), *supplied):
         reason, _, remedy = question.partition(". ")
         yield Level("L1", f"{reason}.", remedy, step)
