@@ -87,8 +87,8 @@ def stake_trades(
         account.bet(spent, due[today], cost, cost * won[today] / (fill[today] * with_fee))
     account.collect(dates)
     placed, tied = share > 0, account.tied / (account.free + account.tied or 1)
-    kept = (values[placed] for values in (made, stake, fill, share))
-    return Bankroll(*kept, account.log_returns, account.ruin, short, tied)  # type: ignore[call-arg]
+    trades = made[placed], stake[placed], fill[placed], share[placed]
+    return Bankroll(*trades, account.log_returns, account.ruin, short, tied)
 
 
 class _Account:

@@ -18,12 +18,11 @@ def prices_of(column: Mapping[str, pd.Series], offer: Array, odds: str | None) -
     prices = {"market_price": yes, "no_price": no}
     if "closing_price" in column:
         closing = read_prices(column["closing_price"], odds, optional=True)
-        against = _others(closing, offer)
         # A closing price alone is a probability only in a market that has no margin.
-        no_margin = np.abs(yes + no - 1) < _ROUNDING
-        against = np.where(
-            closing + against >= 1, against, np.where(no_margin, 1 - closing, np.nan)
-        )
+        against = np.where(np.abs(yes + no - 1) < _ROUNDING, 1 - closing, np.nan)
+        others = _others(closing, offer)
+        all_quoted = np.fmax(yes + _others(yes, offer), closing + others) > 1 - _ROUNDING
+        against = np.where(all_quoted & (others > 0), others, against)
         if "closing_no_price" in column:
             stated = read_prices(column["closing_no_price"], odds, optional=True)
             against = np.where(np.isnan(stated), against, stated)

@@ -91,7 +91,7 @@ def _from_bankroll(
         settle(day)
         if ruined:
             break
-        wanted, bankroll = {}, worth()
+        wanted, bankroll = dict[Any, Decimal](), worth()
         for bet in bets.itertuples():
             cost, before = bet.fill * gross, held.get(bet.market, 0.0)
             held[bet.market] = max(before, (bet.chance - cost) / (1 - cost) if cost < 1 else 0)

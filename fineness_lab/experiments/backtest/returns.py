@@ -106,9 +106,8 @@ class Returns:
         )
         others = deepest(noise[drawn] + means)
         # These runs hold only what was seen, so their 98% holds about 95% of real ones.
-        reach = partial(
-            _between, value, *np.quantile(others, [0.01, 0.5, 0.99]), 1 if logs else math.inf
-        )
+        low, middle, high = np.quantile(others, [0.01, 0.5, 0.99])
+        reach = partial(_between, value, low, middle, high, 1 if logs else math.inf)
         method = "runs of this length, drawn from blocks of its dates"
         return Estimate(value, float(others.std())).with_interval(reach, method)
 
