@@ -35,7 +35,7 @@ def is_user_file(path: str) -> bool:
 
 def user_file(module: ModuleType | None) -> Path | None:
     """The module's source file, if the user can be expected to edit it."""
-    path = _file(module)
+    path = module_file(module)
     return Path(path) if path and is_user_file(path) else None
 
 
@@ -50,7 +50,7 @@ def user_sources() -> dict[str, bytes]:
     sources = {}
     for name, module in user_modules().items():
         with suppress(OSError):
-            if (file := Path(_file(module))).suffix == ".py":
+            if (file := Path(module_file(module))).suffix == ".py":
                 sources[name] = _read(name, module, file)
     return sources
 
@@ -104,7 +104,7 @@ def function_copy(function: FunctionType, namespace: dict[str, Any]) -> Function
     return copy
 
 
-def _file(module: ModuleType | None) -> str:
+def module_file(module: ModuleType | None) -> str:
     # Ordinary attribute access would wake a lazy module.
     with suppress(AttributeError):
         path = object.__getattribute__(module, "__dict__").get("__file__")
@@ -135,7 +135,7 @@ def _libraries() -> tuple[str, ...]:
     # Modules are listed as their import ends, so what `site` imported comes before `site`.
     early = takewhile(lambda name: name not in ("site", "runpy"), list(sys.modules))
     names = {"sitecustomize", "usercustomize", *(() if sys.flags.no_site else early)}
-    roots += [_file(sys.modules.get(name)) for name in names - {"__main__"}]
+    roots += [module_file(sys.modules.get(name)) for name in names - {"__main__"}]
     return tuple(_real(root) + os.sep for root in roots if root)
 
 
@@ -153,7 +153,7 @@ def _read(name: str, module: ModuleType, file: Path) -> bytes:
 
 def _came_from_other_source(module: ModuleType, source: bytes, unread: bool) -> bool:
     """The module's bytecode file, the time of the last read, or its functions may tell."""
-    spec, file = getattr(module, "__spec__", None), _file(module)
+    spec, file = getattr(module, "__spec__", None), module_file(module)
     if spec is None or type(spec.loader) is not SourceFileLoader:
         return False
     try:

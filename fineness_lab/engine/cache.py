@@ -18,6 +18,8 @@ from fineness_lab.engine.files import (
     write_atomic,
 )
 from fineness_lab.engine.inputs import inputs_digest
+from fineness_lab.engine.packages import installed
+from fineness_lab.engine.provenance import store_modules
 from fineness_lab.engine.workers.state import state_digest
 from fineness_lab.errors import InputError
 
@@ -25,8 +27,9 @@ _ENTRY = "entry.json"
 
 
 class Cache:
-    def __init__(self, root: Path, kind: str) -> None:
+    def __init__(self, root: Path, kind: str, module_state: bool = True) -> None:
         self._root, self._context = root, digest([kind, capture_environment()])
+        self._module_state = module_state
         self._digests: dict[str, str] = {}
 
     def get(self, task: Task) -> Output | None:
@@ -37,7 +40,8 @@ class Cache:
             artifacts = entry["facts"].get("artifacts", {}).values()
             unchanged = entry["key"] == key and entry["read"] == self._now(entry["inputs"])
             if unchanged and all(inside(self._root, path).is_file() for path in artifacts):
-                return Output(entry["facts"], arrays, inputs=entry["inputs"], reused=True)
+                used = {key: entry[key] for key in ("inputs", "imports")}
+                return Output(entry["facts"], arrays, reused=True, **used)
         return None
 
     def put(self, task: Task, output: Output) -> Output:
@@ -49,14 +53,15 @@ class Cache:
             for name, content in output.artifacts.items():
                 write_atomic(inside(self._root, paths[name]), content)
             output = replace(output, facts=output.facts | {"artifacts": paths}, artifacts={})
-        entry = {"key": key, "facts": output.facts, "inputs": output.inputs}
+        imports = store_modules(self._root, output.imports)
+        entry = {"key": key, "facts": output.facts, "inputs": output.inputs, "imports": imports}
         text = np.frombuffer(json_bytes(entry | {"read": self._now(output.inputs)}), np.uint8)
         write_atomic(self._path(task, key), archive_bytes(output.arrays | {_ENTRY: text}))
-        return output
+        return replace(output, imports=imports)
 
     def _key(self, task: Task) -> str:
         if task.code and "state" not in self._digests:
-            self._digests["state"] = state_digest()
+            self._digests["state"] = digest([self._module_state and state_digest(), installed()])
         return digest([self._context, task.depends_on, task.code and self._digests["state"]])
 
     def _path(self, task: Task, key: str) -> Path:

@@ -1,7 +1,7 @@
 """The versions that a result depends on. Nothing here names the user or reads a variable."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import fineness_lab
 from fineness_lab.engine.files import sha256
+from fineness_lab.engine.packages import installed
 
 LIBRARIES = (
     "numpy",
@@ -88,6 +89,14 @@ def capture_environment() -> dict[str, str | None]:
     } | {name: package_version(name) for name in LIBRARIES}
 
 
+def current_versions(names: Iterable[str]) -> dict[str, str | None]:
+    """What `capture_environment` gives, and the version of each other distribution named."""
+    always = capture_environment()
+    others = [name for name in names if name not in always]
+    here = installed() if others else {}
+    return always | {name: here.get(name) for name in others}
+
+
 def environment_drift(
     recorded: Mapping[str, str | None], current: Mapping[str, str | None] | None = None
 ) -> list[EnvDrift]:
@@ -98,7 +107,7 @@ def environment_drift(
     recorded : dict
         Such as `record.environment`.
     current : dict, optional
-        By default what `capture_environment` gives.
+        By default the versions that are installed.
 
     Returns
     -------
@@ -109,7 +118,7 @@ def environment_drift(
     >>> fl.environment_drift(fl.capture_environment())
     []
     """
-    now = capture_environment() if current is None else current
+    now = current_versions(recorded) if current is None else current
     return [
         EnvDrift(name, version, now.get(name))
         for name, version in recorded.items()

@@ -4,18 +4,19 @@ import os
 import pickle
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
+from fineness_lab.engine import journal, packages
 from fineness_lab.engine.cache import Cache
 from fineness_lab.engine.data import FORM_FILE
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.fingerprint import DataFingerprint
+from fineness_lab.engine.imports import ImportLog, merged
+from fineness_lab.engine.provenance import git_state, provenance_of
 from fineness_lab.engine.inputs import Watcher, file_version
 from fineness_lab.engine.objects import is_user_defined
 from fineness_lab.engine.record import ReproducibilityRecord
@@ -49,27 +50,52 @@ def run_experiment(
     keep_data: bool = True,
 ) -> tuple[R, ReproducibilityRecord]:
     """The result and its record, which is stored under `root` unless that is None."""
-    data = experiment.data
     if root is None:
         assembly = experiment.assemble(compute(experiment, resources))
-        return assembly.result, record_of(experiment, assembly, data.fingerprint)
-    require_writable(root)
-    imported, data_version = sources_now(), data.path and file_version(data.path)
-    cache = Cache(root, experiment.kind) if experiment.cached else None
-    with ThreadPoolExecutor(1) as thread:
-        kept = thread.submit(data.located, root, keep_data)
+        return assembly.result, record_of(experiment, assembly, experiment.data.fingerprint)
+    with Recording(experiment, root, keep_data) as recording:
+        cache = Cache(root, experiment.kind, experiment.module_state) if experiment.cached else None
         outputs = compute(experiment, resources, cache, force)
     assembly = experiment.assemble(outputs)
-    read = {path for output in outputs.values() for path in output.inputs.get("files", ())}
-    runs_code = any(output.inputs for output in outputs.values())
-    files = dict(assembly.files)
-    if runs_code and not data.form.is_plain:
-        files[FORM_FILE] = pickle.dumps(data.form if keep_data else data.form.without_values())
-    sources = sources_of(imported if experiment.module_state else {}, read, root)
-    sources += inputs_of(root, data.path) if experiment.module_state else []
-    details = {"sources": sources, "data_version": data_version}
-    record = record_of(experiment, assembly, kept.result(), details)
-    return assembly.result, commit(root, record, files, assembly.notebooks)
+    return assembly.result, recording.commit(outputs, assembly)
+
+
+class Recording(ThreadPoolExecutor):
+    """Notes a run's code as it starts, and keeps its data and asks git while the tasks run."""
+
+    def __init__(self, experiment: Experiment[Any, Any], root: Path, keep_data: bool = True) -> None:
+        super().__init__(2)
+        require_writable(root)
+        self._experiment, self._root, self._keep_data = experiment, root, keep_data
+        self._data = data = experiment.data
+        self._git = self.submit(git_state, root)
+        self._sources = sources_now() if experiment.module_state else {}
+        self._data_version = data.path and file_version(data.path)
+        self._imports = ImportLog(with_modules=experiment.module_state)
+        self._imports.note_modules()
+        self._located = self.submit(data.located, root, keep_data)
+        self.submit(packages.installed)  # the first look at them is the slow one
+
+    def commit(self, outputs: Mapping[Any, Output], assembly: Assembly[Any]) -> ReproducibilityRecord:
+        experiment, root, data = self._experiment, self._root, self._experiment.data
+        read = {path for output in outputs.values() for path in output.inputs.get("files", ())}
+        files = dict(assembly.files)
+        if any(output.inputs for output in outputs.values()) and not data.form.is_plain:
+            form = data.form if self._keep_data else data.form.without_values()
+            files[FORM_FILE] = pickle.dumps(form)
+        sources = sources_of(self._sources, read, root)
+        sources += inputs_of(root, data.path) if experiment.module_state else []
+        imports = merged([self._imports.now(), *(output.imports for output in outputs.values())])
+        details = {
+            "sources": sources,
+            "data_version": self._data_version,
+            "provenance": provenance_of(root, imports, self._git.result()),
+        }
+        # A notebook declares its data only as it runs.
+        located = self._located.result() if data is self._data else data.fingerprint
+        record = record_of(experiment, assembly, located, details)
+        record = replace(record, environment=record.environment | imports["distributions"])
+        return commit(root, record, files, assembly.notebooks)
 
 
 def record_of(
@@ -99,11 +125,11 @@ def compute(
     outputs: dict[Any, Output] = {}
     unchanged: dict[str | None, bool] = {}
 
-    def run(pending: list[Task]) -> None:
+    def run(pending: list[Task], where: Resources = resources) -> None:
         kept = len(outputs.keys() - {task.id for task in pending})
         total = kept + len(pending)
         try:
-            with closing(_run(experiment, pending, resources, kept)) as finished:
+            with closing(_run(experiment, pending, where, kept)) as finished:
                 for task, output in finished:
                     stored = cache and not output.failure and cache.put(task, output)
                     outputs[task.id], kept = stored or output, kept + bool(stored)
@@ -121,7 +147,9 @@ def compute(
         samples = {t.code: t for t in tasks if t.id in outputs and t.code not in (None, *unchanged)}
         before = {code: outputs.pop(task.id) for code, task in samples.items()}
         run([task for task in tasks if task.id not in outputs])
-        unchanged |= {code: _same(before[code], outputs[task.id]) for code, task in samples.items()}
+        for code, task in samples.items():
+            now = outputs[task.id]
+            unchanged[code] = not now.failure and experiment.same(before[code], now)
         run(
             [
                 task
@@ -129,9 +157,16 @@ def compute(
                 if outputs[task.id].reused and not unchanged.get(task.code, True)
             ]
         )
+        disturbed = experiment.disturbed(outputs)
+        run([task for task in tasks if task.id in disturbed], Resources(jobs=1))
         order += [task.id for task in tasks]
         outputs = {task_id: outputs[task_id] for task_id in order}
         tasks = _completed(experiment, experiment.next_tasks(outputs))
+    # Where this is a notebook's kernel, what the workers used belongs to the notebook too.
+    if journal.JOURNAL in os.environ:
+        files = {path for output in outputs.values() for path in output.inputs.get("files", ())}
+        imports = merged(output.imports for output in outputs.values())
+        journal.note("used", imports=imports, inputs={"files": sorted(files)})
     return outputs
 
 
@@ -145,15 +180,6 @@ def _completed(experiment: Experiment[Any, Any], tasks: Sequence[Task]) -> list[
         replace(task, depends_on=task.depends_on or [whole, repr(task.id)], code=task.code or code)
         for task in tasks
     ]
-
-
-def _same(old: Output, new: Output) -> bool:
-    """Facts may hold timings, so they count only where there are no arrays."""
-    if new.failure or old.arrays.keys() != new.arrays.keys():
-        return False
-    if not old.arrays:
-        return digest(old.facts) == digest(new.facts)
-    return all(np.array_equal(array, new.arrays[name]) for name, array in old.arrays.items())
 
 
 def _run(
@@ -170,7 +196,7 @@ def _run(
     outcomes = run_tasks(
         _run_one,
         [(task.id, task.code is not None) for task in tasks],
-        shared=(experiment.worker(), seeds, Watcher()),
+        shared=(experiment.worker(), seeds, Watcher(), ImportLog()),
         jobs=resources.jobs,
         cluster=resources.cluster,
         timeout=timeout,
@@ -192,15 +218,14 @@ def _run(
 
 
 def _run_one(
-    shared: tuple[Callable[[Any], Output], Mapping[str, int | None] | None, Watcher],
+    shared: tuple[Callable[[Any], Output], Mapping[str, int | None] | None, Watcher, ImportLog],
     task: tuple[Any, bool],
 ) -> Output:
-    (work, seeds, watcher), (task_id, runs_users_code) = shared, task
+    (work, seeds, watcher, log), (task_id, runs_users_code) = shared, task
     if seeds is None:
         return work(task_id)
-    with seeded(seeds):
-        if not runs_users_code:
-            return work(task_id)
-        with watcher.watching():
-            output = work(task_id)
-    return replace(output, inputs=watcher.inputs())
+    with seeded(seeds), watcher.watching() if runs_users_code else nullcontext():
+        output = work(task_id)
+    if output.imports:
+        return output
+    return replace(output, inputs=watcher.inputs() if runs_users_code else {}, imports=log.now())

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 
 from fineness_lab.engine.config import Config
 from fineness_lab.engine.data import RunData
+from fineness_lab.engine.files import digest
+from fineness_lab.engine.imports import Imports
 from fineness_lab.engine.lookup import MANIFEST
 from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
 from fineness_lab.engine.sources import changed_sources
@@ -25,6 +27,7 @@ BUILT_IN_KINDS = {
     "backtest": "fineness_lab.experiments.backtest.experiment",
     "certification": "fineness_lab.experiments.certification.experiment",
     "comparison": "fineness_lab.experiments.comparison.experiment",
+    "grid": "fineness_lab.experiments.notebook.grid_experiment",
     "notebook": "fineness_lab.experiments.notebook.experiment",
     "ranking": "fineness_lab.experiments.ranking.experiment",
 }
@@ -52,7 +55,8 @@ class Output:
 
     `artifacts` are large files to keep outside the history; once written, `facts["artifacts"]` has
     their paths. `value` is any object, for tasks that are not cached. `inputs` names the files and
-    environment variables that the user's code read.
+    environment variables that the user's code read. The engine fills in those and the `imports`,
+    unless the task ran that code in a process of its own.
     """
 
     facts: dict[str, Any] = field(default_factory=dict)
@@ -61,6 +65,7 @@ class Output:
     value: Any = None
     inputs: dict[str, list[str]] = field(default_factory=dict)
     reused: bool = False
+    imports: Imports = field(default_factory=Imports)
 
     @property
     def failure(self) -> str | None:
@@ -132,6 +137,21 @@ class Experiment(ABC, Generic[C, R]):
     def assemble(self, outputs: Mapping[Any, Output]) -> Assembly[R]:
         """Make the result from each task's output, failed ones too."""
 
+    def same(self, old: Output, new: Output) -> bool:
+        """Whether a task gave its stored output again.
+
+        Facts may hold timings, so they count only where there are no arrays.
+        """
+        if old.arrays.keys() != new.arrays.keys():
+            return False
+        if not old.arrays:
+            return digest(old.facts) == digest(new.facts)
+        return all(np.array_equal(array, new.arrays[name]) for name, array in old.arrays.items())
+
+    def disturbed(self, outputs: Mapping[Any, Output]) -> Collection[Any]:
+        """Tasks whose files changed under them. They run once more, one at a time."""
+        return ()
+
     @property
     def isolation(self) -> Literal["warm", "fresh", "threads", "caller"]:
         """Where tasks run: as `run_tasks` says, or in the caller's own thread."""
@@ -164,6 +184,21 @@ class Experiment(ABC, Generic[C, R]):
         return {}
 
     @classmethod
+    def settings(cls, record: ReproducibilityRecord) -> list[dict[str, Any]]:
+        """What a search of the history looks through: the config, or each setting of many."""
+        return [record.config]
+
+    @classmethod
+    def stored_config(cls, record: ReproducibilityRecord) -> dict[str, Any]:
+        """The config as people read it, in the same form for a record of any release."""
+        return record.config
+
+    @classmethod
+    def stored_code(cls, record: ReproducibilityRecord) -> dict[str, bytes]:
+        """Code that the run keeps besides the user's modules, by the name of its file."""
+        return {}
+
+    @classmethod
     def check(cls, record: ReproducibilityRecord) -> Trust:
         """Gather evidence on a stored run now. This may run its code."""
         reason = f"A run of the kind {record.kind!r} carries no trust level of its own."
@@ -184,6 +219,11 @@ def experiment_type(kind: str) -> type[Experiment[Any, Any]]:
     if kind not in _defined:
         raise ReproduceError(f"Unknown kind of run {kind!r}. {suggestion(kind, known_kinds())}")
     return _defined[kind]
+
+
+def reader_of(record: ReproducibilityRecord) -> type[Experiment[Any, Any]]:
+    """The class that reads this record. One of an unknown kind is read as it stands."""
+    return experiment_type(record.kind) if record.kind in known_kinds() else Experiment
 
 
 def trust_in(record: ReproducibilityRecord, ref: str | Path | None = None) -> Trust:

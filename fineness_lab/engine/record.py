@@ -31,7 +31,9 @@ _OPTIONAL = {
     "details": dict,
     "files": dict,
 }
-_DETAILS = {"sources": list}
+_DETAILS = {"sources": list, "provenance": dict}
+_PROVENANCE = {"modules": list, "distributions": list}
+_MODULE = {"source": str, "version": str, "stored": str}
 _SOURCE = {"source": str, "version": str, "role": str}
 _DATA_REQUIRED = {"content_sha256": str, "n_rows": int, "columns": list}
 _DATA_OPTIONAL = {
@@ -100,7 +102,7 @@ class ReproducibilityRecord(Displayable):
     config, seeds : dict
         Every setting, with the defaults resolved, and the seed of each generator.
     environment : dict
-        As `capture_environment` gave it.
+        As `capture_environment` gave it, with every distribution that the run imported.
     data : DataFingerprint
         Its table.
     metrics, errors : dict
@@ -205,6 +207,8 @@ class ReproducibilityRecord(Displayable):
         ):
             require_all([source], dict, "details.sources")
             typed_fields(source, _SOURCE, {"source_from_output": str}, "details.sources.")
+        if provenance := values.get("details", {}).get("provenance"):
+            _check_provenance(provenance)
         values["data"] = fingerprint_from(values["data"])
         return cls(**values, schema_version=version)
 
@@ -222,6 +226,14 @@ class ReproducibilityRecord(Displayable):
     def sha256(self) -> str:
         """Evidence names the record that it was gathered on by this hash."""
         return digest(self.to_dict())
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The `git` commit, the user's `modules` and the names of the imported `distributions`.
+
+        It is empty for a run that was not stored, or is of release 0.1.0.
+        """
+        return self.details.get("provenance") or {}
 
     @property
     def root(self) -> Path | None:
@@ -250,6 +262,15 @@ class ReproducibilityRecord(Displayable):
             f"<Record {self.run_id or 'unsaved'}: {f'{self.kind} {self.name}'.strip()}, "
             f"{self.data.n_rows} rows, {len(self.metrics)} metrics>"
         )
+
+
+def _check_provenance(provenance: Mapping[str, Any]) -> None:
+    where = "details.provenance."
+    fields = typed_fields(provenance, _PROVENANCE, {"git": dict}, where)
+    require_all(fields["distributions"], str, f"{where}distributions")
+    require_all(fields["modules"], dict, f"{where}modules")
+    for module in fields["modules"]:
+        typed_fields(module, _MODULE, {"name": str, "source_from_output": str}, f"{where}modules.")
 
 
 def fingerprint_from(d: Mapping[str, Any]) -> DataFingerprint:

@@ -1,6 +1,6 @@
 """Run a record again, and say whether its metrics came back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -9,9 +9,8 @@ import pandas as pd
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine import journal
-from fineness_lab.engine.data import recorded_data
-from fineness_lab.engine.environment import EnvDrift, capture_environment, environment_drift
-from fineness_lab.engine.execution import Resources, compute
+from fineness_lab.engine.elsewhere import recompute_elsewhere
+from fineness_lab.engine.environment import EnvDrift, environment_drift
 from fineness_lab.engine.experiment import experiment_type
 from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.record import (
@@ -20,10 +19,11 @@ from fineness_lab.engine.record import (
     ReproducibilityRecord,
     metric_values,
 )
-from fineness_lab.engine.seeds import seeded
+from fineness_lab.engine.provenance import code_changes, diff_lines
+from fineness_lab.engine.recomputing import Recomputed, Request, recompute
 from fineness_lab.engine.sources import changed_sources, source_versions
 from fineness_lab.engine.store import add_evidence
-from fineness_lab.errors import require_number
+from fineness_lab.errors import InputError, LabError, require_choice, require_number
 
 DEFAULT_RTOL = 1e-9
 DEFAULT_ATOL = 1e-12
@@ -89,6 +89,10 @@ class ReproduceReport(Displayable):
         The tolerance.
     notes : list of str
         What else a reader should know, such as which files have changed.
+    code_drift : list of str
+        Your modules that have changed since the run, or are missing.
+    diffs : dict
+        For each that has changed, the difference from the recorded source.
 
     Examples
     --------
@@ -104,6 +108,8 @@ class ReproduceReport(Displayable):
     rtol: float
     atol: float
     notes: list[str] = field(default_factory=list)
+    code_drift: list[str] = field(default_factory=list)
+    diffs: dict[str, str] = field(default_factory=dict)
 
     @property
     def headline(self) -> str:
@@ -121,7 +127,8 @@ class ReproduceReport(Displayable):
         if len(differing) > _MOST_LINES:
             lines.append(f"  and {len(differing) - _MOST_LINES:,} more")
         lines += [f"  drift: {d.name} was {d.recorded}, is {d.current}" for d in self.drift]
-        return "\n".join([*lines, *(f"  {note}" for note in self.notes)])
+        lines += [f"  {note}" for note in self.notes]
+        return "\n".join([*lines, *diff_lines(self.diffs)])
 
 
 def compare_metrics(
@@ -173,6 +180,8 @@ def reproduce(
     rtol: float = DEFAULT_RTOL,
     atol: float = DEFAULT_ATOL,
     jobs: int | None = None,
+    code: Literal["current", "recorded"] = "current",
+    rebuild: bool = False,
 ) -> ReproduceReport:
     """Compute a recorded run again from its data. This runs the code that the record names.
 
@@ -193,6 +202,10 @@ def reproduce(
         equal. A looser tolerance than the default raises no level.
     jobs : int, optional
         Worker processes; by default one a core.
+    code : {"current", "recorded"}
+        Whether your modules run as they are today, or as the run stored them.
+    rebuild : bool
+        Run in a temporary environment that has the recorded versions. uv installs them.
 
     Returns
     -------
@@ -208,41 +221,83 @@ def reproduce(
     if not isinstance(record, ReproducibilityRecord):
         record = load_record(record)
     rtol, atol = require_number("rtol", rtol, 0), require_number("atol", atol, 0)
-    kind = experiment_type(record.kind)
+    require_choice("code", code, ("current", "recorded"))
+    experiment_type(record.kind)  # An unknown kind is refused here.
     if not record.metrics:
         raise ReproduceError("The run recorded no metrics, so there is nothing to compare.")
-    given = panel_path if panel is None else panel
-    data = recorded_data(record, given, trusted=True)
-    notes = [f"data: {difference}" for difference in record.data.differences(data.fingerprint)]
-    if notes and not allow_data_mismatch:
-        raise DataMismatchError(record.data, data.fingerprint)
-    sources = source_versions(record)
-    with seeded(record.seeds):
-        experiment = kind.restore(record, data)
-        assembly = experiment.assemble(compute(experiment, Resources(jobs)))
-    comparisons = compare_metrics(record.metrics, assembly.metrics, rtol, atol, record.errors)
-    came_back = not notes and all(comparison.ok for comparison in comparisons)
+    if rebuild and panel is not None:
+        raise InputError("A table in memory cannot pass to other versions. Give panel_path=.")
+    as_recorded = code == "recorded"
+    # The recorded code says nothing about today's files, so it vouches for none of them.
+    sources = {} if as_recorded else source_versions(record)
+    request = Request(record, panel_path if panel is None else panel, allow_data_mismatch, jobs)
+    now = _computed(request, as_recorded, rebuild)
+    comparisons = compare_metrics(record.metrics, now.metrics, rtol, atol, record.errors)
+    data_match = not now.data_differences
+    came_back = data_match and all(comparison.ok for comparison in comparisons)
     status: Any = "reproduced" if came_back else "not_reproduced"
-    drift = environment_drift(record.environment)
-    remarks = [*notes, *assembly.notes]
+    drift = environment_drift(record.environment, now.environment)
+    changes = code_changes(record, None if as_recorded else now.imports)
+    notes = [*(f"data: {difference}" for difference in now.data_differences), *now.notes]
+    notes += [_about(name, diff) for name, diff in changes.items()]
+    if as_recorded:
+        notes.append("the recorded code ran, whatever your files hold today")
     if not came_back:
-        remarks += [f"{name} has changed since the run" for name in changed_sources(record)]
+        others = [name for name in changed_sources(record) if name not in changes]
+        notes += [f"{name} has changed since the run" for name in others]
+        notes += _remedies(record, bool(changes) and not as_recorded, () if rebuild else drift)
     if loosened := rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
-        remarks.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")
-    report = ReproduceReport(record, status, comparisons, drift, not notes, rtol, atol, remarks)
+        notes.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")
+    diffs = {name: diff for name, diff in changes.items() if diff}
+    report = ReproduceReport(
+        record, status, comparisons, drift, data_match, rtol, atol, notes, list(changes), diffs
+    )
     outcome = {
         "status": status,
         "data_match": report.data_match,
         "rtol": rtol,
         "atol": atol,
         "loosened": loosened,
-        "environment": capture_environment(),
+        "code": code,
+        "rebuilt": rebuild,
+        "environment": now.environment,
         "sources": sources,
         "comparisons": [asdict(comparison) for comparison in comparisons],
     }
     stored = add_evidence(record, "reproduction", outcome)
     journal.note("reproduction", status=status, text=repr(report), evidence=stored)
     return report
+
+
+def _computed(request: Request, as_recorded: bool, rebuild: bool) -> Recomputed:
+    """An error also names what has changed since the run, which is its likely cause."""
+    try:
+        if as_recorded or rebuild:
+            return recompute_elsewhere(request, as_recorded, rebuild)
+        return recompute(request)
+    except DataMismatchError:
+        raise
+    except LabError as error:
+        record = request.record
+        changes = {} if as_recorded else code_changes(record)
+        causes = [_about(name, diff) for name, diff in list(changes.items())[:3]]
+        drift = [] if rebuild else environment_drift(record.environment)
+        causes += _remedies(record, bool(changes), drift)
+        if not causes:
+            raise
+        raise ReproduceError(f"{error} Note that {'; '.join(causes)}.") from error
+
+
+def _about(name: str, diff: str) -> str:
+    return f"{name} has changed since the run" if diff else f"{name} is missing"
+
+
+def _remedies(record: ReproducibilityRecord, changed: bool, drift: Sequence[EnvDrift]) -> list[str]:
+    found = ['--code recorded, or code="recorded", runs the stored code'] if changed else []
+    imported = record.provenance.get("distributions", ())
+    if moved := [each.name for each in drift if each.name in imported]:
+        found.append(f"--rebuild, or rebuild=True, installs the recorded {', '.join(moved[:3])}")
+    return found
 
 
 def _is_number(value: Any) -> bool:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fineness_lab.displayable import Displayable
-from fineness_lab.engine.experiment import experiment_type
+from fineness_lab.engine.experiment import reader_of
 from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.files import sha256
+from fineness_lab.engine.provenance import diff_lines, difference, stored_modules
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import LabError
@@ -35,6 +37,8 @@ class SideBySide(Displayable):
         How their tables differ.
     metrics : dict
         For each metric, the Estimates of a, of b, and of a minus b.
+    code : dict
+        For each of your files that differs between them, the difference.
     """
 
     a: ReproducibilityRecord
@@ -43,6 +47,7 @@ class SideBySide(Displayable):
     data: list[str]
     environment: dict[str, tuple[Any, Any]]
     metrics: dict[str, tuple[Estimate, Estimate, Estimate]]
+    code: dict[str, str] = field(default_factory=dict)
 
     @property
     def paired(self) -> bool:
@@ -52,11 +57,15 @@ class SideBySide(Displayable):
     def sentence(self) -> str:
         if not self.metrics:
             return "The runs have no metric in common."
-        measured = [difference for _, _, difference in self.metrics.values() if difference.se]
-        bounds = (difference.ci(simultaneous=len(measured)) for difference in measured)
-        clear = sum(not low <= 0 <= high for low, high in bounds)
+        measured = [d for a, b, d in self.metrics.values() if _has_error_bar(a, b, d)]
+        bare = [d for a, b, d in self.metrics.values() if not _has_error_bar(a, b, d)]
+        clear = sum(_is_clear(d, len(measured)) for d in measured)
         how = "paired on the rows they share" if self.paired else "unpaired: other rows or folds"
-        return f"{clear} of {len(self.metrics)} metrics differ by more than noise ({how})."
+        judged = f"{clear} of {len(measured)} metrics differ by more than noise ({how})."
+        differing = sum(d.value != 0 for d in bare)
+        what = "other metrics" if measured else "metrics"
+        rest = f"{differing} of {len(bare)} {what} differ; no error bar was given."
+        return " ".join([judged] * bool(measured) + [rest] * bool(differing or not measured))
 
     def frame(self) -> pd.DataFrame:
         """Tabulate the differences.
@@ -78,8 +87,14 @@ class SideBySide(Displayable):
             lines += [f"  {what} {key}: {a!r} against {b!r}" for key, (a, b) in changes.items()]
         lines += [f"  data: {difference}" for difference in self.data]
         for name, (_, _, d) in self.metrics.items():
-            lines.append(f"  {name}: {with_interval(d)}" if d.se else f"  {name}: {d.value:g}")
-        return "\n".join(lines)
+            text = with_interval(d) if d.se and not is_constant(d) else f"{d.value:g}"
+            lines.append(f"  {name}: {text}")
+        return "\n".join([*lines, *diff_lines(self.code)])
+
+
+def is_constant(difference: Estimate) -> bool:
+    """Whether paired results differ by the same amount in every row, but for rounding."""
+    return difference.paired and difference.se < 1e-10 * abs(difference.value)
 
 
 def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide:
@@ -121,7 +136,7 @@ def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide
         second,
         _changes(_settings(first), _settings(second)),
         second.data.differences(first.data),
-        _changes(first.environment, second.environment),
+        _changes(*_versions(first, second)),
         {
             name if name == other else f"{name} - {other}": (
                 ours[name],
@@ -130,7 +145,49 @@ def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide
             )
             for name, other in names.items()
         },
+        _code_changes(first, second),
     )
+
+
+def _has_error_bar(a: Estimate, b: Estimate, difference: Estimate) -> bool:
+    return bool(a.se and b.se) or difference.paired
+
+
+def _is_clear(difference: Estimate, count: int) -> bool:
+    if is_constant(difference) or not difference.se:
+        return is_constant(difference)
+    low, high = difference.ci(simultaneous=count)
+    return not low <= 0 <= high
+
+
+def _versions(a: ReproducibilityRecord, b: ReproducibilityRecord) -> list[dict[str, Any]]:
+    """A distribution that only one of them imported may have been the same in both."""
+    shared = [name for name in a.environment if name in b.environment]
+    found: list[dict[str, Any]] = [{name: r.environment[name] for name in shared} for r in (a, b)]
+    if a.provenance and b.provenance:
+        for versions, record in zip(found, (a, b), strict=True):
+            versions["git"] = record.provenance.get("git")
+    return found
+
+
+def _code_changes(a: ReproducibilityRecord, b: ReproducibilityRecord) -> dict[str, str]:
+    """A module is known by its name, so that runs made in two folders compare."""
+
+    def files(record: ReproducibilityRecord) -> dict[str, tuple[str, str, bytes | None]]:
+        own = reader_of(record).stored_code(record)
+        found: dict[str, tuple[str, str, bytes | None]] = {
+            m.name or m.path.name: (m.label, m.version, m.readable()) for m in stored_modules(record)
+        }
+        return found | {name: (name, sha256(text), text) for name, text in own.items()}
+
+    ours, theirs, changes = files(a), files(b), {}
+    for key, (label, version, text) in (theirs | ours).items():
+        if key in ours and key in theirs:
+            if version != theirs[key][1]:
+                changes[label] = difference(text, theirs[key][2], a.run_id, b.run_id)
+        elif a.provenance and b.provenance:
+            changes[label] = f"Only run {(a if key in ours else b).run_id} used it."
+    return changes
 
 
 def _estimates(record: ReproducibilityRecord) -> dict[str, Estimate]:
@@ -141,13 +198,13 @@ def _estimates(record: ReproducibilityRecord) -> dict[str, Estimate]:
         if type(value) in (int, float)
     }
     with suppress(LabError):
-        stored = experiment_type(record.kind).stored_metrics(record) if record.folder else {}
+        stored = reader_of(record).stored_metrics(record) if record.folder else {}
         found |= {k: e for k, e in stored.items() if k in found and isinstance(e, Estimate)}
     return found
 
 
 def _settings(record: ReproducibilityRecord) -> dict[str, Any]:
-    return record.config | {"generators": record.seeds}
+    return reader_of(record).stored_config(record) | {"generators": record.seeds}
 
 
 def _changes(a: Mapping[str, Any], b: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

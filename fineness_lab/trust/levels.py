@@ -8,7 +8,7 @@ from fineness_lab.certification.components import LEVELS
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine import lookup
 from fineness_lab.engine.data import changed_data
-from fineness_lab.engine.environment import capture_environment
+from fineness_lab.engine.environment import environment_drift
 from fineness_lab.engine.experiment import Trust
 from fineness_lab.engine.history import read_history
 from fineness_lab.engine.record import ReproducibilityRecord
@@ -122,7 +122,7 @@ def level_of(
     command = f"`{lookup.command('reproduce', record)}`"
     if last is None:
         return Level("L2", remedy=f"Reproduce it: {command}.")
-    if last.get("environment") != capture_environment():
+    if not isinstance(versions := last.get("environment"), dict) or environment_drift(versions):
         return Level(
             "L2", remedy=f"Versions have changed since it was reproduced. Do that again: {command}."
         )

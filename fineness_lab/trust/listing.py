@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from fineness_lab.certification.components import LEVELS
-from fineness_lab.engine.experiment import known_kinds
+from fineness_lab.engine.experiment import known_kinds, reader_of
+from fineness_lab.engine.files import plain
 from fineness_lab.engine.history import read_history
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT, output_root, read_evidence
-from fineness_lab.errors import InputError, require_choice, require_integer
+from fineness_lab.errors import InputError, require_choice, require_integer, suggestion
 from fineness_lab.tables.named_rows import NamedRows
 from fineness_lab.trust.levels import Level, failed_checks, level_of
 
@@ -37,7 +38,7 @@ def runs(
     out : str or Path
         The output folder.
     kind : str, optional
-        ``comparison``, ``backtest``, ``certification``, ``notebook`` or ``ranking``.
+        ``comparison``, ``backtest``, ``certification``, ``notebook``, ``grid`` or ``ranking``.
     name : str, optional
         Any part of the run's name.
     data : str, optional
@@ -47,7 +48,7 @@ def runs(
     level : str, optional
         This level or a higher one.
     config : dict, optional
-        Settings that the run must have.
+        Settings, or a notebook's parameters, that the run must have. One point of a grid suffices.
     limit : int, optional
         The most rows to give.
 
@@ -69,6 +70,10 @@ def runs(
     records, damaged = read_history(root := output_root(out))
     for message in damaged:
         warnings.warn(message, stacklevel=2)
+    for key in config or ():
+        known = (name for r in records for each in reader_of(r).settings(r) for name in each)
+        if records and key not in (names := set(known)):
+            raise InputError(f"No run has the setting {key!r}. {suggestion(key, sorted(names))}")
     failed, default = list(filter(failed_checks, records)), output_root()
     rows = [
         _row(record, level_of(record, history=records, failed=failed))
@@ -77,7 +82,7 @@ def runs(
         and (root == default or record.root == root)
         and (name or "").casefold() in record.name.casefold()
         and record.data.content_sha256.startswith(data or "")
-        and all(record.config.get(key) == value for key, value in (config or {}).items())
+        and (not config or _has(record, plain(config)))
     ]
     table = pd.DataFrame(rows, columns=_COLUMNS.split()).astype({"value": float, "se": float})
     created = pd.to_datetime(table["created_at"], utc=True, format="ISO8601", errors="coerce")
@@ -90,6 +95,13 @@ def runs(
     table = NamedRows(table)
     table.attrs["out"] = str(out)
     return table
+
+
+def _has(record: ReproducibilityRecord, wanted: Mapping[str, Any]) -> bool:
+    return any(
+        all(key in setting and setting[key] == value for key, value in wanted.items())
+        for setting in reader_of(record).settings(record)
+    )
 
 
 def _row(record: ReproducibilityRecord, level: Level | None) -> tuple[Any, ...]:

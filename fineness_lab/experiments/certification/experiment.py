@@ -27,6 +27,7 @@ from fineness_lab.engine.config import Config
 from fineness_lab.engine.data import RunData, no_data
 from fineness_lab.engine.execution import run_experiment
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
+from fineness_lab.engine.overlay import overlaid
 from fineness_lab.engine.places import places, portable, whereabouts
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.seeds import resolve_seeds
@@ -188,6 +189,7 @@ class CertificationExperiment(Experiment[CertificationConfig, Certification]):
         """With today's checks, from the first place that may be the project and has them."""
         config = CertificationConfig.from_dict(record.config)
         folders = [*places(record.details.get("folder") or {}, record.root), Path()]
+        folders = list(map(overlaid, folders))
         first = config.checks[0]
         names = (first, f"{first}.py", first.partition(".")[0])
         holding = (folder for folder in folders if any((folder / name).exists() for name in names))

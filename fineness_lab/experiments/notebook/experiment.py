@@ -2,165 +2,131 @@
 
 import json
 import math
-import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from fineness_lab.engine import journal, store
-from fineness_lab.engine.config import Config
-from fineness_lab.engine.data import RunData, checked_data, no_data
+from fineness_lab.engine.data import RunData, no_data
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
-from fineness_lab.engine.files import digest, json_bytes
+from fineness_lab.engine.files import json_bytes
 from fineness_lab.engine.fingerprint import DataFingerprint
-from fineness_lab.engine.places import places, whereabouts
-from fineness_lab.engine.record import (
-    ReproduceError,
-    ReproducibilityRecord,
-    fingerprint_from,
-    typed_fields,
-)
-from fineness_lab.estimates import Estimate
-from fineness_lab.experiments.notebook.kernel import Execution, execute
+from fineness_lab.engine.places import whereabouts
+from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
+from fineness_lab.errors import LabError
+from fineness_lab.experiments.notebook import stored
+from fineness_lab.experiments.notebook.kernel import Execution
+from fineness_lab.experiments.notebook.launch import Launch, executed_notebook
+from fineness_lab.experiments.notebook.logged import value_of
 from fineness_lab.experiments.notebook.parameters import Prepared
-from fineness_lab.experiments.notebook.session import Session
 from fineness_lab.experiments.notebook.stopping import stop_error
-from fineness_lab.experiments.notebook.template import Template, notebook_of, read_cells
+from fineness_lab.experiments.notebook.stored import LOGGED_FILE, NotebookConfig
+from fineness_lab.experiments.notebook.template import notebook_of
 
-NOTEBOOK_FILE, SOURCE_FILE = "notebook.ipynb", "source.ipynb"
-SECRET_PREFIX = "FINENESS_LAB_SECRET_"
-# Without this, the order of a set of strings changes from one kernel to the next.
-FIXED_HASHES = {"PYTHONHASHSEED": "0"}
-# Stands for the home folder in a stored parameter, whose path would name the user.
-_HOME = "<home>/"
+C = TypeVar("C", bound=NotebookConfig)
+R = TypeVar("R")
 
 
-@dataclass(frozen=True)
-class NotebookConfig(Config):
-    """`parameters` holds Python source. `more_data` has the fingerprints of any further tables."""
+class OfNotebook(Experiment[C, R], Generic[C, R]):
+    """What one run of a notebook and a grid of them share. They declare tables only as they run.
 
-    parameters: dict[str, str]
-    code_sha256: str
-    withheld: list[str]
-    working_folder: dict[str, str]
-    more_data: list[dict[str, Any]]
+    `record` is the run that is being reproduced, if one is.
+    """
 
-
-class NotebookExperiment(Experiment[NotebookConfig, Execution]):
-    """One task, whose kernel is its worker. The notebook declares its tables only as it runs."""
-
-    kind, config_type, label, cached = "notebook", NotebookConfig, None, False
-    isolation = "caller"
+    module_state = False
 
     def __init__(
         self,
+        config: C,
         prepared: Prepared,
         seeds: Mapping[str, int | None],
-        root: Path,
-        run: Callable[[], Execution],
+        launch: Launch,
+        record: ReproducibilityRecord | None = None,
+        data: RunData | None = None,
     ) -> None:
-        home = f"{Path.home()}/"
-        parameters = {name: text.replace(home, _HOME) for name, text in prepared.values.items()}
-        code, folder = _code_hash(prepared.template.cells), whereabouts(Path.cwd(), root)
-        config = NotebookConfig(parameters, code, list(prepared.secrets), folder, [])
-        super().__init__(config, no_data(), seeds, prepared.template.name)
-        self.prepared, self._run = prepared, run
-        self.recorded_tables: Sequence[DataFingerprint] = ()
+        super().__init__(config, data or no_data(), seeds, prepared.template.name)
+        self.prepared, self.launch, self.record = prepared, launch, record
+        self.tables = config.tables(record, self.data) if record else []
+
+    def declare(self, tables: Sequence[dict[str, Any]]) -> None:
+        if tables and self.record is None:
+            self.data = replace(self.data, fingerprint=DataFingerprint(**tables[0]))
+            self.config = replace(self.config, more_data=list(tables[1:]))
+
+    def source(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """The details that say where the notebook's file is, and its cells to keep."""
+        template, root = self.prepared.template, self.launch.root
+        own = template.path and not template.built_in
+        where = {"notebook": whereabouts(template.path, root)} if own and template.path and root else {}
+        return where, {stored.SOURCE_FILE: json_bytes(notebook_of(template.cells))}
+
+    @classmethod
+    def config_of(cls, record: ReproducibilityRecord) -> Any:
+        return cls.config_type.of(record)  # type: ignore[attr-defined]
+
+    @classmethod
+    def restore(cls, record: ReproducibilityRecord, data: RunData) -> "OfNotebook[C, R]":
+        config = cls.config_of(record)
+        launch = Launch(None, config.folder(record), in_grid=config.in_grid)
+        return cls(config, config.prepared(record), record.seeds, launch, record, data)
+
+    @classmethod
+    def settings(cls, record: ReproducibilityRecord) -> list[dict[str, Any]]:
+        with suppress(LabError):
+            parameters = stored.with_home(cls.config_of(record).parameters)
+            return [record.config | {"seed": record.seeds.get("numpy")} | parameters]
+        return [record.config]
+
+    @classmethod
+    def stored_config(cls, record: ReproducibilityRecord) -> dict[str, Any]:
+        config = cls.config_of(record).to_dict()
+        return {key: value for key, value in config.items() if not key.endswith("given")}
+
+    @classmethod
+    def stored_code(cls, record: ReproducibilityRecord) -> dict[str, bytes]:
+        with suppress(LabError):
+            cells = cls.config_of(record).template(record).cells
+            code = "\n\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
+            return {"the notebook's cells": code.encode(errors="replace")}
+        return {}
+
+
+class NotebookExperiment(OfNotebook[NotebookConfig, Execution]):
+    """One task, whose kernel is its worker. `watch` follows its cells."""
+
+    kind, config_type, label, cached = "notebook", NotebookConfig, None, False
+    isolation = "caller"
+    watch: Callable[[Execution], None] = staticmethod(lambda execution: None)
 
     def tasks(self) -> list[Task]:
         return [Task("cells")]
 
     def worker(self) -> Callable[[str], Output]:
-        return lambda task: Output(value=self._run())
+        run = partial(self.launch, self.prepared, self.seeds, self.tables, self.watch)
+        return lambda task: run()
 
     def assemble(self, outputs: Mapping[str, Output]) -> Assembly[Execution]:
-        execution: Execution = outputs["cells"].value
-        tables = [
-            {k: v for k, v in event.items() if k != "event"} for event in execution.of("data")
-        ]
-        notes = [
-            f"the notebook built another table this time ({'; '.join(differences)}), "
-            "and fl.use_data gave it the recorded one"
-            for recorded, facts in zip(self.recorded_tables, tables, strict=False)
-            if facts and (differences := recorded.differences(DataFingerprint(**facts)))
-        ]
-        if tables and not self.recorded_tables:
-            self.data = replace(self.data, fingerprint=DataFingerprint(**tables[0]))
-            self.config = replace(self.config, more_data=tables[1:])
-        metrics = {facts["name"]: _logged(facts) for facts in execution.of("metric")}
-        timings = {facts["name"]: facts["value"] for facts in execution.of("timing")}
-        for cell in execution.notebook["cells"]:
-            if "outputs" in cell:
-                cell["outputs"] = self.prepared.censored(cell["outputs"])
-        notebooks = {
-            SOURCE_FILE: json_bytes(notebook_of(self.prepared.template.cells)),
-            NOTEBOOK_FILE: (json.dumps(execution.notebook, indent=1) + "\n").encode(),
-        }
-        return Assembly(execution, metrics, {"timings": timings}, {}, notebooks, notes)
+        facts, execution = outputs["cells"].facts, outputs["cells"].value
+        notes = []
+        if self.record is not None:
+            if execution.stopped:
+                error = stop_error(execution, self.prepared, None, math.inf)
+                raise ReproduceError(str(error)) if isinstance(error, Exception) else error
+            notes += stored.table_notes(self.config.fingerprints(self.record), facts["tables"])
+            notes += stored.file_notes(self.record)
+        self.declare(facts["tables"])
+        details, notebooks = self.source()
+        notebooks[stored.NOTEBOOK_FILE] = executed_notebook(execution, self.prepared)
+        logged = facts["metrics"]
+        metrics = {name: value_of(each) for name, each in logged.items()}
+        has_estimates = any("estimate" in each for each in logged.values())
+        files = {LOGGED_FILE: json_bytes(logged)} if has_estimates else {}
+        details["timings"] = facts["timings"]
+        return Assembly(execution, metrics, details, files, notebooks, notes)
 
     @classmethod
-    def restore(cls, record: ReproducibilityRecord, data: RunData) -> "NotebookExperiment":
-        config = NotebookConfig.from_dict(record.config)
-        typed_fields(config.working_folder, {"source": str}, {}, "config.working_folder.")
-        prepared = _recorded_notebook(record, config)
-        more = list(map(fingerprint_from, config.more_data))
-        others = [checked_data(replace(record, data=each)).table for each in more]
-        tables = [data.table, *others] if data.fingerprint.columns else []
-        # Where the notebook ran, so that it finds the modules and files that lay beside it.
-        folder = next(filter(Path.is_dir, places(config.working_folder, record.root)), None)
-
-        def run() -> Execution:
-            with tempfile.TemporaryDirectory() as scratch:
-                files = [str(Path(scratch, f"table-{number}")) for number in range(len(tables))]
-                for table, file in zip(tables, files, strict=True):
-                    table.to_pickle(file)
-                output = str(Path(scratch, store.DEFAULT_OUT))
-                execution = execute(
-                    prepared.cells,
-                    Session(output, record.seeds, secrets=prepared.secrets, tables=files),
-                    timeout=math.inf,
-                    environment=FIXED_HASHES | {journal.OUTPUT: output},
-                    cwd=folder,
-                )
-            if execution.stopped:
-                error = stop_error(execution, prepared, None, math.inf)
-                raise ReproduceError(str(error)) if isinstance(error, Exception) else error
-            return execution
-
-        experiment = cls(prepared, record.seeds, record.root or Path.cwd(), run)
-        experiment.recorded_tables = [record.data, *more]
-        return experiment
-
-
-def _logged(facts: Mapping[str, Any]) -> Any:
-    measured = facts["value"] is not None and facts.get("se") is not None
-    return Estimate(facts["value"], facts["se"]) if measured else facts["value"]
-
-
-def _recorded_notebook(record: ReproducibilityRecord, config: NotebookConfig) -> Prepared:
-    if record.folder is None or not (record.folder / SOURCE_FILE).is_file():
-        raise ReproduceError(f"The notebook's {SOURCE_FILE} is not beside its record.")
-    cells = read_cells(record.folder / SOURCE_FILE)
-    if _code_hash(cells) != config.code_sha256:
-        raise ReproduceError(
-            f"The code in {record.folder / SOURCE_FILE} was changed since the run."
-        )
-    secrets = {}
-    for name in config.withheld:
-        if (value := os.environ.get(variable := SECRET_PREFIX + name.upper())) is None:
-            raise ReproduceError(
-                f"The parameter {name!r} holds a credential, so it was not stored. "
-                f"Give it in the environment variable {variable}."
-            )
-        secrets[name] = value if value.startswith(("{", "[")) else repr(value)
-    home = f"{Path.home()}/"
-    values = {name: text.replace(_HOME, home) for name, text in config.parameters.items()}
-    return Prepared(Template(record.name, cells), values, secrets)
-
-
-def _code_hash(cells: list[dict[str, Any]]) -> str:
-    """Of the code alone, so that opening the notebook and saving it does no harm."""
-    code = [cell for cell in cells if cell["cell_type"] == "code" and cell["source"]]
-    return digest([(cell["source"], cell["metadata"]) for cell in code])
+    def stored_metrics(cls, record: ReproducibilityRecord) -> dict[str, Any]:
+        logged = json.loads(record.read(LOGGED_FILE)) if LOGGED_FILE in record.files else {}
+        return {name: value_of(each) for name, each in logged.items()}

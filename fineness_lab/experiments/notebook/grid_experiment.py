@@ -1,0 +1,185 @@
+"""A grid as an experiment: a task for each setting and seed, each with a new kernel."""
+
+import ast
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fineness_lab.engine.experiment import Assembly, Output, Task
+from fineness_lab.engine.files import digest, json_bytes
+from fineness_lab.engine.inputs import file_version, reads_unwatched
+from fineness_lab.engine.places import portable
+from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.errors import LabError
+from fineness_lab.experiments.notebook import grid_runs, stored
+from fineness_lab.experiments.notebook.experiment import OfNotebook
+from fineness_lab.experiments.notebook.grid import Grid
+from fineness_lab.experiments.notebook.grid_config import GridConfig, label_of
+from fineness_lab.experiments.notebook.grid_runs import RUNS_FILE, Run, RunId
+from fineness_lab.experiments.notebook.launch import Launch, executed_notebook
+from fineness_lab.experiments.notebook.parameters import Prepared, global_seeds
+from fineness_lab.experiments.notebook.stopping import NotebookFailed, keep_partial, stop_error
+
+# pandas and the lab open these files through Python, where a watcher sees them.
+_WATCHED_READERS = {f"read_{kind}" for kind in ("csv", "table", "excel", "json", "pickle")}
+
+
+class GridExperiment(OfNotebook[GridConfig, None]):
+    """A warm worker holds papermill, and the notebook's own state ends with each kernel."""
+
+    kind, config_type, label = "grid", GridConfig, "Runs"
+
+    def tasks(self) -> list[Task]:
+        config, folder = self.config, str(self.launch.folder)
+        shared = digest([config.code_sha256, config.given, self.prepared.secrets, folder])
+        # One run vouches for the stored ones. Where reads go unseen, one of each setting must.
+        each = self._reads_unseen()
+        return [
+            Task(
+                (number, seed),
+                [shared, config.settings_given[number], seed],
+                code=f"setting {number}" if each else "notebook",
+            )
+            for number, seed in config.runs
+            if (number, seed) not in self._recorded or not self._recorded[number, seed].failure
+        ]
+
+    def worker(self) -> Callable[[RunId], Output]:
+        tables = {run: [self.tables[n] for n in old.tables] for run, old in self._recorded.items()}
+        return partial(_run_one, self.launch, self.config, self.prepared, tables)
+
+    def same(self, old: Output, new: Output) -> bool:
+        def gave(output: Output) -> str:
+            metrics = {k: (v["value"], v.get("se")) for k, v in output.facts["metrics"].items()}
+            return digest([metrics, output.facts["tables"], output.facts["outcome"]])
+
+        return gave(old) == gave(new)
+
+    def disturbed(self, outputs: Mapping[RunId, Output]) -> set[RunId]:
+        return grid_runs.disturbed_runs(outputs)
+
+    def assemble(self, outputs: Mapping[RunId, Output]) -> Assembly[None]:
+        self._require_some(outputs)
+        details, notebooks = self.source()
+        tables: dict[str, dict[str, Any]] = {}
+        runs = []
+        for place, run_id in enumerate(self.config.runs):
+            if (output := outputs.get(run_id)) is None:
+                runs.append(self._recorded[run_id])
+                continue
+            run = Run(*run_id, failure=output.failure)
+            if "notebook" in output.arrays:
+                run = replace(run, notebook=(name := f"notebooks/{place}.ipynb"))
+                notebooks[name] = output.arrays["notebook"].tobytes()
+            if not output.failure:
+                own = {key: output.facts[key] for key in ("outcome", "metrics", "timings")}
+                keys = [digest(table) for table in output.facts["tables"]]
+                tables |= dict(zip(keys, output.facts["tables"], strict=True))
+                run = replace(run, **own, tables=[list(tables).index(key) for key in keys])
+            runs.append(run)
+        self.declare(list(tables.values()))
+        details |= {
+            "headline": "finished runs",
+            "runs_reused": sum(output.reused for output in outputs.values()),
+            "shared_files": [portable(path) for path in grid_runs.shared_files(outputs)],
+        }
+        files = {RUNS_FILE: json_bytes({"runs": list(map(asdict, runs))})}
+        metrics = grid_runs.recorded_metrics(self.config, runs)
+        return Assembly(None, metrics, details, files, notebooks, self._notes(outputs))
+
+    @classmethod
+    def load(cls, record: ReproducibilityRecord) -> Grid:
+        return Grid(record)
+
+    @classmethod
+    def stored_metrics(cls, record: ReproducibilityRecord) -> dict[str, Any]:
+        grid = Grid(record)
+        return grid_runs.recorded_metrics(grid._config, grid._runs)
+
+    @classmethod
+    def settings(cls, record: ReproducibilityRecord) -> list[dict[str, Any]]:
+        (shared,) = super().settings(record)
+        with suppress(LabError):
+            config = GridConfig.of(record)
+            varied = stored.with_home(config.settings)
+            return [shared | varied[number] | {"seed": seed} for number, seed in config.runs]
+        return [shared]
+
+    @cached_property
+    def _recorded(self) -> dict[RunId, Run]:
+        runs = Grid(self.record)._runs if self.record else []
+        return {(run.setting, run.seed): run for run in runs}
+
+    def _reads_unseen(self) -> bool:
+        names = set()
+        for cell in (cell for cell in self.prepared.cells if cell["cell_type"] == "code"):
+            if re.search(r"(?m)^\s*(!|%%|%run|%sql)|= *!", cell["source"]):
+                return True
+            with suppress(SyntaxError):
+                tree = ast.parse(re.sub(r"(?m)^(\s*)%.*$", r"\1pass", cell["source"]))
+                names |= set(re.findall(r"(?:id|attr|name|module)='(\w+)", ast.dump(tree)))
+                continue
+            return True
+        return reads_unwatched(names if "polars" in names else names - _WATCHED_READERS)
+
+    def _require_some(self, outputs: Mapping[RunId, Output]) -> None:
+        if all(output.failure for output in outputs.values()):
+            (run, first), root = next(iter(outputs.items())), self.launch.root
+            notebook = first.arrays.get("notebook")
+            kept = None
+            if root and notebook is not None:
+                kept = keep_partial(root, self.name, notebook.tobytes())
+            raise NotebookFailed(f"Every run failed. {self._label(run)}: {first.failure}", kept)
+
+    def _notes(self, outputs: Mapping[RunId, Output]) -> list[str]:
+        if self.record is None:
+            return []
+        notes, recorded = stored.file_notes(self.record), self.config.fingerprints(self.record)
+        for run, output in outputs.items():
+            if output.failure:
+                notes.append(f"{self._label(run)} failed this time: {output.failure}")
+            else:
+                own = [recorded[number] for number in self._recorded[run].tables]
+                notes += stored.table_notes(own, output.facts["tables"])
+        if skipped := len(self._recorded) - len(outputs):
+            notes.insert(0, f"{skipped} of the runs had failed, and were not run again")
+        return list(dict.fromkeys(notes))[:10]
+
+    def _label(self, run: RunId) -> str:
+        return label_of(self.config.settings[run[0]] | {"seed": run[1]})
+
+
+def _run_one(
+    launch: Launch,
+    config: GridConfig,
+    base: Prepared,
+    tables: Mapping[RunId, list[pd.DataFrame]],
+    run: RunId,
+) -> Output:
+    # jsonschema's optional check of IRIs, which no notebook uses, takes most of a second to load.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    if launch.folder and not launch.folder.is_dir():
+        raise LabError(f"This worker cannot see {launch.folder}. A grid needs a shared folder.")
+    prepared, began = config.prepared_for(base, run), time.time()
+    output = launch(prepared, global_seeds(run[1]), tables.get(run, ()))
+    execution, facts = output.value, output.facts | {"span": [began, time.time()]}
+    # A file that was changed during the run has no one version.
+    facts["versions"] = {
+        path: None if began < os.path.getmtime(path) <= time.time() else file_version(path)
+        for path in filter(os.path.isfile, output.inputs["files"])
+    }
+    if execution.stopped:
+        cause = str(stop_error(execution, prepared, None, launch.timeout))
+        facts["error"] = cause.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
+    notebook = np.frombuffer(executed_notebook(execution, prepared), np.uint8)
+    return replace(output, facts=facts, arrays={"notebook": notebook}, value=None)
