@@ -70,6 +70,9 @@ from .experiments.comparison.comparison import Comparison as Comparison
 from .experiments.comparison.comparison import load_comparison as load_comparison
 from .experiments.comparison.predictions import compare_predictions as compare_predictions
 from .experiments.comparison.run import compare as compare
+from .experiments.notebook.grid import Grid as Grid
+from .experiments.notebook.grids import load_grid as load_grid
+from .experiments.notebook.grids import run_grid as run_grid
 from .experiments.notebook.runs import run_notebook as run_notebook
 from .experiments.notebook.session import log_metrics as log_metrics
 from .experiments.notebook.session import log_timings as log_timings

@@ -1,8 +1,10 @@
 """The commands `runs`, `trust`, `promote` and `export`."""
 
+import json
 import sys
 import warnings
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 from fineness_lab.cli.exits import DONE, INCONCLUSIVE, NEGATIVE
@@ -12,11 +14,21 @@ from fineness_lab.errors import InputError
 def add_commands(commands: Any) -> None:
     runs = commands.add_parser("runs", help="list the history, or set two runs side by side")
     runs.add_argument("refs", nargs="*", metavar="REF", help="two runs to set side by side")
-    runs.add_argument("--kind", help="comparison, backtest, certification, notebook or ranking")
+    runs.add_argument(
+        "--kind", help="comparison, backtest, certification, notebook, grid or ranking"
+    )
     runs.add_argument("--name", help="part of the run's name")
     runs.add_argument("--data", metavar="HASH", help="the start of the data's fingerprint")
     runs.add_argument("--since", metavar="DATE")
     runs.add_argument("--level", help="this level or higher")
+    runs.add_argument(
+        "--config",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="a setting or a notebook's parameter that the run must have; VALUE is JSON or text",
+    )
     runs.add_argument("--limit", type=int)
     runs.set_defaults(run=_runs)
 
@@ -51,12 +63,19 @@ def _runs(arguments: Namespace) -> int:
         print(compare_runs(*arguments.refs, out=arguments.out))
         return DONE
     names = ("out", "kind", "name", "data", "since", "level", "limit")
+    config = {name: _value(text) for name, text in arguments.config}
     with warnings.catch_warnings(record=True, action="always") as damaged:
-        table = runs(**{name: getattr(arguments, name) for name in names})
+        table = runs(config=config, **{name: getattr(arguments, name) for name in names})
     for warning in damaged:
         print(f"fineness-lab: {warning.message}", file=sys.stderr)
     print(runs_text(table))
     return DONE
+
+
+def _value(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    return text
 
 
 def _trust(arguments: Namespace) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fineness_lab.cli.exits import DONE, FOR_OUTCOME
+from fineness_lab.errors import InputError
 
 # No argument can hold this character.
 _VALUE = "\0"
@@ -20,7 +21,7 @@ def mark_negative_values(argv: Sequence[str]) -> list[str]:
     """Before Python 3.14, argparse takes the -1e-3 of `-p rate -1e-3` for an option."""
     marked = list(argv)
     for place, (option, value) in enumerate(zip(argv, argv[2:], strict=False), 2):
-        if option in ("-p", "--parameter") and re.match(r"-(\.?\d|inf$)", value):
+        if option in ("-p", "--parameter", "--grid") and re.match(r"-(\.?\d|inf\b)", value):
             marked[place] = _VALUE + value
     return marked
 
@@ -52,7 +53,20 @@ def add_commands(commands: Any) -> None:
         help="set a parameter; repeat it to extend a list",
     )
     run.add_argument("-f", "--file", help="parameters in YAML or JSON; -p overrides them")
-    run.add_argument("--seed", type=int, help="seed of the kernel's global generators (0)")
+    run.add_argument("--seed", type=int, help="seeds the generators and a parameter `seed` (0)")
+    run.add_argument(
+        "--grid",
+        nargs=2,
+        type=lambda text: text.removeprefix(_VALUE),
+        action="append",
+        default=[],
+        metavar=("NAME", "V1,V2"),
+        help="run each of these values; repeat it for every combination",
+    )
+    run.add_argument("--seeds", type=int, metavar="N", help="run each setting with N seeds")
+    run.add_argument("--jobs", type=int, help="runs of a grid at a time (one a core)")
+    run.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, for a grid")
+    run.add_argument("--force", action="store_true", default=None, help="reuse no run of a grid")
     run.set_defaults(run=_run)
 
     again = commands.add_parser("reproduce", help="compute a recorded run again; runs its code")
@@ -67,6 +81,15 @@ def add_commands(commands: Any) -> None:
     again.add_argument("--rtol", type=float, help="relative tolerance (1e-9)")
     again.add_argument("--atol", type=float, help="absolute tolerance (1e-12)")
     again.add_argument("--jobs", type=int, help="worker processes (one a core)")
+    again.add_argument(
+        "--code", choices=["current", "recorded"], help="your modules as they are, or as they were"
+    )
+    again.add_argument(
+        "--rebuild",
+        action="store_true",
+        default=None,
+        help="run under the recorded versions, which uv installs into a temporary environment",
+    )
     again.set_defaults(run=_reproduce)
 
     for command in (demo, run, again):
@@ -83,12 +106,34 @@ def _run(arguments: argparse.Namespace) -> int:
 
     template = load_template(arguments.template)
     parameters = typed_parameters(template, arguments.parameter, arguments.file)
+    if arguments.grid or arguments.seeds is not None:
+        return _grid(template, parameters, arguments)
+    for option in _given(arguments, "jobs", "cluster", "force"):
+        raise InputError(f"--{option} needs --grid or --seeds. For a parameter, use -p {option}.")
     run = _execute(template, parameters, **_given(arguments, "out", "seed", "timeout"))
     return FOR_OUTCOME.get(run.outcome, DONE)
 
 
+def _grid(template: Any, parameters: dict[str, Any], arguments: argparse.Namespace) -> int:
+    from fineness_lab.experiments.notebook.grids import run_grid
+    from fineness_lab.experiments.notebook.typed import typed_grid
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    grid, seeds = typed_grid(template, arguments.grid), arguments.seeds
+    if (first := arguments.seed) is not None:
+        seeds = range(first, first + (1 if seeds is None else seeds))
+    # A file of parameters may hold a value for what the grid varies.
+    typed = {name for name, _ in arguments.parameter}
+    fixed = {name: v for name, v in parameters.items() if name in typed or name not in grid}
+    options = _given(arguments, "out", "jobs", "cluster", "timeout", "force")
+    result = run_grid(template, grid, seeds, parameters=fixed, **options)
+    print(f"{result!r}\nRun:      {result.record.run_id}", flush=True)
+    return FOR_OUTCOME.get(result.outcome or "", DONE)
+
+
 def _reproduce(arguments: argparse.Namespace) -> int:
     parameters = _given(arguments, "ref", "data", "allow_data_mismatch", "rtol", "atol", "jobs")
+    parameters |= _given(arguments, "code", "rebuild")
     run = _execute("reproduce", parameters, **_given(arguments, "out", "timeout"))
     return FOR_OUTCOME.get(run.outcome, DONE)
 

@@ -7,11 +7,12 @@ from fineness_lab.displayable import card_of
 from fineness_lab.engine.lookup import command
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import ReproduceReport
-from fineness_lab.engine.side_by_side import SideBySide
+from fineness_lab.engine.side_by_side import SideBySide, is_constant
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import metric_text
 
 _MOST_OPEN, _MOST_LETTERS = 6, 300
+_LONGEST_DIFF = 20_000
 
 
 @card_of.register(ReproducibilityRecord)
@@ -27,6 +28,12 @@ def record_html(record: ReproducibilityRecord) -> str:
         for key, value in (record.config | {"generator seeds": record.seeds}).items()
     ]
     versions = [(name, version) for name, version in record.environment.items() if version]
+    code = [
+        (m["source"], html.code(m["version"][:12])) for m in record.provenance.get("modules", ())
+    ]
+    if git := record.provenance.get("git"):
+        changes = ", with uncommitted changes" if git.get("dirty") else ""
+        code.insert(0, ("git commit", html.code(f"{str(git.get('commit'))[:12]}{changes}")))
     return html.card(
         f"Record of {record.kind} {record.name}",
         html.join(
@@ -35,7 +42,8 @@ def record_html(record: ReproducibilityRecord) -> str:
         ),
         html.folded(f"{len(metrics)} metrics", html.table([], metrics)),
         html.folded("Configuration", html.table([], config)),
-        html.folded("Environment", html.table([], [*versions, ("data", data.content_sha256)])),
+        bool(code) and html.folded("Your code", html.table([], code)),
+        html.folded("Environment", html.table([], [("data", data.content_sha256), *versions], 300)),
     )
 
 
@@ -62,6 +70,7 @@ def reproduction_html(report: ReproduceReport) -> str:
         f"{report.record.kind.capitalize()} {report.record.name}",
         report.headline,
         *map(html.caution, report.notes),
+        *_diffs(report.diffs),
         metrics(ok=False),
         html.folded("Metrics that came back", html.line(tolerance), metrics(ok=True)),
         bool(drift)
@@ -71,6 +80,13 @@ def reproduction_html(report: ReproduceReport) -> str:
         ),
         outcome=report.status.replace("_", " ").upper(),
     )
+
+
+def _diffs(diffs: dict[str, str]) -> list[html.Html]:
+    return [
+        html.folded(f"How {name} differs", html.code(diff[:_LONGEST_DIFF]))
+        for name, diff in diffs.items()
+    ]
 
 
 def _number(estimate: Estimate) -> str:
@@ -89,8 +105,8 @@ def side_by_side_html(both: SideBySide) -> str:
             name,
             _number(a),
             _number(b),
-            html.estimate_text(d) if d.se else _number(d),
-            d.se > 0 and html.interval_bar(d.value, *d.ci(), allowed=(0, 0)),
+            html.estimate_text(d) if d.se and not is_constant(d) else f"{d.value:g}",
+            d.se > 0 and not is_constant(d) and html.interval_bar(d.value, *d.ci(), allowed=(0, 0)),
         )
         for name, (a, b, d) in both.metrics.items()
     ]
@@ -109,5 +125,6 @@ def side_by_side_html(both: SideBySide) -> str:
         both.sentence,
         data,
         settings,
+        *_diffs(both.code),
         bool(metrics) and html.table(["Metric", "a", "b", "a minus b", "Against 0"], metrics),
     )

@@ -16,9 +16,9 @@ from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.fingerprint import DataFingerprint
 from fineness_lab.engine.imports import ImportLog, merged
-from fineness_lab.engine.provenance import git_state, provenance_of
 from fineness_lab.engine.inputs import Watcher, file_version
 from fineness_lab.engine.objects import is_user_defined
+from fineness_lab.engine.provenance import git_state, provenance_of
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.engine.sources import inputs_of, sources_now, sources_of
@@ -63,7 +63,9 @@ def run_experiment(
 class Recording(ThreadPoolExecutor):
     """Notes a run's code as it starts, and keeps its data and asks git while the tasks run."""
 
-    def __init__(self, experiment: Experiment[Any, Any], root: Path, keep_data: bool = True) -> None:
+    def __init__(
+        self, experiment: Experiment[Any, Any], root: Path, keep_data: bool = True
+    ) -> None:
         super().__init__(2)
         require_writable(root)
         self._experiment, self._root, self._keep_data = experiment, root, keep_data
@@ -76,7 +78,9 @@ class Recording(ThreadPoolExecutor):
         self._located = self.submit(data.located, root, keep_data)
         self.submit(packages.installed)  # the first look at them is the slow one
 
-    def commit(self, outputs: Mapping[Any, Output], assembly: Assembly[Any]) -> ReproducibilityRecord:
+    def commit(
+        self, outputs: Mapping[Any, Output], assembly: Assembly[Any]
+    ) -> ReproducibilityRecord:
         experiment, root, data = self._experiment, self._root, self._experiment.data
         read = {path for output in outputs.values() for path in output.inputs.get("files", ())}
         files = dict(assembly.files)
@@ -85,7 +89,10 @@ class Recording(ThreadPoolExecutor):
             files[FORM_FILE] = pickle.dumps(form)
         sources = sources_of(self._sources, read, root)
         sources += inputs_of(root, data.path) if experiment.module_state else []
-        imports = merged([self._imports.now(), *(output.imports for output in outputs.values())])
+        reused, fresh = (
+            [o.imports for o in outputs.values() if o.reused is r] for r in (True, False)
+        )
+        imports = merged([*reused, self._imports.now(), *fresh])
         details = {
             "sources": sources,
             "data_version": self._data_version,
@@ -228,4 +235,6 @@ def _run_one(
         output = work(task_id)
     if output.imports:
         return output
-    return replace(output, inputs=watcher.inputs() if runs_users_code else {}, imports=log.now())
+    if not runs_users_code:
+        return replace(output, imports={"distributions": log.now()["distributions"]})
+    return replace(output, inputs=watcher.inputs(), imports=log.now())

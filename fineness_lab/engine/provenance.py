@@ -19,7 +19,7 @@ from fineness_lab.errors import InputError
 
 WITHHELD = "<withheld>"
 PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
-# As in `api_key = "..."`, `{"api_key": "..."}`, `environ["API_KEY"] = "..."` and `get("key", "...")`.
+# As in `api_key = "..."`, `{"api_key": "..."}`, `environ["API_KEY"] = "..."` or `get(name, "...")`.
 _NAMED_TEXT = re.compile(
     r"""(?<![\w.-])(?=([\w.-]+)(?:["']\]? *[=:,]|(?: *: *[\w |]+?)? *=)[\s(]*"""
     r"""[rb]?["']([^\s"'{}]{8,})["'])"""
@@ -38,7 +38,10 @@ def git_state(root: Path) -> dict[str, Any] | None:
             options: dict[str, Any] = {"capture_output": True, "timeout": _GIT_SECONDS}
             status = subprocess.run([*command, "--", ":/", *left_out], check=True, **options).stdout
             if commit := re.search(rb"(?m)^# branch.oid (\w+)$", status):
-                return {"commit": commit[1].decode(), "dirty": bool(re.search(rb"(?m)^\w|^\?", status))}
+                return {
+                    "commit": commit[1].decode(),
+                    "dirty": bool(re.search(rb"(?m)^\w|^\?", status)),
+                }
     return None
 
 
@@ -61,7 +64,9 @@ def provenance_of(root: Path, imports: Imports, git: Mapping[str, Any] | None) -
     modules = store_modules(root, imports)["modules"]
     return {
         "git": git,
-        "modules": [whereabouts(Path(path), root) | dict(modules[path]) for path in sorted(modules)],
+        "modules": [
+            whereabouts(Path(path), root) | dict(modules[path]) for path in sorted(modules)
+        ],
         "distributions": sorted(imports.get("distributions", ()), key=str.casefold),
     }
 

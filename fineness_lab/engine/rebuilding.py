@@ -43,7 +43,10 @@ def rebuild(record: ReproducibilityRecord, folder: Path, own: Sequence[str]) -> 
     more = ["--no-deps"] if same_python and listed is not None else []
     more += [] if same_python else _requirements()
     if pins:
-        _uv(["pip", "install", "--python", str(interpreter), *pins.values(), *more], [*pins.values()])
+        _uv(
+            ["pip", "install", "--python", str(interpreter), *pins.values(), *more],
+            [*pins.values()],
+        )
     behind = [os.path.abspath(entry) for entry in sys.path] if same_python else own
     site = next(folder.glob("**/site-packages"))
     (site / "behind.pth").write_text("\n".join(behind), "utf-8")

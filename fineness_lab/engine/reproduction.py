@@ -13,14 +13,14 @@ from fineness_lab.engine.elsewhere import recompute_elsewhere
 from fineness_lab.engine.environment import EnvDrift, environment_drift
 from fineness_lab.engine.experiment import experiment_type
 from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.provenance import code_changes, diff_lines
+from fineness_lab.engine.recomputing import Recomputed, Request, recompute
 from fineness_lab.engine.record import (
     DataMismatchError,
     ReproduceError,
     ReproducibilityRecord,
     metric_values,
 )
-from fineness_lab.engine.provenance import code_changes, diff_lines
-from fineness_lab.engine.recomputing import Recomputed, Request, recompute
 from fineness_lab.engine.sources import changed_sources, source_versions
 from fineness_lab.engine.store import add_evidence
 from fineness_lab.errors import InputError, LabError, require_choice, require_number

@@ -10,8 +10,8 @@ import pandas as pd
 
 from fineness_lab.displayable import Displayable
 from fineness_lab.engine.experiment import reader_of
-from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.files import sha256
+from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.provenance import diff_lines, difference, stored_modules
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
@@ -136,7 +136,7 @@ def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide
         second,
         _changes(_settings(first), _settings(second)),
         second.data.differences(first.data),
-        _changes(*_versions(first, second)),
+        _version_changes(first, second),
         {
             name if name == other else f"{name} - {other}": (
                 ours[name],
@@ -160,14 +160,14 @@ def _is_clear(difference: Estimate, count: int) -> bool:
     return not low <= 0 <= high
 
 
-def _versions(a: ReproducibilityRecord, b: ReproducibilityRecord) -> list[dict[str, Any]]:
+def _version_changes(a: ReproducibilityRecord, b: ReproducibilityRecord) -> dict[str, Any]:
     """A distribution that only one of them imported may have been the same in both."""
     shared = [name for name in a.environment if name in b.environment]
     found: list[dict[str, Any]] = [{name: r.environment[name] for name in shared} for r in (a, b)]
     if a.provenance and b.provenance:
         for versions, record in zip(found, (a, b), strict=True):
             versions["git"] = record.provenance.get("git")
-    return found
+    return _changes(found[0], found[1])
 
 
 def _code_changes(a: ReproducibilityRecord, b: ReproducibilityRecord) -> dict[str, str]:
@@ -176,7 +176,8 @@ def _code_changes(a: ReproducibilityRecord, b: ReproducibilityRecord) -> dict[st
     def files(record: ReproducibilityRecord) -> dict[str, tuple[str, str, bytes | None]]:
         own = reader_of(record).stored_code(record)
         found: dict[str, tuple[str, str, bytes | None]] = {
-            m.name or m.path.name: (m.label, m.version, m.readable()) for m in stored_modules(record)
+            m.name or m.path.name: (m.label, m.version, m.readable())
+            for m in stored_modules(record)
         }
         return found | {name: (name, sha256(text), text) for name, text in own.items()}
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import nbformat
@@ -168,3 +169,40 @@ def test_the_calls_are_harmless_outside_a_run(project):
     assert not list(project.iterdir())
     with pytest.raises(fl.InputError, match="'c' must be a number or an Estimate"):
         fl.log_metrics(c="0.9")
+
+
+def test_two_runs_side_by_side(notebook, lab):
+    source = """
+        import numpy as np, tqdm, fineness_lab as fl
+        rows = np.random.default_rng(0).normal(size=500) + (threshold - 13) / 10
+        fl.log_metrics(plain=0.9 if K == 90 else 0.1, mean=fl.Estimate.from_samples(rows), s=seed)
+    """
+    path = notebook(source, parameters="threshold = 13.0\nK = 9 * 10\nseed = 7")
+    a = fl.run_notebook(path).record
+    assert lab("run", path, "-p", "threshold", 14, "-p", "K", 100, "--seed", 2)[0] == 0
+    b = fl.load_record("latest")
+    assert (a.metrics["s"], b.metrics["s"]) == (7, 2)
+    assert b.config["parameters"] == {"threshold": 14.0, "K": 100, "seed": 2}
+    assert a.environment["tqdm"] == metadata.version("tqdm")
+
+    both = fl.compare_runs(a, b)
+    assert both.config["parameters.threshold"] == (13.0, 14.0)
+    assert both.metrics["mean"][2].value == pytest.approx(-0.1)
+    assert both.sentence == (
+        "1 of 1 metrics differ by more than noise (paired on the rows they share). "
+        "2 of 2 other metrics differ; no error bar was given."
+    )
+    assert list(fl.runs(config={"K": 90}).run_id) == [a.run_id]
+    assert b.run_id in lab("runs", "--config", "threshold", 14)[1]
+    with pytest.raises(fl.InputError, match="Did you mean 'threshold'"):
+        fl.runs(config={"treshold": 14})
+
+    # As earlier releases wrote it: the source of what was given, and no more.
+    old = b.to_dict()
+    old["config"]["parameters"] = {"threshold": "14.0"}
+    del old["config"]["given"], old["config"]["in_grid"], old["details"]["provenance"]
+    (b.folder / "record.json").write_text(json.dumps(old))
+    assert len(fl.runs(config={"K": 90, "threshold": 14})) == 1
+    assert fl.compare_runs(a, "latest").config["parameters.threshold"] == (13.0, 14.0)
+    with pytest.raises(fl.ReproduceError, match="stored no code"):
+        fl.reproduce("latest", code="recorded")

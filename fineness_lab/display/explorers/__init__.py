@@ -18,7 +18,7 @@ def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) 
 
     Parameters
     ----------
-    result : Estimate, Estimates, Comparison, Backtest, path or DataFrame, default "results"
+    result : Estimate, Estimates, Comparison, Backtest, Grid, path or DataFrame, default "results"
         What to explore. An output folder, or a table from `runs`, opens the list of its runs.
     other : Estimate, float or the reference of a curve, optional
         What an Estimate or a curve is set against. The other kinds take none.
@@ -32,6 +32,7 @@ def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) 
           `metric` may be any that `Comparison.metric` takes.
         - A backtest: `min_edge`, `taker_bps`, `slippage_bps`, `slippage_fixed` and
           `depth_bps_per_unit`.
+        - A grid: `metric`, the parameters `x` and `by`, a `point` such as "n=100", and a `seed`.
         - Runs: `search`, `page`, and the run ids `a` and `b`.
 
     Returns
@@ -76,8 +77,11 @@ def _explorer_of(result: Any, other: object, names: Names, setting: dict[str, An
 
     from fineness_lab.display.explorers.backtest import Backtest, BacktestExplorer
     from fineness_lab.display.explorers.comparison import Comparison, ComparisonExplorer
+    from fineness_lab.display.explorers.grid import Grid, GridExplorer
     from fineness_lab.display.explorers.runs import RunsExplorer
 
+    if isinstance(result, Grid):
+        return GridExplorer(result, names)
     if isinstance(result, Comparison):
         return ComparisonExplorer(result, names, setting.pop("by", ()), setting.pop("metric", None))
     if isinstance(result, Backtest):

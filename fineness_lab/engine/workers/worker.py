@@ -20,11 +20,11 @@ from fineness_lab.engine.workers.payload import Payload
 from fineness_lab.engine.workers.processes import descendants, kill_tree
 
 # One thread a fit: results then do not depend on the number of workers.
-_ONE_THREAD = dict.fromkeys(
+ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 # No window may open, and a kernel's inline backend does not exist out here.
-_WORKER_VARIABLES = _ONE_THREAD | {"MPLBACKEND": "agg"}
+_WORKER_VARIABLES = ONE_THREAD | {"MPLBACKEND": "agg"}
 _PROGRAM = (
     f"import sys; sys.path[:] = sys.argv[2:]; import {child.__name__} as c; c.main(sys.argv[1])"
 )

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from fineness_lab.engine.data import RunData, no_data
@@ -58,8 +57,7 @@ class OfNotebook(Experiment[C, R], Generic[C, R]):
     def source(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """The details that say where the notebook's file is, and its cells to keep."""
         template, root = self.prepared.template, self.launch.root
-        own = template.path and not template.built_in
-        where = {"notebook": whereabouts(template.path, root)} if own and template.path and root else {}
+        where = {"notebook": whereabouts(template.path, root)} if template.path and root else {}
         return where, {stored.SOURCE_FILE: json_bytes(notebook_of(template.cells))}
 
     @classmethod
@@ -129,4 +127,5 @@ class NotebookExperiment(OfNotebook[NotebookConfig, Execution]):
     @classmethod
     def stored_metrics(cls, record: ReproducibilityRecord) -> dict[str, Any]:
         logged = json.loads(record.read(LOGGED_FILE)) if LOGGED_FILE in record.files else {}
+        logged = logged or record.details.get("logged", {})  # one point of a grid
         return {name: value_of(each) for name, each in logged.items()}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,6 @@ import pandas as pd
 
 from fineness_lab.displayable import Plottable, plot_of, show
 from fineness_lab.engine.files import inside
-from fineness_lab.engine.fingerprint import NO_DATA
 from fineness_lab.engine.record import MalformedRecord, ReproducibilityRecord
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate, overall
@@ -176,7 +174,9 @@ class Grid(Plottable):
         }
         table = pd.DataFrame(columns, pd.Index(self.seeds, name="seed"), dtype=float)[list(scores)]
         notes = (*self.notes, *grid_text.left_out(found))
-        return Ranking(scores, higher, self.record.name, name, "setting", "seed", table, notes=notes)
+        return Ranking(
+            scores, higher, self.record.name, name, "setting", "seed", table, notes=notes
+        )
 
     def best(
         self, metric: str | None = None, higher_is_better: bool | None = None, **setting: Any

@@ -26,7 +26,7 @@ MAX_RUNS = 10_000
 
 @dataclass(frozen=True, kw_only=True)
 class GridConfig(NotebookConfig):
-    """`parameters` are those of every run. `settings` vary, and `settings_given` is their source."""
+    """`parameters` are those of every run. `settings` vary; `settings_given` is their source."""
 
     settings: list[dict[str, Any]]
     settings_given: list[dict[str, str]]
@@ -55,7 +55,7 @@ def configured(base: Prepared, config: NotebookConfig, grid: Any, seeds: Any) ->
             raise InputError(f"The grid has the setting {label_of(setting)} twice.")
         seen.add(key)
     varied = (*axes, template.seed_parameter)
-    shared = {
+    shared: dict[str, Any] = {
         "parameters": {k: v for k, v in config.parameters.items() if k not in varied},
         "given": {k: v for k, v in config.given.items() if k not in varied},
         "in_grid": True,
@@ -69,7 +69,9 @@ def label_of(setting: Mapping[str, Any]) -> str:
 
 def text_of(value: Any) -> str:
     """Text has quotes only where it could be taken for something else."""
-    bare = isinstance(value, str) and value.isidentifier() and value not in ("None", "True", "False")
+    bare = (
+        isinstance(value, str) and value.isidentifier() and value not in ("None", "True", "False")
+    )
     return value if bare else repr(value)
 
 
@@ -91,7 +93,7 @@ def _apart(
     if isinstance(grid, Mapping) and name in grid:
         ways.append(_values(name, grid[name]))
         grid = {key: values for key, values in grid.items() if key != name}
-    if name in fixed:
+    if name and name in fixed:
         ways.append([fixed[name]])
     if len(ways) > 1:
         raise InputError(f"The seeds are given twice. Keep seeds=, and leave {name!r} out.")
@@ -103,6 +105,8 @@ def _apart(
     seeds = [checked_seed(seed) for seed in seeds]
     if not seeds or len(set(seeds)) < len(seeds):
         raise InputError(f"seeds must be a count, or a list of different seeds; got {seeds}.")
+    if name is not None:
+        template.require_parameter(name)
     if template.built_in and name is None and seeds != [0]:
         raise InputError(f"{template.name} takes no global seed. Vary its own `seeds` in the grid.")
     return grid, seeds
@@ -151,7 +155,11 @@ def _sources(base: Prepared, setting: Mapping[str, Any]) -> dict[str, str]:
 
 def _length(values: Any) -> int:
     # `len` overflows on a vast range.
-    return (values[-1] - values[0]) // values.step + 1 if type(values) is range and values else len(values)
+    return (
+        (values[-1] - values[0]) // values.step + 1
+        if type(values) is range and values
+        else len(values)
+    )
 
 
 def _require_size(runs: int) -> None:

@@ -3,15 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import pairwise
 from typing import Any
 
 from fineness_lab.engine.experiment import Output
+from fineness_lab.engine.fingerprint import NO_DATA
 from fineness_lab.engine.inputs import file_version
+from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.notebook.grid_config import GridConfig, label_of
 from fineness_lab.experiments.notebook.logged import value_of
 from fineness_lab.experiments.notebook.over_seeds import mean_over_seeds
+from fineness_lab.experiments.notebook.parameters import global_seeds
+from fineness_lab.experiments.notebook.stored import NotebookConfig
 
 RUNS_FILE = "runs.json"
 RunId = tuple[int, int]
@@ -44,7 +49,9 @@ def by_setting(runs: Sequence[Run]) -> dict[int, list[Run]]:
 
 def estimate_of(runs: Sequence[Run], name: str) -> Estimate:
     """Over the runs of one setting."""
-    logged = {run.seed: value_of(run.metrics[name]) if name in run.metrics else None for run in runs}
+    logged = {
+        run.seed: value_of(run.metrics[name]) if name in run.metrics else None for run in runs
+    }
     return mean_over_seeds(logged, name)
 
 
@@ -77,12 +84,14 @@ def disturbed_runs(outputs: Mapping[RunId, Output]) -> set[RunId]:
     found = set()
     for runs in shared_files(outputs).values():
         spans = sorted(outputs[run].facts["span"] for run in runs)
-        if any(earlier[1] > later[0] for earlier, later in zip(spans, spans[1:], strict=False)):
+        if any(earlier[1] > later[0] for earlier, later in pairwise(spans)):
             found |= runs
     written = {path for output in outputs.values() for path in output.facts.get("written", ())}
     for run, output in outputs.items():
         versions = output.facts.get("versions", {}).items()
-        seen = ((path, old) for path, old in versions if path not in written and os.path.isfile(path))
+        seen = (
+            (path, old) for path, old in versions if path not in written and os.path.isfile(path)
+        )
         if any(file_version(path) != old for path, old in seen):
             found.add(run)
     return found
@@ -97,7 +106,9 @@ def point_record(
     seed = config.template(record).seed_parameter
     seeded = {seed: run.seed} if seed else {}
     given = config.given | config.settings_given[run.setting]
-    own = {each.name: getattr(config, each.name) for each in fields(NotebookConfig)} | {
+    own: dict[str, Any] = {
+        each.name: getattr(config, each.name) for each in fields(NotebookConfig)
+    } | {
         "parameters": config.parameters | config.settings[run.setting] | seeded,
         "given": given | {name: repr(value) for name, value in seeded.items()},
         "more_data": list(map(asdict, more)),

@@ -30,12 +30,12 @@ def notes(record: ReproducibilityRecord, config: GridConfig, runs: Sequence[Run]
         return [*found, "The notebook logged no metric. Call fl.log_metrics in it."]
     if len(config.seeds) == 1:
         found.append("With one seed, nothing shows how much another would change. Give seeds=.")
-    elif repeated := [own for own in settings if len(own) > 1]:
-        if all(_values(run) == _values(own[0]) for own in repeated for run in own):
-            found.append(
-                "The seeds had no effect. A notebook that makes its own generator needs a "
-                "parameter named `seed`, to make it from."
-            )
+    alike = [_values(run) == _values(own[0]) for own in settings for run in own[1:]]
+    if alike and all(alike):
+        found.append(
+            "The seeds had no effect. A notebook that makes its own generator needs a "
+            "parameter named `seed`, to make it from."
+        )
     return found
 
 

@@ -82,7 +82,9 @@ def run_grid(
     base = replace(base, values={name: base.values[name] for name in config.given})
     launch = Launch(root, Path.cwd(), require_number("timeout", timeout, 1e-3), in_grid=True)
     experiment = GridExperiment(config, base, {}, launch)
-    _, record = run_experiment(experiment, root, Resources(resolve_jobs(jobs), cluster), force=force)
+    _, record = run_experiment(
+        experiment, root, Resources(resolve_jobs(jobs), cluster), force=force
+    )
     if (result := Grid(record)).outcome:
         journal.note("verdict", outcome=result.outcome)
     return result

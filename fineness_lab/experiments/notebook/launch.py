@@ -26,6 +26,7 @@ _PRELOAD = {
     "backtest": ["fineness_lab.experiments.backtest.run"],
     "benchmark": ["fineness_lab.experiments.comparison.run"],
     "certify": ["fineness_lab.experiments.certification.experiment"],
+    "rank": ["fineness_lab.experiments.ranking.run"],
     "reproduce": ["fineness_lab.engine.reproduction"],
 }
 

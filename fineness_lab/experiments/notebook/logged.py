@@ -7,7 +7,7 @@ import math
 from contextlib import suppress
 from functools import partial
 from os import urandom
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
@@ -20,11 +20,11 @@ from fineness_lab.estimates.units import Array
 
 # More draws than this are summed into blocks, or left out if they have labels.
 _MOST_PLAIN, _BLOCKS, _MOST_LABELLED = 20_000, 2000, 500_000
-_QUANTILES = np.sort([*np.arange(0, 8.25, 0.25), K95])
+_QUANTILES = np.sort([0.01, *np.arange(0.25, 8.25, 0.25), K95])
 _ARRAYS = ("ids", "groups", "times", "folds")
 
 
-def facts_of(value: Estimate | float) -> dict[str, Any]:
+def facts_of(value: Estimate | SupportsFloat) -> dict[str, Any]:
     if not isinstance(value, Estimate):
         return {"value": value}
     facts = {"value": value.value, "se": value.se}
@@ -38,7 +38,7 @@ def facts_of(value: Estimate | float) -> dict[str, Any]:
 
 
 def value_of(facts: dict[str, Any]) -> Any:
-    """The reverse of `facts_of`: an Estimate, a plain number, or None for one that is not finite."""
+    """The reverse of `facts_of`. A number that is not finite has become None."""
     if "estimate" in facts:
         return _unpacked(facts)
     measured = facts["value"] is not None and facts.get("se") is not None
@@ -98,7 +98,7 @@ def _unpacked(facts: dict[str, Any]) -> Estimate:
         if "units" not in head:
             terms.append(Opaque(**head | {"token": urandom(12)}))
             continue
-        held = {name: arrays.get(f"{number} {name}") for name in _ARRAYS}
+        held: dict[str, Any] = {name: arrays.get(f"{number} {name}") for name in _ARRAYS}
         units, values = Units(**head["units"], **held), arrays[f"{number} values"]
         terms.append(term := Influence(values, units, head["scale"], head["max_df"], head["fixed"]))
         term.heaviest = head["heaviest"]

@@ -2,7 +2,6 @@
 
 import ast
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from fineness_lab.engine.files import MAX_NESTING, is_secret
+from fineness_lab.engine.provenance import PASSWORD_IN_URL, WITHHELD
+from fineness_lab.engine.seeds import checked_seed
 from fineness_lab.errors import InputError
 from fineness_lab.experiments.notebook.session import IN_KERNEL
 from fineness_lab.experiments.notebook.template import INJECTED, PARAMETERS, Template, code_cell
 
-WITHHELD = "<withheld>"
 # Anything shorter would be found all over a notebook by chance.
 _SHORTEST_SECRET = 4
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,18 @@ def prepare(template: Template, parameters: Mapping[str, Any]) -> Prepared:
     values = {name: python_source(name, v) for name, v in {**stored, **parameters}.items()}
     secrets = {name: values.pop(name) for name in list(values) if _credentials(name, values[name])}
     return Prepared(_blanked(template, set(stored)), values, secrets)
+
+
+def with_seed(prepared: Prepared, seed: int) -> Prepared:
+    """A parameter named `seed` gets the run's seed, unless it was given a value of its own."""
+    if (name := prepared.template.seed_parameter) is None or name in prepared.values:
+        return prepared
+    prepared.template.require_parameter(name)
+    return replace(prepared, values=prepared.values | {name: repr(seed)})
+
+
+def global_seeds(seed: int) -> dict[str, int | None]:
+    return dict.fromkeys(("python_random", "numpy"), checked_seed(seed))
 
 
 def python_source(name: str, value: Any, depth: int = 0) -> str:
@@ -92,7 +103,7 @@ def _credentials(name: str, source: str) -> list[object]:
         if isinstance(node, ast.Constant):
             if secret and node.value not in (None, "") and not isinstance(node.value, bool):
                 yield node.value
-            yield from _PASSWORD_IN_URL.findall(str(node.value))
+            yield from PASSWORD_IN_URL.findall(str(node.value))
         elif isinstance(node, ast.Dict):
             for key, item in zip(node.keys, node.values, strict=True):
                 yield from search(item, secret or is_secret(getattr(key, "value", "")))

@@ -1,45 +1,32 @@
 """One run of a template: its parameters go in, and a record and an executed notebook come out."""
 
-import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fineness_lab.displayable import Displayable, is_watched
 from fineness_lab.engine import store
-from fineness_lab.engine.execution import compute, record_of
-from fineness_lab.engine.experiment import Assembly
-from fineness_lab.engine.files import safe_name, write_atomic
+from fineness_lab.engine.execution import Recording, compute
+from fineness_lab.engine.experiment import Assembly, Output
 from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.record import ReproducibilityRecord
-from fineness_lab.engine.seeds import DEFAULT_SEED, resolve_seeds
+from fineness_lab.engine.seeds import DEFAULT_SEED, checked_seed
 from fineness_lab.errors import InputError, LabError, require_number
-from fineness_lab.estimates import overall
 from fineness_lab.estimates.digits import metric_text
 from fineness_lab.experiments.notebook.experiment import (
-    FIXED_HASHES,
-    NOTEBOOK_FILE,
     NotebookExperiment,
 )
-from fineness_lab.experiments.notebook.kernel import Execution, execute
-from fineness_lab.experiments.notebook.parameters import prepare
-from fineness_lab.experiments.notebook.session import Session
-from fineness_lab.experiments.notebook.stopping import stop_error
+from fineness_lab.experiments.notebook.kernel import Execution
+from fineness_lab.experiments.notebook.launch import Launch
+from fineness_lab.experiments.notebook.parameters import global_seeds, prepare, with_seed
+from fineness_lab.experiments.notebook.stopping import keep_partial, stop_error
+from fineness_lab.experiments.notebook.stored import NOTEBOOK_FILE, NotebookConfig
 from fineness_lab.experiments.notebook.template import Template, load_template
 from fineness_lab.progress import bar as progress_bar
 
 DEFAULT_TIMEOUT = 6 * 3600.0
-_PRELOAD = {
-    "backtest": ["fineness_lab.experiments.backtest.run"],
-    "benchmark": ["fineness_lab.experiments.comparison.run"],
-    "certify": ["fineness_lab.experiments.certification.experiment"],
-    "rank": ["fineness_lab.experiments.ranking.run"],
-    "reproduce": ["fineness_lab.engine.reproduction"],
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +66,7 @@ def run_notebook(
     parameters: Mapping[str, Any] | None = None,
     *,
     out: str | Path | None = None,
-    seed: int = DEFAULT_SEED,
+    seed: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: bool = True,
 ) -> NotebookRun:
@@ -93,8 +80,8 @@ def run_notebook(
         Values for the names in its cell tagged ``parameters``.
     out : str or Path, optional
         The output folder; by default ``results``.
-    seed : int
-        Seeds the kernel's global generators.
+    seed : int, optional
+        Seeds the kernel's global generators (0), and is given to a parameter named ``seed``.
     timeout : float
         Seconds for the whole notebook.
     progress : bool
@@ -111,39 +98,29 @@ def run_notebook(
     'PASS'
     """
     template = template if isinstance(template, Template) else load_template(template)
-    parameters, out = _with_output(template, dict(parameters or {}), out)
+    parameters, out = with_output(template, dict(parameters or {}), out)
     prepared, root = prepare(template, parameters), store.output_root(out)
     timeout = require_number("timeout", timeout, 1e-3)
-    seeds = {name: resolve_seeds(seed)[name] for name in ("python_random", "numpy")}
-    if template.built_in and seed != DEFAULT_SEED:
-        raise InputError(
-            f"{template.name} takes no global seed. Set its own, with -p seeds or -p seed."
-        )
+    if seed is not None:
+        prepared = with_seed(prepared, seed := checked_seed(seed))
+    if template.built_in and seed and not template.seed_parameter:
+        raise InputError(f"{template.name} takes no global seed. Set its own, with -p seeds.")
+    config, launch = NotebookConfig.describing(prepared, root), Launch(root, None, timeout)
+    experiment = NotebookExperiment(config, prepared, global_seeds(seed or DEFAULT_SEED), launch)
     only_reads = template.built_in and template.name == "reproduce"
-    if not only_reads:
-        store.require_writable(root)
-    preload = _PRELOAD.get(template.name, []) if template.built_in else []
-    with _progress(template.name, progress) as watch:
-        run = partial(
-            execute,
-            prepared.cells,
-            Session(str(root), dict(seeds), preload, prepared.secrets),
-            timeout=timeout,
-            environment={} if template.built_in else FIXED_HASHES,
-            orderly_exit=not template.built_in,
-            watch=watch,
-        )
-        experiment = NotebookExperiment(prepared, seeds, root, run)
-        assembly = experiment.assemble(compute(experiment))
+    recording = None if only_reads else Recording(experiment, root)
+    with recording or nullcontext(), _progress(template.name, progress) as experiment.watch:
+        outputs = compute(experiment)
+    assembly = experiment.assemble(outputs)
     execution, notebook = assembly.result, assembly.notebooks[NOTEBOOK_FILE]
     if execution.stopped:
         nothing_to_see = only_reads and any(f["expected"] for f in execution.of("failure"))
-        kept = None if nothing_to_see else _keep_partial(root, template.name, notebook)
+        kept = None if nothing_to_see else keep_partial(root, template.name, notebook)
         raise stop_error(execution, prepared, kept, timeout)
-    return _finish(experiment, assembly, root)
+    return _finish(experiment, outputs, assembly, recording)
 
 
-def _with_output(
+def with_output(
     template: Template, parameters: dict[str, Any], out: str | Path | None
 ) -> tuple[dict[str, Any], str | Path]:
     """A notebook with the parameter `out = "results"` writes where its run is kept."""
@@ -157,7 +134,10 @@ def _with_output(
 
 
 def _finish(
-    experiment: NotebookExperiment, assembly: Assembly[Execution], root: Path
+    experiment: NotebookExperiment,
+    outputs: Mapping[str, Output],
+    assembly: Assembly[Execution],
+    recording: Recording | None,
 ) -> NotebookRun:
     execution, prepared = assembly.result, experiment.prepared
     notebook = assembly.notebooks[NOTEBOOK_FILE]
@@ -174,15 +154,13 @@ def _finish(
     if prepared.template.built_in and not lines:
         lines = _results(execution)[:1]
     # The library's own records serve, unless the notebook has numbers of its own.
-    if execution.of("metric") or not (folders or reproductions):
-        record = record_of(experiment, assembly, experiment.data.fingerprint)
-        folders.append(Path(str(store.commit(root, record, {}, assembly.notebooks).folder)))
+    if recording and (execution.of("metric") or not (folders or reproductions)):
+        record = recording.commit(outputs, assembly)
+        folders.append(Path(str(record.folder)))
         places.append(folders[-1] / NOTEBOOK_FILE)
         logged = [f"{n}: {metric_text(v, record.errors.get(n))}" for n, v in record.metrics.items()]
         lines += logged or ["No call to fl.log_metrics, so there is nothing to reproduce."]
-    outcomes = {facts["outcome"] for facts in execution.of("verdict")}
-    outcomes |= {"PASS" if r["status"] == "reproduced" else "FAIL" for r in reproductions}
-    outcome = overall(outcomes) if outcomes else None
+    outcome = outputs["cells"].facts["outcome"]
     kept = places[-1] if places else None
     summary = prepared.censored("\n".join(lines))
     return NotebookRun(prepared.template.name, kept, tuple(folders), outcome, summary)
@@ -192,16 +170,6 @@ def _results(execution: Execution) -> list[str]:
     """The text form of each value that a cell ended on."""
     outputs = (o for cell in execution.notebook["cells"] for o in cell.get("outputs", []))
     return [o["data"]["text/plain"] for o in outputs if o["output_type"] == "execute_result"]
-
-
-def _keep_partial(root: Path, name: str, notebook: bytes) -> Path | None:
-    stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
-    path = root / "unfinished" / f"{stamp}-{safe_name(name)}.ipynb"
-    # The reason for the failure matters more than a second one about the disk.
-    with suppress(LabError):
-        write_atomic(path, notebook)
-        return path
-    return None
 
 
 @contextmanager

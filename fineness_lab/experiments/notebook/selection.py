@@ -7,7 +7,7 @@ from fineness_lab.errors import InputError, suggestion
 from fineness_lab.experiments.notebook.grid_config import comparable, label_of, text_of
 from fineness_lab.experiments.notebook.parameters import python_source
 from fineness_lab.experiments.notebook.stored import readable_values
-from fineness_lab.metrics.builtin import BUILTIN
+from fineness_lab.metrics.builtin import BUILT_IN
 
 Settings = Sequence[Mapping[str, Any]]
 
@@ -47,6 +47,7 @@ def values_of(settings: Settings, name: str) -> list[Any]:
 def direction(metric: str, higher_is_better: bool | None) -> bool:
     if higher_is_better in (True, False):
         return bool(higher_is_better)
-    if higher_is_better is None and (known := BUILTIN.get(metric.rpartition(".")[2])):
+    known = BUILT_IN.get(metric.rpartition(".")[2])
+    if higher_is_better is None and known and known.higher_is_better is not None:
         return known.higher_is_better
     raise InputError(f"Say which way {metric!r} points: higher_is_better=True or False.")

@@ -17,6 +17,8 @@ from fineness_lab.engine import journal
 from fineness_lab.engine.seeds import seed_everything
 from fineness_lab.errors import InputError, LabError, require_number
 from fineness_lab.estimates import Estimate
+from fineness_lab.experiments.notebook.logged import facts_of
+from fineness_lab.experiments.notebook.watching import Usage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +37,7 @@ class Session:
     preload: list[str] = field(default_factory=list)
     secrets: dict[str, str] = field(default_factory=dict)
     tables: list[str] | None = None
+    watched: bool = False
 
 
 _session: Session | None = None
@@ -100,7 +103,8 @@ def log_metrics(metrics: Mapping[str, Any] | None = None, /, **more: Any) -> Non
     Parameters
     ----------
     metrics : mapping, optional
-        Names with their values, each a number or an `Estimate`, whose error is kept too.
+        Names with their values, each a number or an `Estimate`, whose error and draws are
+        kept too, so that it pairs with another run's.
     **more
         The same, as keywords.
 
@@ -109,17 +113,13 @@ def log_metrics(metrics: Mapping[str, Any] | None = None, /, **more: Any) -> Non
     >>> fl.log_metrics({"top-1 error": 0.08}, mean=fl.Estimate(2.0, 0.1), rows=178)
     """
     for name, value in {**({} if metrics is None else metrics), **more}.items():
-        if isinstance(value, Estimate):
-            facts: dict[str, Any] = {"value": value.value, "se": value.se}
-        elif isinstance(value, Real | np.bool_):
-            facts = {"value": value}
-        else:
+        if not isinstance(value, Estimate | Real | np.bool_):
             raise InputError(
                 f"The metric {name!r} must be a number or an Estimate; "
                 f"got a {type(value).__name__}."
             )
         if _session is not None:
-            journal.note("metric", name=str(name), **facts)
+            journal.note("metric", name=str(name), **facts_of(value))
 
 
 def log_timings(timings: Mapping[str, float] | None = None, /, **more: float) -> None:
@@ -157,12 +157,14 @@ def begin() -> None:
 
     global _session
     _session = Session(**json.loads(os.environ.pop(SETTINGS)))
-    seeds, events = _session.seeds, get_ipython().events
+    session, events = _session, get_ipython().events
 
     # Not sooner: IPython draws from `random` to pick a tip whenever the runner greets it.
     def seed_first_cell(info: Any) -> None:
         events.unregister("pre_run_cell", seed_first_cell)
-        seed_everything(seeds)
+        if session.watched:
+            events.register("post_run_cell", Usage(session.root).report)
+        seed_everything(session.seeds)
         journal.note("ready")
 
     events.register("pre_run_cell", seed_first_cell)

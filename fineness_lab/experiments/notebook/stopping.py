@@ -1,7 +1,11 @@
 """Why a notebook did not reach its end."""
 
+import os
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
+from fineness_lab.engine.files import safe_name, write_atomic
 from fineness_lab.errors import LabError
 from fineness_lab.experiments.notebook.kernel import Execution
 from fineness_lab.experiments.notebook.parameters import Prepared
@@ -54,3 +58,13 @@ def stop_error(
             cause = "it called sys.exit(), so the run is unfinished"
         message = f"Stopped in {place}{line}: {cause}."
     return NotebookFailed(prepared.censored(message), partial)
+
+
+def keep_partial(root: Path, name: str, notebook: bytes) -> Path | None:
+    stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
+    path = root / "unfinished" / f"{stamp}-{safe_name(name)}.ipynb"
+    # The reason for the failure matters more than a second one about the disk.
+    with suppress(LabError):
+        write_atomic(path, notebook)
+        return path
+    return None

@@ -11,6 +11,7 @@ from typing import Any
 
 from fineness_lab.engine.files import read_json
 from fineness_lab.errors import InputError, suggestion
+from fineness_lab.experiments.notebook.values import literal
 
 PARAMETERS, INJECTED = "parameters", "injected-parameters"
 _METADATA = {
@@ -28,11 +29,12 @@ def bundled(folder: str) -> Path:
 
 @dataclass(frozen=True)
 class Template:
-    """A notebook's cells, without outputs. `built_in` ones come with the lab."""
+    """A notebook's cells, without outputs. `built_in` ones come with the lab, with no `path`."""
 
     name: str
     cells: list[dict[str, Any]]
     built_in: bool = False
+    path: Path | None = None
 
     def tagged(self, *tags: str) -> list[int]:
         return [
@@ -65,8 +67,13 @@ class Template:
         for _, name, value in self.assignments():
             values[name] = None
             with suppress(ValueError, TypeError):
-                values[name] = ast.literal_eval(value)
+                values[name] = literal(value)
         return values
+
+    @cached_property
+    def seed_parameter(self) -> str | None:
+        """The parameter that gets a run's seed."""
+        return next((name for name in ("seed", "SEED") if name in self.defaults), None)
 
     def require_parameter(self, name: str) -> None:
         if not self.tagged(PARAMETERS):
@@ -94,7 +101,8 @@ def load_template(ref: str | Path) -> Template:
     if not path.is_file():
         nearby = [*names, *map(str, path.parent.glob("*.ipynb"))]
         raise InputError(f"There is no template {str(ref)!r}. {suggestion(ref, nearby)}")
-    return Template(path.stem, read_cells(path), path.resolve() in names.values())
+    built_in = path.resolve() in names.values()
+    return Template(path.stem, read_cells(path), built_in, None if built_in else path.absolute())
 
 
 def read_cells(path: Path) -> list[dict[str, Any]]:

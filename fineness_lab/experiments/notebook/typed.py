@@ -52,6 +52,31 @@ def typed_parameters(
     return values | given
 
 
+def typed_grid(template: Template, pairs: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
+    """The values of each `--grid NAME V1,V2`. A comma inside brackets or quotes parts nothing."""
+    examples = template.defaults | (_NAMES_AND_LISTS if template.built_in else {})
+    grid: dict[str, list[Any]] = {}
+    for name, text in pairs:
+        template.require_parameter(name)
+        example, words, depth = examples[name], [""], 0
+        # Brackets around all the values of a number or a text only say that it is a list.
+        if isinstance(example, str | int | float):
+            text = re.sub(r"^\[([^][]*)\]$", r"\1", text.strip())
+        for piece in re.findall(r'"[^"]*"|.', text, re.DOTALL):
+            depth += (piece in ("[", "{")) - (piece in ("]", "}"))
+            if piece == "," and not depth:
+                words.append("")
+            else:
+                words[-1] += piece
+        if depth or not all(map(str.strip, words)):
+            raise InputError(f"--grid {name} takes values with commas between; got {text!r}.")
+        for word in map(str.strip, words):
+            quoted = isinstance(example, str | None) and re.fullmatch(r'"([^"]*)"', word)
+            value = quoted[1] if quoted else _Reader(name).argument(word, example)
+            grid.setdefault(name, []).append(value)
+    return grid
+
+
 class _Reader:
     """Reads one parameter, guided by an example of it."""
 

@@ -53,7 +53,9 @@ class Usage:
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         """This sees a file as it is run: by an import, by `%run` or by its path."""
-        if event != "exec" or not (file := getattr(arguments[0], "co_filename", "")).endswith(".py"):
+        if event != "exec" or not (file := getattr(arguments[0], "co_filename", "")).endswith(
+            ".py"
+        ):
             return
         if is_user_file(file) and os.path.isfile(file):
             self._imports.note(os.path.abspath(file))
