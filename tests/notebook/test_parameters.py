@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fineness_lab as fl
-from fineness_lab.experiments.notebook import runs
+from fineness_lab.experiments.notebook import launch
 from fineness_lab.experiments.notebook.parameters import prepare, python_source
 from fineness_lab.experiments.notebook.template import Template, code_cell, load_template
 from fineness_lab.experiments.notebook.typed import typed_parameters
@@ -145,7 +145,7 @@ def test_values_arrive_in_the_kernel_as_given(notebook):
 
 
 def test_a_misspelt_name_stops_before_a_kernel_starts(notebook, lab, monkeypatch):
-    monkeypatch.setattr(runs, "execute", lambda *args, **options: pytest.fail("a kernel started"))
+    monkeypatch.setattr(launch, "execute", lambda *args, **options: pytest.fail("a kernel started"))
     code, _, error = lab("run", notebook("1", parameters="target = 1"), "-p", "traget", "-1e-3")
     assert code == 2
     assert error == "fineness-lab: study has no parameter 'traget'. Did you mean 'target'?\n"
