@@ -5,6 +5,7 @@ import json
 from fineness_lab.display import html
 from fineness_lab.displayable import card_of
 from fineness_lab.engine.lookup import command
+from fineness_lab.engine.provenance import label_of
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import ReproduceReport
 from fineness_lab.engine.side_by_side import SideBySide, is_constant
@@ -29,7 +30,7 @@ def record_html(record: ReproducibilityRecord) -> str:
     ]
     versions = [(name, version) for name, version in record.environment.items() if version]
     code = [
-        (m["source"], html.code(m["version"][:12])) for m in record.provenance.get("modules", ())
+        (label_of(m), html.code(m["version"][:12])) for m in record.provenance.get("modules", ())
     ]
     if git := record.provenance.get("git"):
         changes = ", with uncommitted changes" if git.get("dirty") else ""

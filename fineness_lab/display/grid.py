@@ -146,7 +146,9 @@ def draw_lines(
     if not scale.numeric:
         ax.set_xlim(-0.5, len(scale.values) - 0.5)
     cut = f"; the first {_MOST_LINES} of {len(lines)} lines" * (len(lines) > _MOST_LINES)
-    ax.set_xlabel(f"{figures.literal(x or '')} (95% intervals; a hollow point has none{cut})")
+    bare = any(grid._estimate(metric, place).df <= 0 for place in places)
+    about = f"95% intervals{'; a hollow point has none' * bare}{cut}"
+    ax.set_xlabel(f"{figures.literal(x or '')} ({about})")
     ax.set_ylabel(figures.literal(metric, 32))
     return entries
 

@@ -110,9 +110,16 @@ def stored_modules(record: ReproducibilityRecord) -> list[StoredModule]:
         candidates = [Path(os.path.abspath(path)) for path in places(entry, record.root)]
         path = next(filter(Path.is_file, candidates), candidates[0])
         stored = record.root and _stored_file(record.root, entry["stored"])
-        label, name, version = entry["source"], entry.get("name"), entry["version"]
+        label, name, version = label_of(entry), entry.get("name"), entry["version"]
         found.append(StoredModule(label, name, version, path, stored, entry["stored"]))
     return found
+
+
+def label_of(entry: Mapping[str, Any]) -> str:
+    """A short name for a file: from the folder that holds the output, where it is in that."""
+    beside = str(entry.get("source_from_output") or "..").removeprefix("../")
+    is_long = entry["source"].startswith("~") or os.path.isabs(entry["source"])
+    return beside if is_long and not beside.startswith("..") else entry["source"]
 
 
 def code_changes(record: ReproducibilityRecord, ran: Imports | None = None) -> dict[str, str]:

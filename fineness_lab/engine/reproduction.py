@@ -243,7 +243,8 @@ def reproduce(
     if as_recorded:
         notes.append("the recorded code ran, whatever your files hold today")
     if not came_back:
-        others = [name for name in changed_sources(record) if name not in changes]
+        modules = [entry["source"] for entry in record.provenance.get("modules", ())]
+        others = [name for name in changed_sources(record) if name not in modules]
         notes += [f"{name} has changed since the run" for name in others]
         notes += _remedies(record, bool(changes) and not as_recorded, () if rebuild else drift)
     if loosened := rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:

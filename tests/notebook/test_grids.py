@@ -108,7 +108,7 @@ def test_a_grid_runs_on_dask_and_says_when_every_run_failed(notebook):
     options = {"processes": False, "n_workers": 1, "threads_per_worker": 1}
     with distributed.Client(dashboard_address=None, **options) as client:
         assert list(fl.run_grid(path, {"n": [4]}, cluster=client).frame().x) == [0.25]
-    with pytest.raises(fl.NotebookFailed, match="Every run failed.*ZeroDivision") as caught:
+    with pytest.raises(fl.NotebookFailed, match=r"Every run failed.*ZeroDivision") as caught:
         fl.run_grid(path, {"n": [0]})
     assert json.loads(caught.value.notebook.read_text())["cells"]
     assert len(fl.runs()) == 1
