@@ -26,11 +26,10 @@ class ItemScores:
         groups: Array | None = None,
         signs: bool = False,
     ) -> None:
-        self.table, self.signs = table, signs
+        self.table, self.signs = (table := _with_ties(table)), signs
         self._units = Units(len(table), source, groups=groups)
         self._values = {name: np.array(column, float) for name, column in table.items()}
         self._known = {name: ~np.isnan(x) for name, x in self._values.items()}
-        self._rounding = {name: 1e-12 * np.abs(x) for name, x in self._values.items()}
 
     def scores(self) -> dict[Hashable, Estimate]:
         """Each model's mean or, with `signs`, the share of rivals whose score is lower."""
@@ -49,7 +48,6 @@ class ItemScores:
     def difference(self, a: Hashable, b: Hashable) -> Estimate:
         """The mean of `a` minus `b` over the items that both have."""
         gaps = self._values[a] - self._values[b]
-        gaps[np.abs(gaps) <= self._rounding[a]] = 0
         gaps, units = self._part(gaps, self._known[a] & self._known[b])
         if units.n < 2:
             return Estimate.undefined(f"they share {'only one item' if units.n else 'no item'}")
@@ -88,6 +86,17 @@ class ItemScores:
             return 1.0, 1.0
         widest = float((self.table.max(axis=1) - self.table.min(axis=1)).max())
         return float(steps.min()), widest or float(np.ptp(seen))
+
+
+def _with_ties(table: pd.DataFrame) -> pd.DataFrame:
+    """Scores of one item that differ only by rounding become equal."""
+    values = table.to_numpy(float, copy=True)
+    order = np.argsort(values, axis=1)
+    ranked = np.take_along_axis(values, order, 1)
+    is_tied = np.diff(ranked, axis=1, prepend=np.nan) <= 1e-12 * np.abs(ranked)
+    first = np.maximum.accumulate(np.where(is_tied, 0, np.arange(values.shape[1])), axis=1)
+    np.put_along_axis(values, order, np.take_along_axis(ranked, first, 1), 1)
+    return pd.DataFrame(values, table.index, table.columns)
 
 
 def _with_sign_test(mean: Estimate, wins: Estimate, scale: float, k: float) -> Bounds:

@@ -23,10 +23,14 @@ _POWER = 0.8416
 
 
 class _Standings(NamedTuple):
-    """`beats[i, j]` says that model i is shown better than j. `k` is Holm's last quantile."""
+    """`beats[i, j]` says that model i is shown better than j. `k` is Holm's last quantile.
+
+    `above` leaves out the pairs that are part of a circle, which says nothing of ranks.
+    """
 
     names: list[Hashable]
     beats: Array
+    above: Array
     k: float
     order: list[int]
 
@@ -122,8 +126,7 @@ class Ranking(Plottable):
     def contenders(self) -> list[Hashable]:
         """The models that may be the best: none is shown to beat them."""
         low = self._ranks["rank_low"]
-        # Pairs that rest on different items can beat each other in a circle.
-        return [name for name in self.models if low[name] == 1] or self.models
+        return [name for name in self.models if low[name] == 1]
 
     @property
     def separated(self) -> int:
@@ -137,15 +140,19 @@ class Ranking(Plottable):
         if count == 1:
             return f"{first} is the only {self.what} to rank."
         pairs = f"{self.separated:,} of {math.comb(count, 2):,} pairs are shown to differ."
+        names, beats, above, _, _ = self._standings
+        if ring := [names[i] for i in np.flatnonzero((beats & ~above).any(axis=1))]:
+            pairs += f" {listed(ring)} beat each other in a circle, so they share their ranks."
+        measure = self.measure + ", where lower is better" * (not self.higher_is_better)
         if self._ranks["rank_high"][first] == 1:
-            return f"{first} is best on {self.measure}. {pairs}"
+            return f"{first} is best on {measure}. {pairs}"
         if not others:
             return (
-                f"Only {first} may be the best on {self.measure}, though it is not shown to beat "
+                f"Only {first} may be the best on {measure}, though it is not shown to beat "
                 f"every other. {pairs}"
             )
-        names = listed([first, *others])
-        return f"No clear winner on {self.measure}: any of {names} may be the best. {pairs}"
+        any_of = listed([first, *others])
+        return f"No clear winner on {measure}: any of {any_of} may be the best. {pairs}"
 
     def score(self, model: Hashable) -> Estimate:
         """Give one model's score. Its interval is its own, and allows for no choice.
@@ -196,12 +203,12 @@ class Ranking(Plottable):
         b = next((m for m in self.models if m != a), a) if b is None else b
         if a == b:
             raise InputError(f"A pair needs two different {self.what}s; got {a!r} twice.")
-        names, beats, k, _ = self._standings
+        names, beats, _, k, _ = self._standings
         difference, i, j = self.difference(a, b), names.index(a), names.index(b)
         winner = a if beats[i, j] else b if beats[j, i] else None
         rows = pd.DataFrame(columns=[a, b], dtype=float) if self.table is None else self.table
         gaps = rows[a] - rows[b]
-        gaps = gaps[gaps.abs() > 1e-12 * rows[a].abs()]
+        gaps = gaps[gaps.abs() > 0]
         rows = pd.concat([rows.loc[gaps.index, [a, b]], gaps.rename("difference")], axis=1)
         rows = rows.iloc[np.argsort(-gaps.abs().to_numpy(), kind="stable")]
         more = 0 if winner is not None else _more_items(difference, k)
@@ -232,6 +239,8 @@ class Ranking(Plottable):
 
     @cached_property
     def _standings(self) -> _Standings:
+        from scipy.sparse.csgraph import connected_components
+
         names, sign = list(self.scores), 1 if self.higher_is_better else -1
         count = len(names)
         lead, weight, beats = (np.zeros((count, count), kind) for kind in (float, float, bool))
@@ -251,18 +260,22 @@ class Ranking(Plottable):
                 if z >= k and (side := _side(found, k)):
                     beats[(i, j) if side == sign else (j, i)] = True
                     del open_pairs[i, j]
-        return _Standings(names, beats, k, _in_order(lead - lead.T, weight + weight.T, beats))
+        circle = connected_components(beats, connection="strong")[1]
+        above = beats & (circle != circle[:, None])
+        return _Standings(
+            names, beats, above, k, _in_order(lead - lead.T, weight + weight.T, above)
+        )
 
     @cached_property
     def _ranks(self) -> pd.DataFrame:
-        names, beats, _, _ = self._standings
+        names, _, above, _, _ = self._standings
         mean_rank = np.full(len(names), np.nan)
         if self.table is not None:
             # Among the models that scored it, each item gives a place from 0 (best) to 1.
             ranks = self.table[names].rank(axis=1, ascending=not self.higher_is_better)
             places = (ranks - 1).div((ranks.count(axis=1) - 1) if len(names) > 1 else 1, axis=0)
             mean_rank = 1 + (len(names) - 1) * places.mean().to_numpy(float)
-        low, high = 1 + beats.sum(axis=0), len(names) - beats.sum(axis=1)
+        low, high = 1 + above.sum(axis=0), len(names) - above.sum(axis=1)
         columns = {"mean_rank": mean_rank, "rank_low": low, "rank_high": high}
         return pd.DataFrame(columns, pd.Index(names, tupleize_cols=False))
 
@@ -271,10 +284,11 @@ class Ranking(Plottable):
 
 
 class DataSet(NamedTuple):
-    """One data set's ranking. Those with equal `outcomes` are repeats of each other."""
+    """One comparison's ranking, the rows behind it, and whether its metric has their scale."""
 
     ranking: Ranking
-    outcomes: str
+    outcomes: Array
+    features: pd.DataFrame
     own_scale: bool
 
 

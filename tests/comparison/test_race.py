@@ -49,6 +49,7 @@ def test_those_that_finish_have_the_numbers_of_a_full_run():
     assert "after 1 of 10 splits, weak, dummy" in repr(c)
     assert "1 of 10 splits" in c.metric("weak").estimand
 
+    assert (len(c.rank().models), len(c.rank("mae").models)) == (2, 4)
     best = c.metric(c.rank().models[0])
     assert c.attempts().ci() == full.attempts().ci() == pytest.approx(best.ci(1 - 0.05 / 4))
     assert c.headline.split(". ")[0] == full.headline.split(". ")[0].rstrip(".")

@@ -108,6 +108,7 @@ def test_long_wide_shuffled_and_repeated_tables_give_one_ranking():
         rank(table.assign(Average=table.mean(axis=1), number=range(1, 121))),
         rank(pd.concat([table, table]).rename_axis("item")),
         rank(table.to_dict("list")),
+        rank(pd.concat([table, table.describe()]).assign(notes="checked")),
     ):
         pd.testing.assert_frame_equal(found.frame(), expected)
 
@@ -181,6 +182,11 @@ TASKS = long(pd.DataFrame(TWO)).merge(pd.DataFrame({"task": ["x", "y"]}), how="c
         (long(pd.DataFrame(TWO)).rename(columns={"score": "val_loss"}), {}, "lower is better"),
         ({"a_rmse": TWO["a"], "b_rmse": TWO["b"]}, {}, "lower is better"),
         ({"a": ["pass", "fail", "pass"], "b": ["pass"] * 3}, {}, "not numbers"),
+        (TWO | {"max": [0.2, 0.5, 0.9]}, {}, "Is 'max' a model"),
+        (TWO | {"mean": [0.3, 0.3, 0.3]}, {}, "Is 'mean' a model"),
+        (TWO | {"A ": TWO["b"]}, {}, "one model"),
+        (TWO | {"c": [np.nan] * 3}, {}, "'c' has no scores"),
+        (long(pd.DataFrame(TWO)).iloc[[0, 1, 2, *[3, 4, 5] * 3]], {"by": "wins"}, "more repeats"),
         (TASKS, {}, r"item=\['task', 'question'\]"),
         (TASKS, {"group": "task"}, r"item=\['task', 'question'\]"),
         (TWO | {"task": ["x", "x", "y"]}, {}, "Which column names the item"),
@@ -212,6 +218,42 @@ def test_the_template_ranks_a_file():
     wide().to_csv("scores.csv")
     run = fl.run_notebook("rank", {"data": "scores.csv", "higher_is_better": False})
     assert (run.record.kind, run.record.metrics["e.rank_low"]) == ("ranking", 5)
+
+
+def test_names_in_a_file_stay_as_they_are_written():
+    table = wide((0, 1, 2)).set_axis([f"1.{i}" for i in range(120)])
+    for names in (["3.1", "3.9", "3.10"], ["NA", "None", "some"]):
+        long(table.set_axis(names, axis=1)).rename(columns={"score": "f1"}).to_csv(
+            "scores.csv", index=False
+        )
+        r = fl.rank("scores.csv")
+        assert (r.models, r.score(names[0]).n) == (names[::-1], 120)
+    assert fl.reproduce(r.record)
+
+
+def test_models_that_beat_each_other_in_a_circle_share_their_ranks():
+    table = pd.DataFrame([[3, 2, 1, 0], [1, 3, 2, 0], [2, 1, 3, 0]] * 100, columns=list("abcd"))
+    r = rank(table, by="wins")
+    assert (r.contenders, r.pair("a", "b").winner) == (list("abc"), "a")
+    assert r.frame()[["rank_low", "rank_high"]].to_numpy().tolist() == [[1, 3]] * 3 + [[4, 4]]
+    assert "a, b, c beat each other in a circle" in r.headline
+
+
+def test_scores_that_differ_by_rounding_are_tied_everywhere():
+    x = np.random.default_rng(0).random(100)
+    frame = rank({"a": x * 0.1 * 3, "b": x * 0.3}, by="wins").frame()
+    assert (list(frame.score), list(frame.mean_rank)) == ([0.5, 0.5], [1.5, 1.5])
+
+
+def test_shuffles_and_samples_of_one_table_are_one_data_set():
+    def compared(table):
+        return fl.compare(table, "y", ["dummy", "weak"], cv="2x1", jobs=1, out=None)
+
+    one, other = (wide(seed=seed).assign(y=np.repeat(["no", "yes"], 60)) for seed in (0, 1))
+    tables = one, other, one.sample(frac=1, random_state=0), one[30:100].drop(columns="a")
+    r = rank(list(map(compared, tables)))
+    assert list(r.table.index) == ["table", "table (2)"]
+    assert sum("count as one data set" in note for note in r.notes) == 2
 
 
 def predicted(scale, seed, worst="c"):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.displayable import Plottable, report_of, show
-from fineness_lab.engine.files import inside, read_bytes, sha256
+from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import InputError, require_choice, require_integer
@@ -231,7 +231,12 @@ class Comparison(Plottable):
             )
         used = results.resolve(results.main_metric if metric is None else metric)
         own_scale = used.relative or math.isinf(used.bounds[1] - used.bounds[0])
-        return DataSet(found, sha256(results.test_sets.target.y.tobytes()), bool(own_scale))
+        target, features = results.test_sets.target, results.features
+        names = [] if features is None else features.encoder.names
+        table = (
+            results.source.data.table[names] if names else pd.DataFrame(index=range(len(target.y)))
+        )
+        return DataSet(found, target.y[target.known], table.iloc[target.known], bool(own_scale))
 
     def thresholds(
         self,

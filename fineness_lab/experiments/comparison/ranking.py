@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -126,8 +127,11 @@ def ranking_of(
     results.require_arrays()
     metric = results.main_metric if metric is None else metric
     found, sets = results.resolve(metric), results.test_sets
-    board = _ranking(results, metric, others + _pairs_with_dropped(results))
-    values: dict[str, dict[int, list[float]]] = {model: {} for model in ranked(results, metric)}
+    raced_on = str(found) == results.main_metric
+    # The race says nothing of another metric, so there the dropped models count, on their splits.
+    back = [] if raced_on else [model for model in results.dropped if results.has(model, metric)]
+    board = _ranking(results, metric, others + (not back) * _pairs_with_dropped(results), back)
+    values: dict[Any, dict[int, list[float]]] = {model: {} for model in board.scores}
     for model, by_split in values.items():
         for fit_id, fit in results.successes(model).items():
             scored = sets.scored({fit_id.split: fit}, results.config.positive)
@@ -136,13 +140,16 @@ def ranking_of(
     means = {m: {s: np.mean(x) for s, x in each.items() if x} for m, each in values.items()}
     notes = [*doubts, *filter(None, (results.lacks(model, metric) for model in results.models))]
     if results.dropped:
-        notes.append(f"The ranks leave out the {len(results.dropped)} that the race dropped.")
+        how = "are scored and compared only on the splits that they got" if back else "are left out"
+        notes.append(f"Those that the race dropped on {results.main_metric} {how}.")
     table = pd.DataFrame(means, dtype=float).rename_axis("split")
     return replace(board, table=table, notes=tuple(notes))
 
 
-def _ranking(results: Results, metric: MetricLike, others: int) -> Ranking:
-    models = ranked(results, metric) or results.models[:1]
+def _ranking(
+    results: Results, metric: MetricLike, others: int, dropped: Sequence[str] = ()
+) -> Ranking:
+    models = [*ranked(results, metric), *dropped] or results.models[:1]
     scores: dict[Hashable, Estimate] = {model: results.metric(model, metric) for model in models}
     name, higher = str(results.resolve(metric)), results.sign(metric) > 0
     between = partial(_difference, results, metric)

@@ -16,15 +16,25 @@ _GROUPS = "task|subject|category|topic|domain|benchmark|dataset|data set|languag
 _REPEATS = "seed|fold|split|run|repeat|trial|epoch|row|unnamed \\d+|"
 _LOSSES = (
     "loss|errors?|rmse|mse|mae|mape|brier|ece|wer|cer|perplexity|ppl|regret|latency|seconds"
-    "|ms|runtime|cost"
+    "|ms|runtime|duration|cost|nll|logloss|smape|wape|mase|rmsle|crps|fid|deviance|distance"
 )
 # Rows and columns that a spreadsheet adds to the scores.
-SUMMARIES = "mean|average|avg|total|overall|sum"
+_SUMMARIES = (
+    r"((weighted|macro|micro|grand) )?(mean|average|avg|total|overall)( (score|rank))?|sum|median"
+    r"|std( ?dev| ?err)?|sd|sem?|var|variance|min|max|count|rank|\d\d%"
+)
+_REMARKS = "remark|note|comment|description|text|prompt text|answer"
 
 
 def is_named(name: object, words: str) -> bool:
     """Whether the name is one of the words, also in the plural or as in `question_id`."""
     return bool(re.fullmatch(f"({words})s?( ?(id|name|no|number|index))?", _spelled(name)))
+
+
+def is_summary(name: object) -> bool:
+    return bool(
+        re.fullmatch(_SUMMARIES, str(name).strip().casefold().replace("_", " ").rstrip("."))
+    )
 
 
 def could_group(name: str) -> bool:
@@ -48,8 +58,9 @@ def settings_for(
     items = [find_column(table.columns, name, "item column") for name in _listed(item)]
     group = None if group is None else find_column(table.columns, group, "group column")
     names = list(dict.fromkeys(map(str, _listed(models))))
+    repeated = (table[name].duplicated().any() for name in table if _names_items(name))
     is_long = "model" in by_name and (
-        "score" in by_name or not _is_numeric(table[by_name["model"]])
+        "score" in by_name or not _is_numeric(table[by_name["model"]]) or any(repeated)
     )
     if model is None and score is None and not is_long:
         names = [find_column(table.columns, name, "model column") for name in names]
@@ -106,7 +117,8 @@ def as_scores(column: pd.Series) -> np.ndarray:
 
 
 def _score_columns(table: pd.DataFrame) -> list[str]:
-    names = [name for name in table if not is_named(name, SUMMARIES)]
+    remarks = [c for c in table if is_named(c, _REMARKS) and not _is_numeric(table[c])]
+    names = [name for name in table if not is_summary(name) and name not in remarks]
     for name in names:
         if not _is_numeric(column := table[name]):
             raise InputError(
@@ -120,6 +132,13 @@ def _score_columns(table: pd.DataFrame) -> list[str]:
             raise InputError(
                 f"Is {name!r} a model? It holds whole numbers, and the others scores from 0 to 1. "
                 f"Say item={name!r}, or list the models with models=."
+            )
+    for name in filter(is_summary, table):
+        mean = np.ma.masked_invalid([as_scores(table[model]) for model in names]).mean(axis=0)
+        own = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+        if not (names and np.ma.allclose(own, mean, atol=0.01 * abs(mean).max())):
+            raise InputError(
+                f"Is {name!r} a model, or does it sum up the others? List the models with models=."
             )
     return names
 
@@ -151,6 +170,8 @@ def _is_label(table: pd.DataFrame, name: str) -> bool:
     is_known = _names_items(name) or is_named(name, f"{_GROUPS}|{_REPEATS}")
     if not _is_numeric(column):
         return is_known or name == table.columns[0]
+    if _names_items(name) and column.nunique() != 2:
+        return True
     counts = len(column) > 5 and (column.dtype.kind in "iu" and (column.diff()[1:] == 1).all())
     return bool(counts or (is_known and _is_whole(column) and column.max() > 1))
 

@@ -15,6 +15,7 @@ from fineness_lab.engine.store import DEFAULT_OUT, output_root
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.experiments.ranking.columns import settings_for
 from fineness_lab.experiments.ranking.config import RankingConfig
+from fineness_lab.experiments.ranking.data_sets import scores_across
 from fineness_lab.experiments.ranking.experiment import RankingExperiment, RecordedRanking
 from fineness_lab.metrics.builtin import MetricLike
 from fineness_lab.metrics.ranking import DataSet
@@ -110,6 +111,7 @@ def rank(
         loaded = load_data(_with_index(data), read_options)
         given = model, item, score, group, models, higher_is_better
         config = replace(settings_for(loaded.table, *given, loaded.name), by=by)
+        loaded = _with_names_as_written(loaded, config, read_options or {})
         if not config.item and isinstance(data, pd.DataFrame) and data.index.has_duplicates:
             raise InputError(
                 "The index repeats. If those rows are repeats of one item, name it with "
@@ -169,29 +171,24 @@ def _refuse(**given: Any) -> None:
 def _across(
     sets: Mapping[Any, DataSet], models: Iterable[str] | None, by: str
 ) -> tuple[RunData, RankingConfig]:
-    """A long table with a score for each model and data set."""
-    first = next(iter(sets.values()))
-    names: dict[str, str] = {}
-    rows, doubts = [], []
-    for key, (ranking, outcomes, _) in sets.items():
-        if ranking.measure != first.ranking.measure:
-            raise InputError(
-                f"The comparisons lead with {first.ranking.measure} and {ranking.measure}. Name "
-                "one metric= that all have, or rank classifications and regressions apart."
-            )
-        label = key if isinstance(key, str) else ranking.name
-        label = f"{label} {len(names) + 1}" if label in names.values() else label
-        label = names.setdefault(outcomes, label)
-        rows += [(label, model, found.value) for model, found in ranking.scores.items()]
-        doubts += [f"On {label}: {note}" for note in ranking.notes]
-    if len(names) < 2:
-        raise InputError("These comparisons are all on one data set. Rank one with its .rank().")
-    loaded = load_data(pd.DataFrame(rows, columns=["data set", "model", "score"]))
+    first, (table, notes) = next(iter(sets.values())), scores_across(sets)
+    loaded = replace(load_data(table), name=f"{table['data set'].nunique()} data sets")
     config = settings_for(loaded.table, "model", "data set", "score", None, models, True)
     by = "wins" if by == "auto" and first.own_scale else by
-    words: dict[str, Any] = {"measure": first.ranking.measure, "unit": "data set", "doubts": doubts}
-    config = replace(config, higher_is_better=first.ranking.higher_is_better, by=by, **words)
-    return replace(loaded, name=f"{len(names)} data sets"), config
+    words: dict[str, Any] = {"measure": first.ranking.measure, "unit": "data set", "doubts": notes}
+    return loaded, replace(config, higher_is_better=first.ranking.higher_is_better, by=by, **words)
+
+
+def _with_names_as_written(
+    loaded: RunData, config: RankingConfig, options: Mapping[str, Any]
+) -> RunData:
+    """Read as values, the models 3.1 and 3.10 would be one, and the model None would be a gap."""
+    names = [name for name in (config.model, config.group, *config.item) if name is not None]
+    changed = [n for n in names if loaded.table[n].dtype.kind == "f" or loaded.table[n].hasnans]
+    if loaded.path is None or not changed:
+        return loaded
+    types = dict.fromkeys(changed, "text") | dict(options.get("types") or {})
+    return load_data(loaded.path, {**options, "types": types})
 
 
 def _with_index(data: Any) -> Any:

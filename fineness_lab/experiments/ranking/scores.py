@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.errors import InputError, require_choice
-from fineness_lab.experiments.ranking.columns import SUMMARIES, as_scores, could_group, is_named
+from fineness_lab.experiments.ranking.columns import as_scores, could_group, is_summary
 from fineness_lab.experiments.ranking.config import RankingConfig
+from fineness_lab.metrics.ranking import listed
 
 GROUP = "(group)"
 
 
-def scores_of(table: pd.DataFrame, config: RankingConfig) -> tuple[pd.DataFrame, list[str]]:
-    """A row an item and a column a model, with any groups in the column `GROUP`; and notes."""
+def scores_of(table: pd.DataFrame, config: RankingConfig) -> tuple[pd.DataFrame, bool, list[str]]:
+    """A row an item and a column a model, with any groups in the column `GROUP`.
+
+    With them come whether to rank by wins, and notes.
+    """
     table, notes = _without_summaries(table, config)
     keys = [_labels(table[name]) for name in config.item] or [table.index.to_series(name="row")]
     if config.model is None:
@@ -53,11 +57,20 @@ def scores_of(table: pd.DataFrame, config: RankingConfig) -> tuple[pd.DataFrame,
                     f"The intervals are for more {config.unit}s of these same values of {name!r}. "
                     f"For new ones, say group={name!r}."
                 )
-    return scores, notes
+    by_wins = config.by == "wins" or (config.by == "auto" and _has_own_scales(scores))
+    tries = counts.where(counts > 0)
+    # One try at a hard item is mostly below a mean of many, and at an easy one mostly above it.
+    if by_wins and (tries.max(axis=1) >= 2 * tries.min(axis=1)).mean() > 0.1:
+        raise InputError(
+            f"Some models have far more repeats of one {config.unit} than others, which would "
+            "decide who wins it. Give each the same number, or say by='mean'."
+        )
+    return scores, by_wins, notes
 
 
-def has_own_scales(scores: pd.DataFrame, groups: np.ndarray | None) -> bool:
+def _has_own_scales(scores: pd.DataFrame) -> bool:
     """Whether a handful of items would decide a mean, only because their numbers are larger."""
+    groups, scores = scores.get(GROUP), scores.drop(columns=GROUP, errors="ignore")
     sizes = scores.abs()
     if sizes.max().max() <= 1:
         return False
@@ -76,17 +89,14 @@ def has_own_scales(scores: pd.DataFrame, groups: np.ndarray | None) -> bool:
 def _without_summaries(
     table: pd.DataFrame, config: RankingConfig
 ) -> tuple[pd.DataFrame, list[str]]:
-    left_out = [
-        name
-        for name in (table.columns if config.model is None else ())
-        if name not in config.models and is_named(name, SUMMARIES)
-    ]
-    # A word among many items may be one of them, but not as the last row of a wide table.
-    if config.model is None and config.item and len(table):
-        last = table[config.item[0]].iloc[-1]
-        if is_named(last, SUMMARIES):
-            table, left_out = table[:-1], [*left_out, last]
-    return table, [f"{name!r} sums up the others, and was left out." for name in left_out]
+    others = table.columns.difference(config.models) if config.model is None else ()
+    left_out = list(filter(is_summary, others))
+    for name in config.item:
+        items = table[name].unique()
+        words = [x for x in items if isinstance(x, str) and is_summary(x)]
+        if len(words) < len(items):
+            table, left_out = table[~table[name].isin(words)], left_out + words
+    return table, [f"Left out as summaries of the rest: {listed(left_out)}."] * bool(left_out)
 
 
 def _labels(column: pd.Series) -> pd.Series:
@@ -115,6 +125,14 @@ def _require_comparable(scores: pd.DataFrame, unit: str) -> None:
         raise InputError(f"A ranking needs at least 2 models; got {names or 'none'}.")
     if len(scores) < 2:
         raise InputError(f"A ranking needs scores on at least 2 {unit}s; got {len(scores)}.")
+    if empty := [name for name in names if scores[name].isna().all()]:
+        raise InputError(f"{empty[0]!r} has no scores. List the others with models=.")
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
+            raise InputError(
+                f"Are {other!r} and {name!r} one model? Spell them alike, or rename one."
+            )
     known = scores.notna().to_numpy(float)
     shared = known.T @ known
     count, part = connected_components(shared >= 2, directed=False)
