@@ -3,12 +3,21 @@
 from functools import partial
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import ndtri, stdtrit
 
 from fineness_lab.estimates import Units
 from fineness_lab.experiments.backtest.profit import profit_per_trade, profits
 
 FEE = 0.003
+
+
+def shocked(rng, opens, dates, shock, persistence):
+    """A standard normal for each market, with a part that the markets of one date share."""
+    common = rng.normal(size=dates)
+    common[1:] *= np.sqrt(1 - persistence**2)
+    common = lfilter([1], [1, -persistence], common)
+    return np.sqrt(shock) * common[opens] + np.sqrt(1 - shock) * rng.normal(size=len(opens))
 
 
 def trial(rng, markets, dates, prices, odds=1.0, repeats=1, shock=0.0, persistence=0.0):
@@ -20,10 +29,7 @@ def trial(rng, markets, dates, prices, odds=1.0, repeats=1, shock=0.0, persisten
     price = prices(rng, markets)
     chance = odds * price / (odds * price + 1 - price)
     opens = rng.integers(dates, size=markets)
-    common = rng.normal(size=dates)
-    for date in range(1, dates):
-        common[date] = persistence * common[date - 1] + np.sqrt(1 - persistence**2) * common[date]
-    latent = np.sqrt(shock) * common[opens] + np.sqrt(1 - shock) * rng.normal(size=markets)
+    latent = shocked(rng, opens, dates, shock, persistence)
     counts = np.full(markets, repeats) if isinstance(repeats, int) else repeats(rng, markets)
     market = np.repeat(np.arange(markets), counts)
     date = opens[market] + np.arange(len(market)) - (np.cumsum(counts) - counts)[market]
@@ -87,10 +93,12 @@ def cells():
         yield name, partial(trial, **scenario)
 
 
-def gate(rng, bets, dates, edge):
+def gate(rng, bets, dates, edge, shock=0.0, persistence=0.0):
     """Whether our interval lies above zero, and whether that of a t clustered by date does."""
     price, date = EVEN(rng, bets), rng.integers(dates, size=bets)
     won = (rng.random(bets) < price * (1 + edge)).astype(float)
+    if shock:
+        won = (shocked(rng, date, dates, shock, persistence) < ndtri(price * (1 + edge))) * 1.0
     ours = profit_per_trade(won, price, Units(bets, "trades", groups=np.arange(bets), times=date))
     profit, count = won / price - 1, len(np.unique(date))
     sums = np.bincount(date, profit - profit.mean())
@@ -102,3 +110,12 @@ def gates():
     for bets, dates, edge in (500, 100, 0.13), (500, 30, 0.13), (2000, 300, 0.06), (500, 100, 0):
         name = f"{bets:,} on {dates} dates, an edge of {edge:.0%}"
         yield name, partial(gate, bets=bets, dates=dates, edge=edge)
+    usual = partial(gate, bets=500, dates=100)
+    yield (
+        "The same, with weak shocks that drift slowly",
+        partial(usual, edge=0, shock=0.05, persistence=0.9),
+    )
+    yield (
+        "500 on 100 dates that share shocks, an edge of 16%",
+        partial(usual, edge=0.16, shock=0.15),
+    )

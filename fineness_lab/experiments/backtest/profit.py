@@ -47,9 +47,12 @@ def profit_per_trade(
     variance = float(implied_variance(fill, units).sum())
     trials = units.n * float(np.sum(_deviation(fill) ** 2)) / variance
     paid, bought = won * shares, float(shares.sum())
-    fraction = Estimate.from_influence(
-        float(paid.sum()) / bought, (paid - paid.mean()) / bought, units
-    )
+    value, influence = float(paid.sum()) / bought, (paid - paid.mean()) / bought
+    fraction = Estimate.from_influence(value, influence, units)
+    if (room := _room_for_drift(paid, fill, units)) > 1:
+        lift = room / max(1.0, (fraction.se * bought) ** 2 / variance)
+        fraction = Estimate.from_influence(value, influence * math.sqrt(max(lift, 1.0)), units)
+        trials /= room
     scale, cost = stake * bought / units.n, stake * (1 + fee_rate)
     profit = fraction.as_rate(trials, limit=trials, exact=False) * scale - cost
     if won.all() or not won.any():
@@ -58,6 +61,27 @@ def profit_per_trade(
         measured = (fraction * scale - cost).widened(slack=implied)
         profit = measured.with_interval(profit.bounds, profit.method)
     return needing_dates(profit, units).named(estimand)
+
+
+def _room_for_drift(paid: Array, fill: Array, units: Units) -> float:
+    """The factor, from 1 to 4, on the variance of the prices, where slow swings hint at a drift.
+
+    A weak shock that lasts looks like an edge, and is seldom clear in the dates. But the prices say
+    how large the swings would be without it, so a hint can be seen. The weights are the likelihood
+    ratio's for a shock that lasts a tenth of the period; see docs/methods.md.
+    """
+    from scipy.fft import dct
+
+    if not units.dated:
+        return 1.0
+    sums = np.bincount(units.middle_dates, paid - paid.mean())
+    # Long shots that win more often than their prices say also swing more.
+    chance = np.minimum(fill * paid.mean(), 1.0)
+    edge = max(float(np.sum(chance * (1 - chance) / fill**2) / np.sum(_deviation(fill) ** 2)), 1.0)
+    power = len(sums) * dct(sums, norm="ortho")[1:] ** 2 / implied_variance(fill, units).sum()
+    weights = 1 / (1 + (np.arange(1, len(sums)) / 6) ** 2)
+    hint = weights @ (power / edge - 1) / (math.sqrt(2 * weights @ weights) or 1.0)
+    return float(np.clip(1 + 2 * (hint - 0.87), 1, 4))
 
 
 def _deviation(fill: Array) -> Array:
