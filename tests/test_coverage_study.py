@@ -1,5 +1,6 @@
 """A quick, seeded part of the coverage study, so that a change of method cannot pass unseen."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -84,10 +85,27 @@ def test_many_looks_seldom_give_a_false_pass(study, name):
 
 
 def test_the_profit_gate_has_nearly_the_power_of_a_clustered_t(study):
-    ours, theirs = map(float, study.rates(*next(study.coverage_trades.gates()), 1000))
+    ours, theirs = map(float, study.rates(*next(study.coverage_trades.gates()), 20_000))
     assert theirs - 10 < ours < theirs
 
 
 def test_real_rows_are_covered(study, shared_data):
     found = study.coverage_real.study("ames", 300, False, 2, 40)
-    assert min(study.summary(found[m, "linear"]).coverage for m in ("rmse", "r2")) >= 0.85
+    assert min(study.summary(rows).coverage for rows in found.values()) >= 0.85
+    assert sum(high < 0 for _, _, high in found["rmse", "lightgbm - weak"]) >= 34
+
+
+def test_a_stump_that_cuts_elsewhere_in_each_fold_is_covered(study, shared_data, monkeypatch):
+    real = study.coverage_real
+    monkeypatch.setattr(real, "LEARNERS", {"weak": real.weak})
+    monkeypatch.setattr(real, "PAIRS", ())
+    found = real.study("parkinsons", 400, True, 1, 120)
+    assert study.summary(found["auc", "weak"]).coverage >= 0.92
+
+
+def test_a_hint_of_drift_widens_the_profit(study):
+    drifting = partial(
+        study.coverage_trades.gate, bets=500, dates=100, edge=0, shock=0.1, persistence=0.8
+    )
+    ours, theirs = map(float, study.rates("drift", drifting, 1000))
+    assert ours < 4 < 8 < theirs

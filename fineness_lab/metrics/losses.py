@@ -9,6 +9,9 @@ from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.metrics.scored import Scored
 
+# Chosen on house prices: the MAE may rise by this power of what the squared error may.
+_PULL = 0.28
+
 
 def log_loss(scored: Scored) -> Estimate:
     eps = np.finfo(float).eps
@@ -49,7 +52,16 @@ def rmse(scored: Scored) -> Estimate:
 
 def mae(scored: Scored) -> Estimate:
     errors = np.abs(scored.predicted - scored.y)
-    return mean_loss(errors, scored, "mae")
+    found = mean_loss(errors, scored, "mae")
+    if scored.units.folds is None or not found.df:
+        return found
+    return found.with_interval(partial(_pulled_bounds, found, scored.mean(errors**2)))
+
+
+def _pulled_bounds(mae: Estimate, mse: Estimate, k: float) -> Bounds:
+    """An extreme row that was missed would also pull the fits, and so lift every other error."""
+    low, high = mae.bounds(k)
+    return low, max(high, mae.value * (mse.bounds(k)[1] / mse.value) ** _PULL)
 
 
 def variance(scored: Scored) -> Estimate:

@@ -146,7 +146,7 @@ def simulations():
 
 def trades():
     with_false_passes("Profit per trade", coverage_trades.cells())
-    rows = ([name, *rates(name, trial, 3 * TRIALS)] for name, trial in coverage_trades.gates())
+    rows = ([name, *rates(name, trial, 20 * TRIALS)] for name, trial in coverage_trades.gates())
     show("The profit gate", ["Bets", "The gate passes", "A clustered t passes"], rows)
 
 
@@ -203,7 +203,8 @@ def real_regression():
             pair = (summary(table[metric, key]).cells() for key in ("linear", "linear - lightgbm"))
             yield [f"{name}, {n:,}, {metric}", *next(pair), *next(pair)]
 
-    cells = [("hour", 300), ("seoul", 300), ("ames", 300), ("ames", 1000)]
+    cells = [("hour", 300), ("seoul", 300), ("ames", 300), ("ames", 600), ("ames", 1000)]
+    cells += [("parkinsons", 300), ("seoul", 1000)]
     header = ["Table, rows, metric", *HEADER, "Less LightGBM's: covers", *HEADER[1:]]
     show("Real regression tables, 5x2", header, (row for cell in cells for row in rows(*cell)))
 
