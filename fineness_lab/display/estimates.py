@@ -61,9 +61,10 @@ def verdict_sentence(v: Verdict) -> str:
     if not v.detectable:
         return "They are equal to within rounding."
     if v._undrawn:
+        size = f": by {v.detectable:.2g}, if it is as large as any that was"
         return (
             f"They differ by {gap} in every draw. An event that was not drawn could still part "
-            f"their means: by {v.detectable:.2g}, if it is as large as any that was."
+            f"their means{size * math.isfinite(v.detectable)}."
         )
     return (
         f"They differ by {gap}, which is inside the band. "

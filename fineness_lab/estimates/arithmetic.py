@@ -136,8 +136,10 @@ class Arithmetic(Uncertain):
             method = "; ".join([how if paired else "unpaired", *methods])
             n = min((n for n in (a.n, b.n) if n), default=None)
             result = self._of(value, terms, n, "", method)._changed(paired=paired)
-            # Metrics on the same rows have room of their own for what a difference may hide.
-            shaped = shaped and not (paired and any(t.units.source != DRAWS for t in measured))
+            # Bounded metrics on the same rows have room of their own for what a difference may
+            # hide. One with no bound has a tail, which a row that was missed need not share.
+            if paired and all(math.isfinite(x._range[1] - x._range[0]) for x in (a, b)):
+                shaped = shaped and all(t.units.source == DRAWS for t in measured)
         else:
             varying, slope = (a, slope_a) if a._terms else (b, slope_b)
             result = self._of(value, terms, varying.n, "", varying.method)
@@ -175,7 +177,8 @@ class Arithmetic(Uncertain):
         if doubted := [x.method for x in (self, other) if x.df <= 0 < product.df]:
             return product.unbounded(doubted[0])
         # Near zero, the product of the two errors is all the error that there is.
-        slack = max(2 * self.se * other.se - product.se, 0.0)
+        ours, theirs = (max(abs(end - x.value) for end in x.ci()) for x in (self, other))
+        slack = max(ours * theirs / 2 - product.se, 0.0) if product.df else 0.0
         return product.widened(slack=slack)._changed(_parts=product._parts)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -188,7 +191,14 @@ class Arithmetic(Uncertain):
             return ratio
         if ratio._parts and other._terms:  # The divisor's interval goes through 1 / x.
             ratio = ratio._changed(_parts=(self * other**-1)._parts)
-        return ratio._over(other)
+        ratio = ratio._over(other)
+        if not (ratio.df and ratio.se and other.se > 0.01 * abs(other.value)):
+            return ratio
+        # How the ratio's error goes with the divisor's, from the error of their sum at one size.
+        together = ((ratio / ratio.se + other / other.se).se ** 2 - 2) / 2
+        noise = other.se / other.value
+        plain = ratio.bounds, ratio.value, ratio.se, ratio.df
+        return ratio.with_interval(partial(intervals.fieller, *plain, noise, together))
 
     def __rtruediv__(self, other: float) -> Self:
         return (other * self**-1)._over(self)

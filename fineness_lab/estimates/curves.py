@@ -56,12 +56,16 @@ class Estimates(Plottable):
     def __init__(
         self, points: Iterable[Estimate], at: ArrayLike | None = None, estimand: str = ""
     ) -> None:
-        if isinstance(points, Mapping):
-            points, at = points.values(), list(points) if at is None else at
-        self._points, self.estimand = tuple(points), estimand
+        labels = list(points) if isinstance(points, Mapping) else raw.index_of(points)
+        given = tuple(points.values() if isinstance(points, Mapping) else points)
+        places: Any = labels if at is None else at
+        if labels is not None and np.ndim(places) == 1 and list(labels) != list(range(len(given))):
+            named = dict(zip(labels, given, strict=True))
+            if len(named) == len(given) and set(places) == set(named):
+                given = tuple(named[place] for place in places)  # The labels in another order.
+        self._points, self.estimand, at = given, estimand, places
         if not self._points or not all(isinstance(point, Estimate) for point in self._points):
             raise InputError("Give one or more Estimates. For draws, use Estimates.from_samples.")
-        at = raw.index_of(points) if at is None else at
         self.at = np.arange(len(self)) if at is None else np.array(at)
         if self.at.shape != (len(self),):
             raise InputError(
@@ -101,15 +105,15 @@ class Estimates(Plottable):
                 f"Give one row a draw and one column a point; got shape {values.shape}."
             )
         raw.require_finite(values)
-        columns: Any = np.ascontiguousarray(values.T)
-        if hasattr(draws, "iloc"):
-            frame: Any = draws
-            places: Any = [] if at is None else at
-            if set(places) == set(frame.columns) != set(range(len(places))):
-                frame = frame[list(places)]  # The same labels, perhaps in another order.
-            columns, at = [x for _, x in frame.items()], frame.columns if at is None else at
-        points = (Estimate.from_samples(x, groups, serial, weights=weights) for x in columns)
-        return cls(points, at, estimand)
+        frame: Any = draws
+        labelled = hasattr(draws, "iloc")
+        columns = (x for _, x in frame.items()) if labelled else np.ascontiguousarray(values.T)
+        points = [Estimate.from_samples(x, groups, serial, weights=weights) for x in columns]
+        if not labelled:
+            return cls(points, at, estimand)
+        import pandas as pd
+
+        return cls(pd.Series(points, frame.columns, object), at, estimand)
 
     def ci(self, level: float = 0.95, *, anytime: bool = False) -> tuple[Array, Array]:
         """The band that holds at all the points at once, by the max-t correction.
@@ -201,7 +205,9 @@ class Estimates(Plottable):
         if isinstance(other, Mapping) or (hasattr(other, "iloc") and other.ndim == 1):
             other = self._by_label(other)
         values = list(other) if np.iterable(other) else [other] * len(self)
-        if len(values) != len(self) or any(map(np.iterable, values)):
+        if any(map(np.iterable, values)):
+            raise InputError("Give one number for each point; got a row of them for each.")
+        if len(values) != len(self):
             raise InputError(
                 f"Give one value for each of the {len(self)} points; got {len(values)}."
             )

@@ -11,7 +11,7 @@ from fineness_lab.errors import InputError, MissingErrorBar
 from fineness_lab.estimates.halves import attempt
 from fineness_lab.estimates.tails import is_too_heavy, tail_index
 from fineness_lab.estimates.terms import Influence
-from fineness_lab.estimates.units import DRAWS, Array, Units, dates_out_of_order
+from fineness_lab.estimates.units import DRAWS, Array, Units, dates_of
 
 _GLANCE = 64
 
@@ -118,18 +118,20 @@ def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | N
         raise InputError(f"serial must be True, False or None; got {serial!r}.")
     ids, n = index_of(given), len(columns[0])
     source: Any = DRAWS
-    times = None if serial is False else dates_out_of_order(ids)
-    if any(map(is_sorted, columns)):
-        serial = serial or (False if times is None else None)
+    labels = None if groups is None else _group_labels(lined_up(groups, given, "groups"), n)
+    times = dates_of(ids)
+    if times is not None and ids.nlevels == 1 and ids.is_unique:
+        # Dates add nothing to draws that lie in their order, or are said not to be serial.
+        in_order = labels is None and is_sorted(times)
+        times = None if in_order or serial is False else times
+    if (ranked := any(map(is_sorted, columns))) and (
         # A Series that kept its labels through the sort still says which draw is which.
-        if ids is None or np.array_equal(ids, np.arange(n)):
-            source = urandom(12)
-    if groups is None:
-        return Units(n, source, ids=ids, times=times, serial=serial)
-    labels = _group_labels(lined_up(groups, given, "groups"), n)
-    return Units(
-        n, source, ids=ids, groups=labels, times=times if serial else None, serial=serial or False
-    )
+        ids is None or np.array_equal(ids, np.arange(n))
+    ):
+        source = urandom(12)
+    if times is None and (ranked or labels is not None):
+        serial = serial or False
+    return Units(n, source, ids=ids, groups=labels, times=times, serial=serial)
 
 
 def aligned_arrays(arrays: Sequence[Any]) -> list[Any]:

@@ -86,4 +86,4 @@ def _check(shifts: Array, value: float) -> None:
         raise NoErrorBar("the statistic never varied, so no spread was measured")
     # With few halves, all of them may fall on one side by chance.
     if len(shifts) > 15 and not (above and below):
-        raise NoErrorBar(_GROWS)
+        raise NoErrorBar(f"{_GROWS}, or it sticks at tied values, as a median of counts does")

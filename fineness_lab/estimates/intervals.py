@@ -116,6 +116,21 @@ def mid_rate_bounds(rate: float, n: float, k: float) -> Bounds:
     return low, 1 - float(betaincinv(misses + half, hits + 1 - half, tail(k)))
 
 
+def fieller(
+    plain: Interval, value: float, se: float, df: float, noise: float, together: float, k: float
+) -> Bounds:
+    """A ratio's first-order interval, widened to Fieller's.
+
+    `noise` is the divisor's error over its value, and `together` its correlation with the ratio.
+    """
+    t, (low, high) = t_quantile(k, df), plain(k)
+    if (sure := 1 - (t * noise) ** 2) <= 0:
+        return UNBOUNDED
+    lean = t * noise * min(max(together, -1.0), 1.0)
+    below, above = (t * se * (math.sqrt(lean**2 + sure) + x) / sure for x in (lean, -lean))
+    return min(low, value - below), max(high, value + above)
+
+
 def mapped(interval: Interval, slope: float, offset: float, k: float) -> Bounds:
     low, high = sorted(slope * bound + offset for bound in interval(k))
     return low, high

@@ -220,7 +220,7 @@ class Sampled(Measured):
         Parameters
         ----------
         function : callable
-            Takes the arrays and gives one number. It is called about 70 times, on subsets of rows.
+            Takes the arrays and gives one number. It is called about 70 times, on half the rows.
         *arrays : array-like
             One row a unit in each. Series and frames reach the function as they are.
         groups, serial, estimand : optional

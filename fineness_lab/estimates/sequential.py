@@ -178,7 +178,9 @@ def _batch(drawn: Any, size: int, names: Any, points: tuple[int, ...] | None = N
             raise InputError(f"draw gave the columns {list(names)}, and then {list(found)}.")
         drawn = drawn[list(names)]
     values = raw.as_numbers(drawn)
-    expected = (size, *(values.shape[1:2] if points is None else points))
+    if points is None:
+        points = values.shape[:1] if values.shape[1:] == (size,) else values.shape[1:2]
+    expected = (size, *points)
     if values.shape != expected:
         raise InputError(f"draw(rng, {size}) must give shape {expected}; got {values.shape}.")
     # A copy, in case the function fills the same array again.

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fineness_lab.estimates.overlap import is_in_order, order_of, reinforcement
 from fineness_lab.estimates.rare import ALL_EQUAL, doubt_about
 from fineness_lab.estimates.tails import TOO_HEAVY, Shape, is_too_heavy, shape_of
-from fineness_lab.estimates.units import Array, Units, align
+from fineness_lab.estimates.units import DRAWS, Array, Units, align
 from fineness_lab.estimates.variance import Spread, follow_an_order, move_together, spread_of
 
 SAME_DRAWS = "the two sides differ alike in every draw, and what parts them may be rare"
@@ -141,10 +142,15 @@ class Influence:
         scale = math.copysign(se / plain, self.scale) if plain else 0.0
         return Influence(self.values, units, scale, df, fixed=True)
 
+    @property
+    def _rank(self) -> tuple[bool, int]:
+        return self.serial, self.units.n
+
     def plus(self, other: Influence) -> Influence | None:
         """The paired sum, or None if the two share no units."""
-        # The sum keeps the order of `a`, which must be the one in which the draws are serial.
-        a, b = (other, self) if other.serial and not self.serial and self.samples else (self, other)
+        # A sum that cannot be put in the order of its labels keeps that of `a`.
+        swap = self.units.source == DRAWS and other._rank > self._rank
+        a, b = (other, self) if swap else (self, other)
         repeats = {side.values.size // side.units.n for side in (a, b)}
         if len(repeats - {1}) > 1:
             return None
@@ -166,9 +172,12 @@ class Influence:
         max_df = min(a.max_df, b.max_df)
         if not a.units.n == b.units.n == units.n:
             max_df = min(max_df, pooled_df([(a.se, a.df), (b.se, b.df)]))
-        joint = Influence(values, units, scale, max_df, a.fixed)
-        if positions is not None:
+        if positions is not None and units.source == DRAWS:
+            if not units.blocked and (not a.serial or is_in_order(a.units)):
+                order = order_of(units)
+                units, values = units.take(order), values[..., order]
             units.by_position = False
+        joint = Influence(values, units, scale, max_df, a.fixed)
         if units.by_position and units.groups is None and joint.se < math.hypot(a.se, b.se):
             # Two samples in the order of some third column look alike without sharing a draw.
             pair = [units.totals(side.per_unit) for side in (a, b) if positions is None]
@@ -178,6 +187,14 @@ class Influence:
         if self.samples and other.samples:
             joint._test_as_draws(self, other)
         return joint
+
+    def shared_with(self, other: Influence) -> float:
+        """The error that a sum lacks where two terms overlap, yet cannot be paired."""
+        if not self.units.source == other.units.source == DRAWS:
+            return 0.0
+        ours, theirs = ((x.units, np.sign(x.scale) * x.per_unit) for x in (self, other))
+        together = reinforcement(ours, theirs, self.serial or other.serial)
+        return math.sqrt(2 * together * self.se * other.se)
 
     def _test_as_draws(self, a: Influence, b: Influence) -> None:
         """What two samples share cancels, and may leave a rare payoff or a heavy tail."""
@@ -227,6 +244,10 @@ def added(first: Iterable[Term], second: Iterable[Term]) -> tuple[list[Term], bo
                 break
         else:
             measured.append(term)
+            for known in (x for x in first if isinstance(x, Influence)):
+                if size := known.shared_with(term):
+                    room = Opaque.new(size, df=min(known.df, term.df))
+                    opaque[room.token] = room
     return [*measured, *opaque.values()], paired
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Literal
@@ -28,17 +29,22 @@ def runs_of(order: Array) -> Array:
     return order * min(BLOCKS, length) // length
 
 
-def dates_out_of_order(ids: Any) -> Array | None:
-    """Dates in an index, where they repeat or are shuffled, say which draws are neighbours."""
+def dates_of(ids: Any) -> Array | None:
+    """The dates in an index, or in the first of its levels that holds some, as numbers."""
     if ids is None or ids.dtype.kind not in "MO":
         return None
     import pandas as pd
 
-    if (index := pd.Index(ids)).inferred_type not in ("datetime64", "period", "date"):
-        return None
-    if index.is_unique and (index.is_monotonic_increasing or index.is_monotonic_decreasing):
-        return None
-    return index.factorize(sort=True, use_na_sentinel=False)[0]
+    index = ids if isinstance(ids, pd.Index) else pd.Index(ids)
+    for level in map(index.get_level_values, range(index.nlevels)):
+        if isinstance(level, pd.PeriodIndex):
+            level = level.to_timestamp()
+        elif not re.match(r"\d{4}-\d\d-\d\d", str(level[0])):
+            continue
+        dates = pd.DatetimeIndex(pd.to_datetime(level, errors="coerce", utc=True))
+        if not dates.hasnans:
+            return dates.to_numpy("datetime64[us]").view(np.int64)
+    return None
 
 
 class Units:
@@ -188,8 +194,8 @@ def align(a: Units, b: Units) -> tuple[Units, Array | None] | None:
     times = _joined(a.times, b.times, positions, fresh, n)
     ids = a.ids if n == a.n else np.concatenate([_ids(a), _ids(b)[fresh]])
     serial = True if a.serial or b.serial else None if None in (a.serial, b.serial) else False
-    if a.source == DRAWS and times is None and serial is not False and not (a.blocked or b.blocked):
-        times = dates_out_of_order(ids)
+    if a.source == DRAWS and times is None and not (a.times is None and b.times is None):
+        times = dates_of(ids)
     folds = (
         a.folds if a.folds is None or b.folds is None else np.hstack([a.folds, b.folds[:, fresh]])
     )

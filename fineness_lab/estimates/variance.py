@@ -96,7 +96,8 @@ def _one_pass(influence: Array, units: Units) -> Spread:
     if units.dated:
         # Each allows for one kind of dependence and misses the other, so the wider one decides.
         by_date = _wider(spread, _over_dates(influence, units))
-        if units.source != DRAWS or units.blocked or units.middle_dates.max() + 1 == units.n:
+        plain = units.source == DRAWS and units.groups is None and not units.blocked
+        if not plain or units.middle_dates.max() + 1 == units.n:
             return by_date
         # Draws whose dates repeat are several series, and may be serial in their own order too.
         return _wider(by_date, _one_pass(influence, units.replace(times=None)))
