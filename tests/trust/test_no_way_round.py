@@ -385,3 +385,42 @@ def test_rounding_does_not_hide_a_sum_and_a_product_is_found_too():
         assert "leak" in [flag.kind for flag in c.flags]
     precise = signal().assign(y=lambda t: t.a + t.b + y / 100)
     assert fl.compare(precise, models="linear", out=None, **QUICK).certify().level == "L2"
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_near_copies_of_texts_are_groups(copies):
+    rng = np.random.default_rng(0)
+    n = 800 // copies
+    labels, source = rng.integers(2, size=n), rng.permutation(np.arange(n).repeat(copies))
+    words = rng.zipf(1.3, (n, 25)) * 2 + (rng.random((n, 25)) < 0.3 + 0.4 * labels[:, None])
+    texts = [" ".join(map(str, rng.permutation(words[i])[:22])) for i in source]
+    c = fl.compare(pd.DataFrame({"text": texts, "y": labels[source]}), models="dummy", **QUICK)
+    assert ("structure" in [flag.kind for flag in c.flags]) == (copies > 1)
+
+
+def test_a_time_that_the_table_contradicts_is_not_believed():
+    walks = np.random.default_rng(0).normal(size=(600, 4)).cumsum(axis=0)
+    days = pd.date_range("2020", periods=600)
+    table = pd.DataFrame(walks, columns=[*"abcy"]).assign(date=days)
+    options, other = (
+        QUICK | {"models": "weak", "out": None},
+        np.random.default_rng(0).permutation(days),
+    )
+    for c in (
+        fl.compare(table, time=other, **options),
+        fl.compare(table.assign(signup=other), time="signup", **options),
+    ):
+        assert "time='date'" in c.certify().remedy
+    with pytest.raises(fl.InputError, match="starts again in each 'year'"):
+        fl.compare(table.assign(year=days.year, month=days.month), time="month", **options)
+
+
+@pytest.mark.parametrize("mistake", ["misaligned", "filled"])
+def test_prices_that_miss_their_outcomes_pass_no_gate(mistake):
+    panel = fl.synthetic_panel(edge=0, markets=600).drop(columns="true_probability")
+    if mistake == "misaligned":
+        panel["market_price"] = np.sort(panel.market_price)
+    else:
+        panel.loc[panel.market_id.str[-1] < "3", "winning_label"] = "NO"
+    b = fl.backtest(panel, model="linear", jobs=1)
+    assert b.certify().level == "L1" and "by the price alone" in b.trust.reason

@@ -16,7 +16,7 @@ from fineness_lab.trust import giveaways
 # With fewer winners or losers than this, an honest feature can separate them by chance.
 MIN_MARKETS = 15
 _MAX_LABELS = 4
-SKILL, CLOSING = "skill", "closing"
+SKILL, CLOSING, PRICES = "skill", "closing", "prices"
 # For quotes at least so far from the forecast, the most that a share can be believed to earn.
 _BELIEVABLE = {0.05: 0.12, 0.3: 0.2}
 
@@ -45,7 +45,7 @@ def find_suspects(panel: Panel) -> tuple[str, ...]:
 
 def not_vouched(suspects: Sequence[str], panel: Panel, config: BacktestConfig) -> tuple[str, ...]:
     """A name in `vouch` that is no feature, nor anything else to vouch for, is refused."""
-    named = set(config.vouch) - {config.model, SKILL, MARKETS, CLOSING}
+    named = set(config.vouch) - {config.model, SKILL, MARKETS, CLOSING, PRICES}
     trusted = {find_column(panel.features.encoder.names, name, "feature") for name in named}
     return tuple(name for name in suspects if name not in trusted)
 
@@ -62,6 +62,7 @@ def question_about(
     for name, step, ask in (
         (MARKETS, "splits", lambda: repeated_outcomes(panel, table, config.forecast is None)),
         (CLOSING, "data", lambda: _follows_the_close(panel, config.forecast)),
+        (PRICES, "data", lambda: _mispriced(forecasts, table)),
         (SKILL, "data", lambda: _too_good(forecasts, table)),
     ):
         if name not in vouched and (question := ask()):
@@ -93,15 +94,40 @@ def _follows_the_close(panel: Panel, forecast: str | None) -> str | None:
     return None
 
 
-def _too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
-    """The question to ask, if backing the forecast clearly earns more than real forecasters do.
-
-    A simulated panel states its `true_probability`, and only what is earned beyond that counts.
-    """
-    arrays = forecasts.arrays
-    gap, fair = arrays["predicted_prob"] - arrays["market_prob"], arrays["market_prob"]
+def _fair(forecasts: Forecasts, table: pd.DataFrame) -> np.ndarray:
+    """A simulated panel states its `true_probability`, and only what lies beyond that counts."""
     if "true_probability" in table and table["true_probability"].dtype.kind == "f":
-        fair = table["true_probability"].to_numpy(float, na_value=np.nan)[arrays["row"]]
+        return table["true_probability"].to_numpy(float, na_value=np.nan)[forecasts.arrays["row"]]
+    return forecasts.arrays["market_prob"]
+
+
+def _mispriced(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
+    """The question to ask, if the prices alone miss the outcomes by more than real ones do."""
+    price, miss = (
+        forecasts.arrays["market_prob"],
+        forecasts.arrays["happened"] - _fair(forecasts, table),
+    )
+    if not len(rows := np.flatnonzero(~np.isnan(miss))):
+        return None
+    units, lean = (
+        forecasts.units(rows).replace(times=None),
+        np.sign(price[rows] - np.median(price[rows])),
+    )
+    for side in (1, lean):
+        earned = Estimate.mean_over(side * miss[rows], units)
+        if units.effective_n >= MIN_MARKETS and abs(earned.value) > max(0.07, 3.5 * earned.se):
+            return (
+                f"A bet by the price alone earns {abs(earned.value):.2f} a share, which real "
+                "markets do not allow. Check that prices and outcomes are those of their rows, "
+                f"and that none were filled in or left out, or give vouch={PRICES!r}."
+            )
+    return None
+
+
+def _too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
+    """The question to ask, if backing the forecast clearly earns more than real forecasters do."""
+    arrays = forecasts.arrays
+    gap, fair = arrays["predicted_prob"] - arrays["market_prob"], _fair(forecasts, table)
     gain = np.sign(gap) * (arrays["happened"] - fair)
     for least, most in _BELIEVABLE.items():
         chosen = np.flatnonzero((np.abs(gap) >= least) & ~np.isnan(gain))

@@ -1,7 +1,9 @@
 """`compare`: from a table and some models to a recorded comparison."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -211,6 +213,7 @@ def compare(
         raise InputError(
             f"The target {config.target!r} cannot also be dropped, the group, time or weight."
         )
+    _require_one_cycle(table, config.time)
     problem = Problem.of(loaded, config)
     for model in specs.values():
         features = problem.features.without(model.drop)
@@ -302,6 +305,23 @@ def _with_roles(
 
 def _index_levels(data: Any) -> dict[str, pd.Index]:
     return index_levels(data.index, [*map(str, data)]) if isinstance(data, pd.DataFrame) else {}
+
+
+def _require_one_cycle(table: pd.DataFrame, time: str | None) -> None:
+    """A month is an order in time only within one year."""
+    units = {"year": 0, "yr": 0, "quarter": 4, "month": 12, "mnth": 12, "week": 53, "day": 366}
+    units |= {"weekday": 7, "hour": 24, "hr": 24}
+    if time is None or table[time].dtype.kind not in "iuf":
+        return
+    longer = list(takewhile(time.lower().__ne__, units))
+    if table[time].max() <= units.get(time.lower(), -math.inf):
+        for name in (name for name in table if name.lower() in longer):
+            ordered = table.sort_values([time, name])[name].dropna()
+            if ordered.dtype.kind in "iuf" and not ordered.is_monotonic_increasing:
+                raise InputError(
+                    f"{time!r} starts again in each {name!r}, so it is no order in time. Give a "
+                    f"column of whole dates, or time=table[{time!r}] if it is one."
+                )
 
 
 def _task_of(models: Mapping[str, Model], target: pd.Series) -> str | None:

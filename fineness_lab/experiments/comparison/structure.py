@@ -19,6 +19,7 @@ from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.models.features import Features
 from fineness_lab.tables.frames import index_levels, tidy_frame
 from fineness_lab.trust.structure import Finding, Probe, names_groups, planted, probe, sample_rows
+from fineness_lab.trust.structure.words import is_free_text, word_vectors
 
 _OVERSAMPLED = " Neither mends rows that were oversampled, as by SMOTE: do that inside the model."
 
@@ -50,13 +51,21 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     problem, config = plan.problem, plan.config
     if config.time or config.cv == OWN_SPLITS:
         # Later rows need not be later dates, and nor need a larger hour or day of the month.
-        forward = [_is_in_order(dates, plan.splits.values()) for dates in _date_columns(problem)]
-        if any(forward) or (config.time and (problem.is_dated or not forward)):
+        columns = list(_date_columns(problem))
+        if problem.is_dated and config.time != "(time)":
+            # Beside a column of dates, only one that the file is sorted by may be the true time.
+            columns = [dates for dates in columns if (np.diff(dates) >= 0).all()]
+        forward = [_is_in_order(dates, plan.splits.values()) for dates in columns]
+        if any(forward) or (config.time and not forward):
             return None
     rows = problem.target.known[sample_rows(len(problem.target.known))]
     features = problem.features.take(rows)
     values, names, dated = features.values, features.encoder.names, features.encoder.dates
-    categorical, used = features.categorical, len(names)
+    categorical, levels = features.categorical, features.encoder.levels
+    for name in [] if plant else [name for name in levels if is_free_text(levels[name])][:2]:
+        vectors = word_vectors(features.frame()[name])
+        values, names = np.column_stack([values, vectors]), names + [name] * vectors.shape[1]
+    used = len(names)
     for marks in () if plant else _marks(plan):
         categorical = [*categorical, *(len(names) + j for j in marks.categorical)]
         values = np.column_stack([values, marks.take(rows).values])
@@ -76,7 +85,12 @@ def _date_columns(problem: Problem) -> Iterator[np.ndarray]:
 
 
 def _is_in_order(dates: np.ndarray, splits: Iterable[Split]) -> bool:
-    return all(np.nanmax(dates[s.train]) <= np.nanmin(dates[s.test]) for s in splits)
+    """But for a few rows, as where the column is the day of delivery and the time that of order."""
+    sides = (
+        [np.nanquantile(dates[rows], [0.05, 0.5, 0.95]) for rows in (s.train, s.test)]
+        for s in splits
+    )
+    return all(train[2] <= test[0] and train[1] < test[1] for train, test in sides)
 
 
 def _marks(plan: Plan) -> Iterator[Features]:
