@@ -15,7 +15,7 @@ from fineness_lab.estimates import Decision, Estimate
 from fineness_lab.estimates.digits import interval_text
 
 _RULE = f"1px solid {rgba(GREY, 0.3)}"
-_CELL = f"text-align:left;padding:3px 12px 3px 0;border-bottom:{_RULE}"
+_CELL = f"text-align:left;padding:3px 10px 3px 0;border-bottom:{_RULE}"
 _ROW = "background-color:rgba(0,0,0,0)"
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -62,6 +62,10 @@ def shortened(text: object, width: int) -> str:
 
 
 def unbroken(*content: Any) -> Html:
+    """On one line, but for an interval after a figure, which a narrow window may put below it."""
+    if len(content) == 1 and type(content[0]) is str and " [" in content[0]:
+        figure, _, interval = content[0].partition(" [")
+        return join(unbroken(figure), " ", unbroken("[", interval))
     return tag("span", "white-space:nowrap", *content)
 
 
@@ -76,7 +80,7 @@ def flow(*content: Any) -> Html:
 
 
 def code(text: str) -> Html:
-    return tag("span", "font-family:monospace;white-space:pre-wrap", text)
+    return tag("span", "font-family:monospace;white-space:pre-wrap;overflow-wrap:break-word", text)
 
 
 def badge(word: str, tone: str | None = None) -> Html:
@@ -93,7 +97,7 @@ def card(title: Any, sentence: Any, *body: Any, outcome: str | None = None) -> H
     heading = tag("div", "font-size:1.1em", outcome and join(badge(outcome), " "), strong(title))
     style = (
         f"border-left:4px solid {rgba(colour_of(outcome), 1)};padding:6px 12px;margin:4px 0;"
-        "max-width:960px;line-height:1.45;overflow-x:auto"
+        "max-width:960px;line-height:1.45;overflow-x:auto;overflow-wrap:break-word"
     )
     # The classes keep MathJax away from names that hold dollar signs.
     content = join(heading, line(sentence), *body)
@@ -115,11 +119,16 @@ def table(headers: Sequence[Any], rows: Iterable[Sequence[Any]], limit: int = 40
     head = tag("tr", _ROW, *(tag("th", _CELL, header) for header in headers)) if headers else ""
     body = (tag("tr", _ROW, *(tag("td", _CELL, cell) for cell in row)) for row in rows[:limit])
     style = "border-collapse:collapse;margin:6px 0;font-size:0.95em;table-layout:auto"
-    return join(tag("table", style, head, *body), more(len(rows) - limit))
+    # A table that is too wide scrolls alone, so that the sentences around it stay in sight.
+    scrolling = tag("div", "overflow-x:auto", tag("table", style, head, *body))
+    return join(scrolling, more(len(rows) - limit))
 
 
 def frame_table(frame: Any, limit: int = 20) -> Html:
-    shown = table(list(frame.columns), frame.head(limit).itertuples(index=False), limit)
+    rows = frame.head(limit).itertuples(index=False)
+    # Elsewhere False stands for "nothing to show". Here it is a value.
+    cells = (["False" if cell is False else cell for cell in row] for row in rows)
+    shown = table(list(map(str, frame.columns)), cells, limit)
     return join(shown, more(len(frame) - limit))
 
 
@@ -172,7 +181,11 @@ def interval_bar(
         colour = rgba(colour_of(outcome), 1)
         pieces.append(box(low, high, 7, 4, f"background-color:{colour}"))
         pieces.append(box(value, value, 3, 12, f"border-left:3px solid {colour};margin-left:-1px"))
-    return tag("div", "position:relative;width:180px;height:18px", *pieces)
+    # These can wrap out of sight, so that a narrow table may shrink the bar to a third.
+    room = [tag("span", "display:inline-block;width:60px")] * 3
+    return tag(
+        "div", "position:relative;max-width:180px;height:18px;overflow:hidden", *pieces, *room
+    )
 
 
 def decision_bar(decision: Decision) -> Html:
@@ -184,7 +197,7 @@ def decision_bar(decision: Decision) -> Html:
 def estimate_text(estimate: Estimate) -> Html:
     """The value, its error and, more quietly, its 95% interval."""
     interval = "" if math.isnan(estimate.value) else interval_text(*estimate.ci(), estimate.se)
-    return unbroken(f"{estimate} ", muted(interval))
+    return join(unbroken(f"{estimate}"), " ", muted(unbroken(interval)))
 
 
 def _markup(piece: Any) -> str:

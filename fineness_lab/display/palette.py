@@ -2,7 +2,9 @@
 
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#808080"
-SERIES = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "#000000", GREY)
+SERIES = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "#A6761D", GREY)
+# Text in a picture. Its contrast is over 4 to 1 on white and on the dark theme's black.
+INK = "#797979"
 LINE_STYLES = ("-", "--", "-.", ":")
 
 # Each tone has a mark as well, so that colour never carries a verdict alone.

@@ -52,8 +52,6 @@ class Lab:
 
         arguments = [
             *("--no-browser", "--ip=127.0.0.1", "--port=0", "--allow-root"),
-            f"--ServerApp.root_dir={self.folder}",
-            "--ServerApp.kernel_spec_manager_class=fineness_lab.experiments.notebook.lab.ThisInterpreter",
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
             "--LabApp.extension_manager=readonly",
@@ -61,8 +59,10 @@ class Lab:
         ]
         with (self._home / "log").open("w") as log:
             server = subprocess.Popen(
-                [sys.executable, "-m", "jupyterlab", *arguments],
-                env=self._env | {"JUPYTER_TOKEN": self._token},
+                [sys.executable, "-m", "fineness_lab", "lab", *arguments],
+                cwd=self.folder,
+                # As when the lab is started by its path, with no environment activated.
+                env=self._env | {"JUPYTER_TOKEN": self._token, "PATH": os.defpath},
                 stdout=log,
                 stderr=log,
             )
@@ -106,6 +106,8 @@ class Lab:
                     && !document.getElementById("jupyterlab-splash");
             }"""
         )
+        if size[0] < 800:
+            command(page, "application:toggle-left-area")
         return page
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from fineness_lab.certification.components import LEVELS, Component
 from fineness_lab.certification.ledger import Ledger
@@ -14,7 +14,8 @@ from fineness_lab.displayable import card_of
 
 _MOST_DRAWN = 24
 _PATH_ENDS = 5
-_ROW, _LANE, _DOT = 30, 14, 10
+_ROW, _LINE, _LANE, _DOT = 30, 16, 14, 10
+_SMALL = f"font-size:0.85em;line-height:{_LINE - 4}px;opacity:0.75"
 
 Edge = tuple[str, str]
 
@@ -105,7 +106,7 @@ def _label(ledger: VerifiedLedger, name: str, on_path: bool, detectable: bool) -
         standing.violated
         and html.muted(" is failing" if standing.failing else f" claims {standing.declared}"),
         on_path and standing.through is None and html.strong(" ◀ weakest link"),
-        detectable and html.muted(f" · detectable error: {standing.detectable_text}"),
+        detectable and html.tag("div", _SMALL, f"detectable error: {standing.detectable_text}"),
     )
 
 
@@ -138,7 +139,9 @@ def _graph(
     edges = [edge for edge in edges if edge not in marked] + list(marked)
     lane = _lanes(row, edges)
     x = {name: _DOT // 2 + 2 + _LANE * lane[name] for name in row}
-    y = {name: _ROW * number + _ROW // 2 for name, number in row.items()}
+    # A label may have a second, smaller line.
+    heights = {name: _ROW + _LINE * (_SMALL in label) for name, label in labels.items()}
+    y = dict(zip(row, accumulate(heights.values(), initial=_ROW // 2), strict=False))
     pieces = []
     for source, user in edges:
         width, colour = (4, colours[source]) if (source, user) in marked else (2, GREY)
@@ -152,10 +155,9 @@ def _graph(
     for name in row:
         dot = f"border-radius:50%;background-color:{rgba(colours[name], 1)}"
         pieces.append(_box(x[name] - _DOT // 2, y[name] - _DOT // 2, _DOT, _DOT, dot))
-    text = f"height:{_ROW}px;line-height:{_ROW}px;white-space:nowrap"
-    margin = max(x.values(), default=0) + _LANE
-    rows = (html.tag("div", f"{text};margin-left:{margin}px", label) for label in labels.values())
-    return html.tag("div", "position:relative;margin:8px 0", *pieces, *rows)
+    text = f"line-height:{_ROW}px;white-space:nowrap;margin-left:{max(x.values(), default=0) + _LANE}px"
+    rows = (html.tag("div", f"{text};height:{heights[name]}px", labels[name]) for name in row)
+    return html.tag("div", "position:relative;margin:8px 0;overflow-x:auto", *pieces, *rows)
 
 
 def _lanes(row: Mapping[str, int], edges: Sequence[Edge]) -> dict[str, int]:

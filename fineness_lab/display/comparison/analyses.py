@@ -17,6 +17,7 @@ from fineness_lab.experiments.comparison.slices import SliceRow, Slices
 
 _MAX_POINTS = 1200
 _MAX_PANELS = 12
+_MAX_COLUMNS = 20
 _MAX_SLICES_DRAWN = 24
 
 
@@ -207,8 +208,16 @@ def disagreements_html(d: Disagreements) -> str:
 
 def disputes_table(d: Disagreements, limit: int) -> html.Html:
     frame = d.frame(features=False, limit=limit).drop(columns="both_sure", errors="ignore")
-    a, b = (html.shortened(model, 20) for model in (d.a, d.b))
-    names = {"a": a, "b": b, "a_confidence": f"{a} sure", "b_confidence": f"{b} sure"}
+    return rows_table(frame, d.a, d.b, limit)
+
+
+def rows_table(frame: Any, a: str, b: str, limit: int) -> html.Html:
+    """The columns of `a` and `b` get the models' names."""
+    names = {}
+    for side, model in (("a", html.shortened(a, 20)), ("b", html.shortened(b, 20))):
+        names |= {side: model, f"{side}_confidence": f"{model} sure"}
+        names |= {n: f"{model}: P({n[4:]})" for n in frame if str(n).startswith(f"{side}_p_")}
+    frame = frame.iloc[:, :_MAX_COLUMNS]
     frame = frame.map(lambda cell: html.shortened(cell, 20) if isinstance(cell, str) else cell)
     return html.frame_table(frame.rename(columns=names), limit)
 
@@ -221,7 +230,7 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
     for points, label, style in disagreement_layers(d, names):
         (drawn,) = ax.plot(*points, linestyle="", markersize=3.5, markeredgewidth=0.8, **style)
         entries.append((drawn, label))
-    what = "probability of the true class" if d.results.classes else "prediction"
+    what = "P(true class)" if d.results.classes else "prediction"
     ax.set(
         xlabel=f"{figures.literal(d.a, 24)}: {what}", ylabel=f"{figures.literal(d.b, 24)}: {what}"
     )
@@ -233,7 +242,7 @@ def disagreement_layers(
     d: Disagreements, names: Sequence[str]
 ) -> list[tuple[np.ndarray, str, dict[str, Any]]]:
     """(points, label, style). Each layer is thinned evenly; its label counts rows, not repeats."""
-    x, y = ((s.chance_of_truth if s.is_classification else s.predicted).ravel() for s in d.sides)
+    x, y = (side.ravel() for side in d.points)
     verb, (a_wins, b_wins) = "right" if d.results.classes else "closer", d.wins
     step = max(1, int(d.disputed.sum()) // _MAX_POINTS)
     layers = [

@@ -129,7 +129,7 @@ def confusion_plot(confusion: Confusion, ax: Any = None) -> Any:
     )
     for (row, column), text in np.ndenumerate(cells) if count <= 20 else ():
         shown = text if count <= 6 else text.partition("\n")[0]
-        ax.text(column, row, shown, ha="center", va="center", fontsize=9)
+        ax.text(column, row, shown, ha="center", va="center", fontsize=9, color="#111111")
     names = [figures.literal(label, 16) for label in labels]
     ax.set_xticks(range(count), names, rotation=0 if count <= 6 else 90)
     ax.set_yticks(range(count), names)

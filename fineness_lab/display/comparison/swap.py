@@ -24,11 +24,18 @@ def _bar(check: SwapCheck) -> html.Html | None:
 
 
 @card_of.register(Swap)
-def swap_html(swap: Swap) -> str:
+def swap_html(swap: Swap, *more: html.Html, checks: bool = True) -> str:
+    title = f"Swap {swap.incumbent} for {swap.candidate}?"
+    return html.card(
+        title, swap.sentence, *more, checks and checks_html(swap), outcome=swap.overall
+    )
+
+
+def checks_html(swap: Swap) -> html.Html:
     rows = [
         (
             html.badge(check.verdict),
-            html.unbroken(check.check),
+            check.check,
             html.unbroken(check.observed_text),
             check.limit,
             _bar(check),
@@ -42,9 +49,7 @@ def swap_html(swap: Swap) -> str:
     ]
     scores = [(name, *map(html.estimate_text, two)) for name, two in swap.scores.items()]
     deciding = swap.overall if not swap else None
-    return html.card(
-        f"Swap {swap.incumbent} for {swap.candidate}?",
-        swap.sentence,
+    return html.join(
         bool(scores) and html.table(["", swap.incumbent, swap.candidate], scores),
         html.table(["", "Check", "Observed", "Limit", "Shaded: allowed"], rows),
         *(note for verdict, note in notes if verdict == deciding),
@@ -53,7 +58,6 @@ def swap_html(swap: Swap) -> str:
             *(note for verdict, note in notes if verdict != deciding),
             html.line(f"Intervals cover {swap.covers}."),
         ),
-        outcome=swap.overall,
     )
 
 

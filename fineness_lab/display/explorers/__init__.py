@@ -6,6 +6,7 @@ from typing import Any
 
 from fineness_lab.display.explorers.explorer import Explorer
 from fineness_lab.display.explorers.naming import Names
+from fineness_lab.displayable import Displayable
 from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, Estimates
@@ -72,6 +73,12 @@ def _explorer_of(result: Any, other: object, names: Names, setting: dict[str, An
         from fineness_lab.display.explorers.curve import CurveExplorer
 
         return CurveExplorer(result, other, names)
+    if other is not None and not isinstance(result, Displayable):
+        raise InputError(
+            f"explore takes estimates, and got a {type(result).__name__}. For the means of draws, "
+            "say fl.explore(fl.Estimate.from_samples(a), fl.Estimate.from_samples(b)). "
+            "For predictions, explore fl.compare_predictions(truth, {'a': a, 'b': b})."
+        )
     if other is not None:
         raise InputError("Only an Estimate is explored against another. Name any other setting.")
 
@@ -83,7 +90,7 @@ def _explorer_of(result: Any, other: object, names: Names, setting: dict[str, An
     if isinstance(result, Grid):
         return GridExplorer(result, names)
     if isinstance(result, Comparison):
-        return ComparisonExplorer(result, names, setting.pop("by", ()), setting.pop("metric", None))
+        return ComparisonExplorer(result, names, setting)
     if isinstance(result, Backtest):
         return BacktestExplorer(result, names)
     if isinstance(result, str | PathLike) or "out" in getattr(result, "attrs", ()):

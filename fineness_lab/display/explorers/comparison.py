@@ -1,104 +1,176 @@
-"""Two models of a comparison, on a metric and a slice, against the swap limits."""
+"""Two models of a comparison: the swap verdict, and the rows behind it."""
 
-from contextlib import suppress
-from dataclasses import asdict
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
+
+import pandas as pd
 
 from fineness_lab.display import html
-from fineness_lab.display.comparison.analyses import disputes_table
-from fineness_lab.display.explorers import controls
+from fineness_lab.display.comparison.analyses import disputes_table, rows_table
+from fineness_lab.display.comparison.swap import checks_html, swap_html
+from fineness_lab.display.explorers import controls, judging
 from fineness_lab.display.explorers.explorer import Explorer, View
+from fineness_lab.display.explorers.judging import COST, DEFAULT, PRICES
 from fineness_lab.display.explorers.naming import Names, keywords
-from fineness_lab.display.explorers.picture import Picture
+from fineness_lab.display.explorers.picking import Panel, Picker, side_by_side
+from fineness_lab.display.explorers.picture import WIDTH, Picture
+from fineness_lab.engine.files import plain
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.comparison import ranking
+from fineness_lab.experiments.comparison.analysis import saved_swaps
 from fineness_lab.experiments.comparison.comparison import Comparison
+from fineness_lab.experiments.comparison.picked import Picked
 from fineness_lab.experiments.comparison.slice_view import SliceView
 from fineness_lab.experiments.comparison.slices import tested_places
 from fineness_lab.experiments.comparison.swap import Swap
-from fineness_lab.experiments.comparison.swap_checks import SwapLimits
 from fineness_lab.metrics import scoring
-from fineness_lab.metrics.builtin import MetricLike
+from fineness_lab.metrics.builtin import MetricLike, cost
+from fineness_lab.metrics.metric import Metric
 
-_LIMITS = {
-    "max_quality_drop": ("Max quality drop", 0.1, 0.001),
-    "max_slice_drop": ("Max drop in a slice", 0.3, 0.002),
-    "max_disagreement": ("Max disagreement", 0.3, 0.002),
-    "max_confident_disagreement": ("Max sure disputes", 0.1, 0.001),
-    "max_ece_increase": ("Max ECE increase", 0.1, 0.001),
-    "max_failed_splits": ("Max failed splits", 10, 1),
-    "max_latency_ratio": ("Max latency ratio", 10, 0.1),
-    "max_memory_ratio": ("Max memory ratio", 10, 0.1),
-}
-_ALL_ROWS, _DEFAULT = "all rows", "default"
-_OF_CLASSES = ["balanced_accuracy", "f1_macro"]
-_OF_ONE_CLASS = ["f1", "precision", "recall", "average_precision"]
+_ALL_ROWS, _SIDES, _ROWS_SHOWN = "all rows", ("incumbent", "candidate"), 6
+_PANEL = (WIDTH // 2, 400)
+# What makes two saved verdicts the same one.
+_DECISION = ("metric", "thresholds", "given", "slice_columns", "sentence")
 
 
 class ComparisonExplorer(Explorer):
     """`result` is the Swap, which looks at every slice. `focus` is the chosen slice."""
 
-    def __init__(self, c: Comparison, names: Names, by: Any, metric: MetricLike | None) -> None:
+    def __init__(self, c: Comparison, names: Names, setting: dict[str, Any]) -> None:
+        """This takes out of `setting` what is no plain value of a control."""
         if len(c.models) < 2:
             raise InputError(f"It takes two models to explore; only {c.models[0]!r} has a fit.")
-        self._comparison, self._by = c, c.results.columns(by)
+        self._comparison, self._by = c, c.results.columns(setting.pop("by", ()))
         self._measured: set[str] = set()
-        self._metrics: dict[str, MetricLike | None] = _offered(c)
-        first, self._own = next(iter(self._metrics)), ("", "")
-        if metric not in (None, _DEFAULT):
-            found = c.results.resolve(metric)
-            first = metric if isinstance(metric, str) else str(found)
-            is_named = isinstance(metric, str) or scoring.is_built_in(found)
-            self._metrics[first] = first if is_named else found
-            self._own = ("", "") if is_named else (first, names.of(metric))
-        models, (a, b) = [(model, model) for model in c.models], ranking.pair(c.results)
+        self._metrics = judging.offered_metrics(c)
+        first = self._offer(setting.pop("metric", None) or next(iter(self._metrics)), setting)
+        prices = {name: setting[name] for name in PRICES if name in setting}
+        chosen = (setting.pop(side, None) for side in _SIDES)
+        a, b = self._shown_pair = ranking.pair(
+            c.results, *chosen, self._metrics[first] if first != COST else None
+        )
+        models = [(model, model) for model in c.models]
         slices = [_ALL_ROWS, *tested_places(c.results, c.results.completed(a), self._by)]
+        self._limits = judging.limit_controls(c)
         named = {
             "incumbent": controls.choice("Incumbent", models, a),
             "candidate": controls.choice("Candidate", models, b),
             "metric": controls.choice("Metric", [(m, m) for m in self._metrics], first),
             "slice": controls.choice("Slice", [(name, name) for name in slices], _ALL_ROWS),
+            **judging.decision_controls(c, prices if len(prices) == len(PRICES) else {}),
+            **self._limits,
         }
-        unused = [] if c.classes else ["max_confident_disagreement", "max_ece_increase"]
-        unused += [] if c.failures else ["max_failed_splits"]
-        timed = not c.results.config.predictions
-        unused += [] if timed else ["max_latency_ratio", "max_memory_ratio"]
-        self._limits = [name for name in _LIMITS if name not in unused]
-        for name in self._limits:
-            label, most, step = _LIMITS[name]
-            named[name] = controls.slider(label, getattr(SwapLimits, name), 0, most, step)
         super().__init__(named, names, lower=self._limits)
-        if timed:
+        self._pickers = {
+            name: Picker(place + 1, place, _PANEL, self._image)
+            for place, name in enumerate(("stretch", "region"))
+        }
+        self.controls |= self._pickers
+        self._pictures.children = list(self._pickers.values())
+        for picker in self._pickers.values():
+            picker.observe(self._moved, "value")
+        self._add_button("save", "Save this verdict", "The report then shows it", self._take)
+        if not c.results.config.predictions:
             how = "Fits each of the two once more, alone in a fresh process"
             self._add_button("measure", "Measure latency and memory", how, self._measure)
-        self._picture = Picture(410, panels=2, legend_rows=4)
-        self._slice_view = lru_cache(32)(self._draw_slice)
+        self._add_button("clear", "Clear what is picked", "In both plots", self._clear)
+        self._picture = Picture(_PANEL[1], legend_rows=4, width=_PANEL[0])
+        self._curves, self._points = (
+            lru_cache(16)(self._draw_curves),
+            lru_cache(16)(self._draw_points),
+        )
 
     @property
     def focus(self) -> SliceView:
-        return self._focus(*self._pair, self.setting["slice"])
+        """The chosen slice, decided at the chosen threshold."""
+        name, results = self.setting["slice"], self._comparison.results
+        name = None if name == _ALL_ROWS else name
+        return SliceView(results, *self._pair, name, self._by, self._judged_on())
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The rows that are picked in the plots; with nothing picked, all those of the slice."""
+        return self._picked_rows().frame()
 
     @property
     def code(self) -> str:
-        arguments, options = [*map(repr, self._pair)], self._options()
-        if self.setting["metric"] == self._own[0]:
-            del options["metric"]
-            arguments.append(f"metric={self._own[1]}")
-        name = self._names.of_run(self._comparison.record, "load_comparison")
-        return f"{name}.swap({', '.join(arguments)}, {keywords(options)})"
+        return self._call("swap", self._options())
+
+    def set(self, **setting: Any) -> Self:
+        """As for any explorer. To give a cost is to choose the metric "cost"."""
+        if setting.keys() & PRICES.keys() and COST in self._metrics:
+            setting.setdefault("metric", COST)
+        if setting.get("metric") is not None:
+            setting["metric"] = self._offer(setting["metric"], setting)
+            with self._held():
+                controls.offer(self.controls["metric"], [(m, m) for m in self._metrics])
+        return super().set(**setting)
+
+    def _offer(self, metric: MetricLike, setting: dict[str, Any]) -> str:
+        """The metric's name in the menu. A cost goes into `setting`, as values of its controls."""
+        if metric in (DEFAULT, COST) and metric in self._metrics:
+            return str(metric)
+        found = self._comparison.results.resolve(metric)
+        if COST in self._metrics and (prices := judging.prices_of(found)):
+            threshold = {} if found.threshold is None else {"threshold": found.threshold}
+            setting |= prices | threshold | setting
+            return COST
+        name = metric if isinstance(metric, str) else str(found)
+        self._metrics[name] = (
+            name if isinstance(metric, str) or scoring.is_built_in(found) else metric
+        )
+        return name
 
     @property
     def _pair(self) -> tuple[str, str]:
         return self.controls["incumbent"].value, self.controls["candidate"].value
 
+    def _metric(self) -> MetricLike | None:
+        setting = self.setting
+        if setting["metric"] == COST:
+            return str(cost(**{name: setting[name] for name in PRICES}))
+        return self._metrics[setting["metric"]]
+
+    def _judged_on(self) -> Metric:
+        """By default a slice is judged on accuracy."""
+        results, threshold = self._comparison.results, self.setting.get("threshold")
+        return results.resolve(self._metric() or "accuracy", threshold)
+
     def _options(self) -> dict[str, Any]:
-        setting, defaults = self.setting, asdict(SwapLimits())
-        given = {"metric": self._metrics[setting["metric"]], "by": self._by}
-        options: dict[str, Any] = {name: value for name, value in given.items() if value}
-        options |= {name: setting[name] for name in self._limits if setting[name] != defaults[name]}
-        return options | {"measure": self._measured.issuperset(self._pair)}
+        setting = self.setting
+        given = {
+            "metric": self._metric(),
+            "threshold": setting.get("threshold"),
+            "by": self._by or None,
+        }
+        options: dict[str, Any] = {
+            name: value for name, value in given.items() if value is not None
+        }
+        options |= {name: setting[name] for name in self._limits if setting[name] != DEFAULT}
+        if self._measured.issuperset(self._pair):
+            return options | {"measure": True}
+        # What a saved verdict measured is known, and must not be left out of the next one.
+        checks = (self._saved() or {}).get("checks", ())
+        is_known = any(c["check"] == "latency" and c["observed"] is not None for c in checks)
+        return options if is_known else options | {"measure": False}
+
+    def _call(self, method: str, options: dict[str, Any]) -> str:
+        arguments = [*map(repr, self._pair)]
+        if not isinstance(options.get("metric", ""), str):
+            arguments.append(f"metric={self._names.of(options.pop('metric'))}")
+        name = self._names.of_run(self._comparison.record, "load_comparison")
+        return f"{name}.{method}({', '.join(filter(None, [*arguments, keywords(options)]))})"
+
+    def _pasted(self) -> str:
+        setting = self.setting
+        if not (picked := {name: setting[name] for name in self._pickers if setting[name]}):
+            return self.code
+        focus, options = self.focus, self._options()
+        kept = ("by", "metric", "threshold") if self._judged_on().threshold is not None else ("by",)
+        picked |= {"slice": focus.name} if focus.name else {}
+        picked |= {name: options[name] for name in kept if name in options}
+        return f"display({self.code})\n{self._call('rows_behind', picked)}"
 
     def _take(self) -> Swap:
         return self._comparison.swap(*self._pair, **self._options())
@@ -107,53 +179,79 @@ class ComparisonExplorer(Explorer):
         self._comparison.swap(*self._pair, measure=True, save=False)
         self._measured.update(self._pair)
 
-    def _focus(self, a: str, b: str, name: str) -> SliceView:
-        return SliceView(
-            self._comparison.results, a, b, None if name == _ALL_ROWS else name, self._by
-        )
+    def _clear(self) -> None:
+        self.set(**dict.fromkeys(self._pickers))
+
+    def _saved(self) -> dict[str, Any] | None:
+        swaps = saved_swaps(self._comparison.results, self._comparison.origin)
+        return next((s for s in swaps if (s["incumbent"], s["candidate"]) == self._pair), None)
+
+    def _settle(self) -> None:
+        # To pick the other side's model is to exchange the two.
+        if len(set(self._pair)) == 1 and self._pair[0] in self._shown_pair:
+            for side, model in zip(_SIDES, reversed(self._shown_pair), strict=True):
+                self.controls[side].value = model
+        if len(set(self._pair)) == 1:
+            raise InputError(f"It takes two different models; both are {self._pair[0]!r}.")
+        for name in PRICES.keys() & self.controls.keys():
+            self.controls[name].layout.display = None if self.setting["metric"] == COST else "none"
+
+    def _picked_rows(self) -> Picked:
+        return self.focus.picked(self.setting["region"], self.setting["stretch"])
 
     def _render(self) -> View:
-        focus, chosen = self.focus, self._metrics[self.setting["metric"]]
-        # By default a slice is judged on accuracy.
-        metric = self._comparison.results.resolve(chosen or "accuracy")
+        focus, metric = self.focus, self._judged_on()
         swap = self._comparison.swap(*self._pair, **self._options(), save=False)
-        sentence, rows, picture = self._slice_view(*self._pair, self.setting["slice"])
-        drop = focus.drop(metric)
+        self._shown_pair = self._pair
+        judging.reach_the_observed(self._limits, swap)
+        drop, results = focus.drop(metric), self._comparison.results
         bounds = drop.ci(simultaneous=focus.choices)
-        scores = [
-            (model, html.unbroken(f"{metric} {focus.metric(model, metric)}"))
-            for model in self._pair
-        ]
-        lost = f"{drop.estimand} {drop} {interval_text(*bounds, drop.se)}"
+        lost = f"{drop.estimand.removeprefix(f'{metric} ')} {drop}"
+        lost += f" {interval_text(*bounds, drop.se)}"
         among = f", allowing for {focus.choices} slices" if focus.name else ""
-        facts = html.line(
-            *(html.join(html.strong(model), ": ", score, ". ") for model, score in scores),
-            *(html.unbroken(lost), f"{among}."),
+        place = (*self._pair, focus.name)
+        sentence, sharpest, points = self._points(
+            *place, metric.threshold is not None and results.key(metric)
         )
-        title = f"On {self.setting['slice']}"
+        facts = html.line(
+            *(html.strong(title := f"On {self.setting['slice']}"), f", by {metric}: "),
+            *(f"{model} {focus.metric(model, metric)}; " for model in self._pair),
+            f"{lost}{among}. {sentence}",
+        )
+        saved = html.line(html.muted(self._status(swap)))
+        card = swap_html(swap, facts, saved, checks=False)
+        panels = zip(self._pickers.values(), (self._curves(*place), points), strict=True)
+        picture = side_by_side([picker.marked(panel) for picker, panel in panels])
         text = f"{swap!r}\n{title}: {lost}. {sentence}"
-        return View(text, html.card(title, sentence, facts, rows), picture, swap._repr_html_())
+        checks = html.card("The checks", None, checks_html(swap), outcome=swap.overall)
+        return View(text, card, picture, checks, self._rows_card(sharpest))
 
-    def _draw_slice(self, a: str, b: str, name: str) -> tuple[str, html.Html | None, bytes]:
-        focus = self._focus(a, b, name)
-        disputes, (left, right) = focus.disagreements(), self._picture.cleared()
-        focus.calibration().plot(left)
-        disputes.plot(right)
-        rows = None
-        if disputes.disputed.any():
-            rows = html.join(html.muted("The sharpest disputed rows:"), disputes_table(disputes, 4))
-        return disputes.sentence, rows, self._picture.png()
+    def _status(self, swap: Swap) -> str:
+        if (saved := self._saved()) is None:
+            return "Not saved: the report has no verdict on this pair."
+        now = plain(swap.to_dict())
+        if all(plain(saved.get(key)) == now[key] for key in _DECISION):
+            return "Saved: the report shows this verdict."
+        given = keywords({name: saved["thresholds"].get(name) for name in saved.get("given", ())})
+        how = f"on {saved.get('metric')}, with {given or 'the default limits'}"
+        return f"Not saved. The report shows the saved verdict, {saved['overall']} {how}."
 
+    def _rows_card(self, sharpest: html.Html | None) -> str:
+        if not any(picker.value for picker in self._pickers.values()):
+            hint = "Drag across either plot to see the rows behind it."
+            return html.card("The sharpest disputed rows", html.muted(hint), sharpest)
+        picked = self._picked_rows()
+        table = rows_table(picked.frame(_ROWS_SHOWN), *self._pair, _ROWS_SHOWN)
+        note = "A range that was picked by eye describes these rows, and proves nothing of others."
+        sentence = " ".join(picked.sentences)
+        return html.card("The picked rows", sentence, table, html.line(html.muted(note)))
 
-def _offered(c: Comparison) -> dict[str, MetricLike | None]:
-    """The metrics to choose from, first the one that `swap` takes by itself."""
-    results, more = c.results, ["mape", "median_ae"]
-    if c.classes:
-        more = list(_OF_CLASSES)
-        with suppress(InputError):
-            c.metric(c.models[0], "recall")
-            more += _OF_ONE_CLASS
-    names = [results.workable_metric, *results.metric_names, *more]
-    usable = [name for name in names if not results.is_only_recorded(name)]
-    offered: dict[str, MetricLike | None] = {name: name for name in usable}
-    return offered if results.config.metric or not c.classes else {_DEFAULT: None} | offered
+    def _draw_curves(self, *key: object) -> Panel:
+        self.focus.calibration().plot(self._picture.cleared()[0])
+        return Panel.of(self._picture)
+
+    def _draw_points(self, *key: object) -> tuple[str, html.Html | None, Panel]:
+        disputes = self.focus.disagreements()
+        disputes.plot(self._picture.cleared()[0])
+        sharpest = disputes_table(disputes, 4) if disputes.disputed.any() else None
+        return disputes.sentence, sharpest, Panel.of(self._picture)

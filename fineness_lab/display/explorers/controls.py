@@ -16,7 +16,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([, _]\d{3})+(\.\d*)?")
 
 
 def _layout() -> dict[str, str]:
-    return {"width": "auto", "flex": "0 1 410px", "min_width": "0", "margin": "0 8px 2px 0"}
+    return {"width": "auto", "flex": "1 1 340px", "max_width": "420px", "margin": "0 8px 2px 0"}
 
 
 def _look(label: str) -> dict[str, Any]:
@@ -41,9 +41,9 @@ class Number(widgets.HBox):
         self.marks, self.words, self._rest = sorted(set(marks)), dict(words), rest
         self.refused: Callable[[str], object] = lambda text: None
         self._following = False
-        look = _look(label) | {"layout": {"flex": "1 1 auto", "width": "auto", "margin": "0"}}
+        look = _look(label) | {"layout": {"flex": "1 1 0", "width": "auto", "margin": "0"}}
         self._slider = widgets.IntSlider(readout=False, **look)
-        narrow = {"width": "84px", "flex": "none", "margin": "0"}
+        narrow = {"width": "76px", "flex": "none", "margin": "0"}
         self._box = widgets.Text(continuous_update=False, layout=narrow)
         super().__init__([self._slider, self._box], layout=_layout())
         self.add_class("fl-number")
@@ -69,14 +69,24 @@ class Number(widgets.HBox):
             raise InputError(f"{name} must be a number such as 0.05{words}; got {value!r}.")
         return number
 
+    def reach(self, number: float) -> None:
+        """Let the slider go this far."""
+        if self._stretch(number):
+            self._follow()
+
+    def _stretch(self, to: float) -> bool:
+        if self.marks[0] <= to <= self.marks[-1]:
+            return False
+        edge = self.marks[0] if to < self.marks[0] else self.marks[-1]
+        more = [float(f"{x:.3g}") for x in np.linspace(edge, to, 20)[1:-1]]
+        self.marks = sorted({*self.marks, *more, to})
+        return True
+
     @traitlets.observe("value", "disabled")
     def _follow(self, change: object = None) -> None:
         word = next((word for word, meaning in self.words.items() if meaning == self.value), None)
         at = self._rest if word is not None else self.value
-        if not self.marks[0] <= at <= self.marks[-1]:
-            edge = self.marks[0] if at < self.marks[0] else self.marks[-1]
-            more = [float(f"{x:.3g}") for x in np.linspace(edge, at, 20)[1:-1]]
-            self.marks = sorted({*self.marks, *more, at})
+        self._stretch(at)
         self._following = True
         self._slider.max = max(len(self.marks) - 1, 1)
         self._slider.value = int(np.abs(np.subtract(self.marks, at)).argmin())
@@ -128,6 +138,13 @@ def choice(label: str, options: Iterable[tuple[str, Any]], value: Any) -> Any:
     return widgets.Dropdown(options=list(options), value=value, **_look(label))
 
 
+def offer(menu: Any, options: list[tuple[str, Any]]) -> None:
+    """Other options. The choice stays, if it is among them."""
+    value = menu.value
+    menu.options = options
+    menu.index = next((n for n, (_, x) in enumerate(options) if x == value), 0 if options else None)
+
+
 def switch(label: str, value: bool) -> Any:
     return widgets.Checkbox(value, **_look(label))
 
@@ -157,7 +174,7 @@ def put(name: str, control: Any, value: Any) -> None:
         raise InputError(f"{name} cannot be moved here. {control.tooltip}")
     if isinstance(control, widgets.Dropdown):
         require_choice(name, value, [option for _, option in control.options])
-    elif isinstance(control, Number):
+    elif hasattr(control, "read"):
         value = control.read(name, value)
     elif not isinstance(value, type(control.value)):
         raise InputError(f"{name} must be a {type(control.value).__name__}; got {value!r}.")

@@ -1,9 +1,11 @@
 """What every explorer shares: controls by name, one view for each setting, and errors in sight."""
 
 import base64
+import threading
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
@@ -17,14 +19,21 @@ from fineness_lab.engine.files import sha256, write_atomic
 from fineness_lab.engine.store import output_root
 from fineness_lab.errors import LabError, require_choice
 
+# Without this, a wide table would push the sentences of its card out of the window.
+_STYLE = "<style>.fl-explorer .widget-html-content{min-width:0}</style>"
+
 
 class View(NamedTuple):
-    """`text` holds the key numbers. `above` and `below` are the HTML on each side of `picture`."""
+    """`text` holds the key numbers. `above` and `below` are the HTML on each side of `picture`.
+
+    `picked` lies right under the picture, and shows what was picked in it.
+    """
 
     text: str
     above: str
     picture: bytes
     below: str = ""
+    picked: str = ""
 
 
 class Explorer(ABC):
@@ -50,19 +59,22 @@ class Explorer(ABC):
         self.buttons: dict[str, Any] = {}
         self.error: Exception | None = None
         self._actions: dict[str, Callable[[], Any]] = {}
-        self._holding, self._still = False, Still()
+        self._holding, self._lock, self._still = False, threading.RLock(), Still()
         self._page: tuple[str, str] | None = None
         self._problem, self._above, self._below, self._code = (widgets.HTML() for _ in range(4))
+        self._picked = widgets.HTML()
         self._image = widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"})
-        self._pictures = widgets.Box([self._image], layout={"align_items": "flex-start"})
+        self._pictures = widgets.Box(
+            [self._image], layout={"align_items": "flex-start", "flex_flow": "row wrap"}
+        )
         self._button_row = controls.row([])
         lower = list(lower)
         upper = controls.row(item for name, item in named.items() if name not in lower)
         self.widget = widgets.VBox(
             [
-                *(upper, self._problem, self._above, self._pictures),
+                *(upper, self._problem, self._above, self._pictures, self._picked),
                 *(controls.row(named[name] for name in lower), self._button_row),
-                *(self._below, self._code),
+                *(self._below, self._code, widgets.HTML(_STYLE, layout={"display": "none"})),
             ],
             layout={"max_width": "860px"},
         )
@@ -75,6 +87,9 @@ class Explorer(ABC):
     @abstractmethod
     def _render(self) -> View:
         """The present setting. This writes nothing to disk."""
+
+    def _settle(self) -> None:  # noqa: B027
+        """Bring the controls into line with one another, before a setting is shown."""
 
     @abstractmethod
     def _take(self) -> Any:
@@ -124,18 +139,16 @@ class Explorer(ABC):
         for name in setting:
             require_choice("control", name, self.controls)
         before = {name: controls.state(control) for name, control in self.controls.items()}
-        self._holding = True
-        try:
-            for name, value in setting.items():
-                controls.put(name, self.controls[name], value)
-            self._show()
-        except BaseException:
-            for name, state in before.items():
-                for trait, value in state.items():
-                    setattr(self.controls[name], trait, value)
-            raise
-        finally:
-            self._holding = False
+        with self._held():
+            try:
+                for name, value in setting.items():
+                    controls.put(name, self.controls[name], value)
+                self._show()
+            except BaseException:
+                for name, state in before.items():
+                    for trait, value in state.items():
+                        setattr(self.controls[name], trait, value)
+                raise
         return self
 
     def press(self, name: str) -> Self:
@@ -159,14 +172,14 @@ class Explorer(ABC):
 
     def close(self) -> None:
         """Let go of the widgets, and so of the figure and all that was cached."""
-        waiting = [self.widget, self._image]
+        waiting: list[Any] = [self.widget]
         while waiting:
-            widget = waiting.pop()
-            waiting += getattr(widget, "children", ())
-            waiting += [
-                getattr(widget, part) for part in ("layout", "style") if part in widget.keys
-            ]
-            widget.close()
+            part = waiting.pop()
+            if isinstance(part, list | tuple | dict):
+                waiting += part.values() if isinstance(part, dict) else part
+            elif isinstance(part, widgets.Widget) and part.comm is not None:
+                waiting += [getattr(part, key) for key in part.keys]
+                part.close()
 
     def _add_button(self, name: str, label: str, tooltip: str, action: Callable[[], Any]) -> None:
         def clicked() -> None:
@@ -181,8 +194,9 @@ class Explorer(ABC):
         self._button_row.children = list(self.buttons.values())
 
     def _moved(self, change: Any) -> None:
-        if not self._holding:
-            self._guarded(self._show)
+        with self._lock:
+            if not self._holding:
+                self._guarded(self._show)
 
     def _guarded(self, callback: Callable[[], Any]) -> None:
         """ipywidgets would send the error to a log that nobody reads, and leave the old verdict."""
@@ -200,16 +214,28 @@ class Explorer(ABC):
         title = "That cannot be done" if expected else type(error).__name__
         details = not expected and html.folded("Traceback", html.code(trace))
         self._problem.value = html.card(title, error, details, outcome="ERROR")
-        self._above.value = self._below.value = self._code.value = ""
+        self._above.value = self._below.value = self._code.value = self._picked.value = ""
         self._pictures.layout.display = "none"
 
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        """Controls that are moved in here draw nothing. A kernel may run a move beside a cell."""
+        with self._lock:
+            before, self._holding = self._holding, True
+            try:
+                yield
+            finally:
+                self._holding = before
+
     def _show(self) -> None:
-        self.view = view = self._render()
-        self.error, self._problem.value = None, ""
-        self._above.value, self._below.value = view.above, view.below
-        self._image.value, self._pictures.layout.display = view.picture, None
-        self._code.value = self._code_html()
-        self._still.follow(view.text, self._card(), view.picture)
+        with self._held():
+            self._settle()
+            self.view = view = self._render()
+            self.error, self._problem.value = None, ""
+            self._above.value, self._below.value = view.above, view.below
+            self._image.value, self._pictures.layout.display = view.picture, None
+            self._picked.value, self._code.value = view.picked, self._code_html()
+            self._still.follow(view.text, self._card(), view.picture)
 
     def _pasted(self) -> str:
         """Code that shows what the explorer shows."""
@@ -224,7 +250,7 @@ class Explorer(ABC):
         return html.card("As code", html.code(code), *notes)
 
     def _card(self) -> str:
-        return self.view.above + self.view.below + self._code.value
+        return self.view.above + self.view.picked + self.view.below + self._code.value
 
     def _save_page(self) -> None:
         """For a decision that has no run to be kept beside."""

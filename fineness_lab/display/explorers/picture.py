@@ -10,34 +10,39 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
+from PIL import Image
 
 from fineness_lab.display.html import shortened
+from fineness_lab.display.lab_figure import for_both_themes
 
-# All sizes are in pixels.
-_WIDTH = 840
-_LEFT, _RIGHT, _TITLE, _X_AXIS, _LEGEND_ROW, _LETTER = 76, 18, 28, 44, 19, 8
+# All sizes are in pixels. A wider picture could not be read in a narrow window.
+WIDTH = 720
+_LEFT, _RIGHT, _TITLE, _X_AXIS, _LEGEND_ROW, _LETTER = 70, 14, 28, 46, 20, 8
 
 
 class Picture:
     """`panels` axes side by side, each with room for `legend_rows` lines of legend below it."""
 
-    def __init__(self, height: int, panels: int = 1, legend_rows: int = 1) -> None:
-        self.figure = Figure((_WIDTH / 100, height / 100), 100, facecolor="white")
+    def __init__(
+        self, height: int, panels: int = 1, legend_rows: int = 2, width: int = WIDTH
+    ) -> None:
+        self.figure = Figure((width / 100, height / 100), 100, facecolor="none")
         self.figure.set_layout_engine("none")
-        self._canvas, self._width = FigureCanvasAgg(self.figure), _WIDTH // panels
+        self._canvas, self._width = FigureCanvasAgg(self.figure), width // panels
+        self._legend_rows = legend_rows
         bottom, to_fractions = _X_AXIS + 8 + legend_rows * _LEGEND_ROW, self.figure.transFigure
-        for left in range(0, _WIDTH, self._width):
+        for left in range(0, width, self._width):
             box = Bbox([(left + _LEFT, bottom), (left + self._width - _RIGHT, height - _TITLE)])
             ax = self.figure.add_axes(box.transformed(to_fractions.inverted()).bounds)
-            ax.tick_params(labelsize=8)
+            ax.tick_params(labelsize=9)
             for axis in (ax.xaxis, ax.yaxis):
-                axis.label.set_fontsize(8)
-                axis.get_offset_text().set_fontsize(8)
-            ax.locator_params(nbins=6)
+                axis.label.set_fontsize(9)
+                axis.get_offset_text().set_fontsize(9)
+            ax.locator_params(nbins=5)
             # A scale factor such as 1e-5 goes above the ticks, clear of the title.
             ax.yaxis.get_offset_text().set(horizontalalignment="right", x=-4 / box.width)
-            ax.xaxis.set_label_coords(0.5, -24 / box.height)
-            ax.yaxis.set_label_coords(-54 / box.width, 0.5)
+            ax.xaxis.set_label_coords(0.5, -25 / box.height)
+            ax.yaxis.set_label_coords(-53 / box.width, 0.5)
 
     def cleared(self) -> list[Axes]:
         """The axes, without what the last setting drew."""
@@ -51,16 +56,25 @@ class Picture:
             ax.set_axis_on()
         return self.figure.axes
 
-    def png(self) -> bytes:
+    def image(self) -> Image.Image:
         """A panel that has no legend of its own gets one of its labelled artists."""
         for ax in self.figure.axes:
-            title = shortened(ax.get_title("left"), (self._width - _RIGHT) // _LETTER)
+            title = shortened(ax.get_title("left"), (self._width - _LEFT) // _LETTER)
             ax.set_title(title, loc="left", fontsize=10, y=1, wrap=False)
-            if not ax.get_legend() and ax.get_legend_handles_labels()[0]:
-                ax.legend(ncols=4, frameon=False, fontsize=9)
+            if not ax.get_legend() and (count := len(ax.get_legend_handles_labels()[0])):
+                ax.legend(ncols=-(-count // self._legend_rows), frameon=False, fontsize=9)
             if legend := ax.get_legend():
                 legend.set_loc("upper left")
-                legend.set_bbox_to_anchor((-56 / ax.bbox.width, (8 - _X_AXIS) / ax.bbox.height))
-        buffer = io.BytesIO()
-        self._canvas.print_png(buffer, pil_kwargs={"compress_level": 1})
-        return buffer.getvalue()
+                legend.set_bbox_to_anchor((-60 / ax.bbox.width, (6 - _X_AXIS) / ax.bbox.height))
+        for_both_themes(self.figure)
+        self._canvas.draw()
+        return Image.frombytes("RGBA", self._canvas.get_width_height(), self._canvas.buffer_rgba())
+
+    def png(self) -> bytes:
+        return png_of(self.image())
+
+
+def png_of(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "png", compress_level=1)
+    return buffer.getvalue()

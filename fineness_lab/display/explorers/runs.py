@@ -1,8 +1,10 @@
 """The run history: browse it, set two runs side by side, and reproduce one."""
 
+import asyncio
 import math
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,15 +15,20 @@ from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, out_argument
 from fineness_lab.display.explorers.picture import Picture
+from fineness_lab.display.history import described, search
 from fineness_lab.display.palette import BLUE, GREY, ORANGE
+from fineness_lab.displayable import is_watched
+from fineness_lab.engine.history import read_history
 from fineness_lab.engine.lookup import load_record
+from fineness_lab.engine.project import histories
 from fineness_lab.engine.reproduction import ReproduceReport, reproduce
 from fineness_lab.engine.side_by_side import compare_runs
+from fineness_lab.engine.store import output_root, run_folders
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import metric_text
 from fineness_lab.trust.listing import runs
 
-_PAGE = 8
+_PAGE, _SECONDS_BETWEEN_LOOKS = 8, 2
 _NO_RUN = ""
 
 
@@ -32,40 +39,90 @@ class RunsExplorer(Explorer):
     """
 
     def __init__(self, source: Any, names: Names) -> None:
-        table = source if isinstance(source, pd.DataFrame) else runs(source)
-        self._out, self._lab = table.attrs["out"], names.lab
-        if table.empty:
-            raise InputError(f"There are no runs to explore in {self._out}.")
-        self._runs = table.set_index("run_id", drop=False)
+        self._given = source if isinstance(source, pd.DataFrame) else None
+        self._out = source if self._given is None else source.attrs["out"]
+        self._root = output_root(self._out)
+        self._read_at: object = None
         self.reproductions: dict[str, ReproduceReport] = {}
-        labels = [
-            (f"{run.run_id[:6]} {run.kind} {run.name}", run.run_id) for run in table.itertuples()
-        ]
-        newest = table["run_id"].iloc[0]
-        alike = table["run_id"][table["kind"] == table["kind"].iloc[0]]
-        before = alike.iloc[1] if len(alike) > 1 else _NO_RUN
-        pages = range(1, math.ceil(len(table) / _PAGE) + 1)
+        self._runs = self._read()
+        if self._runs.empty:
+            raise InputError(
+                f"There are no runs in {self._out} yet. Make one, as with "
+                "fl.compare('breast_cancer'), or name another output folder."
+            )
+        newest = self._runs.iloc[0]
+        others = self._runs.iloc[1:]
+        alike = [*others.index[others["series"] == newest["series"]]]
+        alike += [*others.index[others["kind"] == newest["kind"]], _NO_RUN]
+        labels = self._labels()
         named = {
-            "search": controls.text("Search"),
-            "page": controls.choice("Page", [(str(page), page) for page in pages], 1),
-            "a": controls.choice("Run a", labels, newest),
-            "b": controls.choice("Run b", [("none", _NO_RUN), *labels], before),
+            "search": controls.text("Search", "a name, date, parameter, level or status"),
+            "page": controls.choice("Page", self._pages(), 1),
+            "a": controls.choice("Run a", labels, newest["run_id"]),
+            "b": controls.choice("Run b", [("none", _NO_RUN), *labels], alike[0]),
         }
         super().__init__(named, names, lower=["a", "b"])
         warning = "Computes it again from its data. This runs the code that its record names."
         self._add_button("reproduce", "Reproduce run a", warning, self._reproduce)
         self._open = lru_cache(2)(self._load)
         self._pair_view = lru_cache(64)(self._view_of)
-        self._picture = Picture(230)
+        self._picture = Picture(230, legend_rows=1)
         self._picture.figure.axes[0].xaxis.set_major_locator(
             MaxNLocator(integer=True, min_n_ticks=1)
         )
+
+    def _ipython_display_(self) -> None:
+        super()._ipython_display_()
+        if is_watched() and self._given is None:
+            with suppress(RuntimeError):  # outside a kernel there is no loop
+                self._watch(asyncio.get_running_loop())
+
+    def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Runs come from other cells, notebooks and terminals, so only the disk knows of all."""
+        if self.widget.comm is not None:
+            if self._read_at != self._last_changes():
+                self._guarded(self._show)
+            loop.call_later(_SECONDS_BETWEEN_LOOKS, self._watch, loop)
+
+    def _last_changes(self) -> object:
+        """Differs once a run has been added, or one of the newest has gained evidence."""
+        folders = [*self._root.glob("runs/*"), *(run / "evidence" for run in self._newest)]
+        return {folder: folder.stat().st_mtime_ns for folder in folders if folder.exists()}
+
+    def _read(self) -> pd.DataFrame:
+        self._newest = run_folders(*histories(self._root))[-2 * _PAGE :]
+        self._read_at = self._last_changes()
+        table = runs(self._root) if self._given is None else self._given
+        return described(table, read_history(self._root)[0])
+
+    def _labels(self) -> list[tuple[str, str]]:
+        rows = self._runs.itertuples()
+        return [(f"{run.run_id[:6]} {run.kind} {run.name} {run.apart}", run.run_id) for run in rows]
+
+    def _pages(self) -> list[tuple[str, int]]:
+        return [(str(page), page) for page in range(1, math.ceil(len(self._runs) / _PAGE) + 1)]
+
+    def set(self, **setting: Any) -> Self:
+        """As for any explorer. A run that was just recorded can be chosen."""
+        with self._held():
+            self._settle()
+        return super().set(**setting)
+
+    def _settle(self) -> None:
+        if self._read_at == self._last_changes():
+            return
+        self._runs = self._read()
+        self._pair_view.cache_clear()
+        labels = self._labels()
+        menus = {"page": self._pages(), "a": labels, "b": [("none", _NO_RUN), *labels]}
+        for name, options in menus.items():
+            controls.offer(self.controls[name], options)
 
     @property
     def code(self) -> str:
         a, b = self._chosen()
         call = f"compare_runs({a!r}, {b!r}" if b else f"load_record({a!r}"
-        return f"{self._lab}.{call}{out_argument(self._out)})"
+        return f"{self._names.lab}.{call}{out_argument(self._root)})"
 
     def _chosen(self) -> tuple[str, str]:
         return self.setting["a"], self.setting["b"]
@@ -74,7 +131,7 @@ class RunsExplorer(Explorer):
         return self._open(*self._chosen())
 
     def _load(self, a: str, b: str) -> Any:
-        return compare_runs(a, b, out=self._out) if b else load_record(a, out=self._out)
+        return compare_runs(a, b, out=self._root) if b else load_record(a, out=self._root)
 
     def _view_of(self, a: str, b: str) -> tuple[str, str, bytes]:
         result = self._open(a, b)
@@ -82,7 +139,8 @@ class RunsExplorer(Explorer):
 
     def _reproduce(self) -> None:
         a = self._chosen()[0]
-        self.reproductions[a] = reproduce(load_record(a, out=self._out))
+        self.reproductions[a] = reproduce(load_record(a, out=self._root))
+        self._read_at = None
 
     def _render(self) -> View:
         a, b = self._chosen()
@@ -92,27 +150,20 @@ class RunsExplorer(Explorer):
         return View(f"{len(self._runs):,} runs\n{text}", self._listing(a, b), picture, below)
 
     def _listing(self, a: str, b: str) -> str:
-        found, search = self._runs, self.setting["search"]
-        words = found["run_id"] + " " + found["kind"] + " " + found["name"] + " " + found["metric"]
-        for word in search.split():
-            found = found[words[found.index].str.contains(word, case=False, regex=False)]
+        found = search(self._runs, self.setting["search"])
         pages = max(1, math.ceil(len(found) / _PAGE))
         page = min(self.setting["page"], pages)
         rows = [
             (
                 html.strong(" ".join(k for k, x in (("a", a), ("b", b)) if x == run.run_id)),
-                html.code(run.run_id),
-                ""
-                if pd.isna(run.created_at)
-                else html.unbroken(f"{run.created_at:%Y-%m-%d %H:%M}"),
-                f"{run.kind} {run.name}",
+                html.join(html.code(run.run_id), html.line(html.muted(html.unbroken(run.made)))),
+                html.join(f"{run.kind} {run.name} ", html.muted(run.apart)),
                 _headline(run),
-                self._reproduced(run),
-                bool(run.level) and html.badge(run.level),
+                html.flow(bool(run.level) and html.badge(run.level), self._reproduced(run)),
             )
             for run in found.iloc[(page - 1) * _PAGE : page * _PAGE].itertuples()
         ]
-        headers = ["", "Run", "Made, UTC", "What", "Headline", "", ""]
+        headers = ["", "Run, and UTC time", "What", "Headline", ""]
         sentence = (
             f"{len(found):,} of {len(self._runs):,} runs, newest first; page {page} of {pages}."
         )
@@ -125,11 +176,9 @@ class RunsExplorer(Explorer):
         return html.badge("REPRODUCED" if outcome else "NOT REPRODUCED")
 
     def _draw(self, a: str, b: str) -> bytes:
-        """The runs whose headline is the same measure as that of `a`, on data of the same name."""
+        """The runs whose headline is the same measure as that of `a`, on the same data."""
         table = self._runs.iloc[::-1].sort_values("created_at", kind="stable")
-        measure = table["metric"].str.rpartition(".")[2]
-        same_name = (table["name"] == table.at[a, "name"]) | (table.index == b)
-        alike = table[(measure == measure[a]) & same_name & (table["kind"] == table.at[a, "kind"])]
+        alike = table[table["series"] == table.at[a, "series"]]
         x, value = np.arange(1, len(alike) + 1), alike["value"].to_numpy()
         (ax,) = self._picture.cleared()
         figures.canvas(ax, f"{table.at[a, 'kind']} {table.at[a, 'name']}: run after run")
@@ -138,7 +187,7 @@ class RunsExplorer(Explorer):
             if (at := alike.index == run).any():
                 ax.plot(x[at], value[at], marker, color=colour, ms=8, zorder=3, label=f"run {name}")
         ax.set(xlabel="Runs, oldest first", xlim=(0.5, len(x) + 0.5))
-        ax.set_ylabel(figures.literal(measure[a], 24))
+        ax.set_ylabel(figures.literal(table.at[a, "measure"], 24))
         return self._picture.png()
 
 

@@ -24,6 +24,7 @@ from fineness_lab.experiments.comparison.flags import Flag, blocking, flags_of
 from fineness_lab.experiments.comparison.gaps import Gaps, gaps_of
 from fineness_lab.experiments.comparison.race import dropped_frame
 from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.slice_view import SliceView
 from fineness_lab.experiments.comparison.slices import Slices, slices_of
 from fineness_lab.experiments.comparison.swap import Swap, decide_swap
 from fineness_lab.experiments.comparison.swap_checks import swap_limits
@@ -443,6 +444,52 @@ class Comparison(Plottable):
             With `.frame()` and `.plot()`.
         """
         return disagreements_of(self.results, *ranking.pair(self.results, a, b))
+
+    def rows_behind(
+        self,
+        a: str | None = None,
+        b: str | None = None,
+        *,
+        region: Sequence[float] | None = None,
+        stretch: Sequence[float] | None = None,
+        slice: str | None = None,
+        by: Iterable[str] | str = (),
+        metric: MetricLike | None = None,
+        threshold: float | str | None = None,
+    ) -> pd.DataFrame:
+        """List the rows behind a part of a plot, as a drag in `explore` picks them.
+
+        Parameters
+        ----------
+        a, b : str, optional
+            Two of `models`; by default the first, and the best of the rest.
+        region : (a_low, a_high, b_low, b_high), optional
+            A box in the plot of `disagreements`.
+        stretch : (low, high), optional
+            A range of the calibration plot's predictions, in which either model's must lie.
+        slice, by : optional
+            The name of one of the `slices`, and more columns to slice by.
+        metric, threshold : optional
+            As for `metric`. They settle the threshold of the decisions that are listed.
+
+        Returns
+        -------
+        DataFrame
+            A row a prediction, first those on which the models lie furthest apart. ``row`` is the
+            position in the table; then come the truth, both answers and the features.
+
+        Examples
+        --------
+        >>> c = fl.compare_predictions([1, 0], {"a": [0.9, 0.2], "b": [0.1, 0.3]}, out=None)
+        >>> c.rows_behind("a", "b", region=(0.5, 1, 0, 0.5)).row.tolist()
+        [0]
+        """
+        results = self.results
+        judged_on = results.resolve(metric or results.workable_metric, threshold)
+        view = SliceView(
+            results, *ranking.pair(results, a, b), slice, results.columns(by), judged_on
+        )
+        return view.picked(region, stretch).frame()
 
     def swap(
         self,

@@ -68,6 +68,11 @@ class Disagreements(Plottable):
         rows = self.results.test_sets.arrangement(self.splits).rows
         return rows if self.places is None else rows[self.places]
 
+    @property
+    def points(self) -> list[np.ndarray]:
+        """Each prediction's place in the plot: the chance given to the truth, or its value."""
+        return [s.chance_of_truth if s.is_classification else s.predicted for s in self.sides]
+
     @cached_property
     def deviation(self) -> float:
         return float(self.results.scored(self.a, self.splits).y.std())

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fineness_lab.errors import require_choice
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison.calibration import Calibration, Line, calibration_of
 from fineness_lab.experiments.comparison.disagreement import Disagreements, disagreements_of
+from fineness_lab.experiments.comparison.picked import Picked, ranges
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.slices import drops_of, scores_within, tested_places
 from fineness_lab.metrics.builtin import MetricLike
+from fineness_lab.metrics.metric import Metric
 
 
 @dataclass(frozen=True, eq=False)
 class SliceView:
-    """`name` is one of the slices that `by` gives, or None for all rows."""
+    """`name` is one of the slices that `by` gives, or None for all rows.
+
+    The threshold of `judged_on`, if it has one, makes the decisions that are disputed.
+    """
 
     results: Results
     a: str
     b: str
     name: str | None = None
     by: tuple[str, ...] = ()
+    judged_on: Metric | None = None
 
     def __post_init__(self) -> None:
         if self.name is not None:
@@ -51,12 +57,17 @@ class SliceView:
         return drops.between(self.metric(self.a, metric), self.metric(self.b, metric), place)
 
     def disagreements(self) -> Disagreements:
-        results = self.results
+        whole = disagreements_of(self.results, self.a, self.b, self.judged_on)
         if self.name is None:
-            return disagreements_of(results, self.a, self.b)
-        return Disagreements(
-            results, self.a, self.b, tested_places(results, self.splits, self.by)[self.name][0]
+            return whole
+        return replace(
+            whole, places=tested_places(self.results, self.splits, self.by)[self.name][0]
         )
+
+    def picked(self, region: object = None, stretch: object = None) -> Picked:
+        region = None if region is None else ranges("region", region, 2)
+        stretch = None if stretch is None else ranges("stretch", stretch, 1)
+        return Picked(self.disagreements(), self.calibration(), region, stretch)
 
     def calibration(self) -> Calibration:
         whole = {line.model: line for line in calibration_of(self.results, None, False).lines}

@@ -94,6 +94,8 @@ class Swap(Plottable):
     def sentence(self) -> str:
         """The verdict in words, with what is still open and what was not measured."""
         a, b = self.incumbent, self.candidate
+        if a == b:
+            return f"{a} is set against itself, so nothing changes. Name two models."
         if self.doubts:
             return f"No verdict yet on whether {b} can replace {a}. {self.doubts[0]}"
 
