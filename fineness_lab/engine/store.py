@@ -22,6 +22,7 @@ from fineness_lab.engine.files import (
     storage_errors,
     write_atomic,
 )
+from fineness_lab.engine.kept_notebook import keep_notebook
 from fineness_lab.engine.project import DEFAULT_OUT, project_folder
 from fineness_lab.errors import InputError, LabError
 
@@ -164,13 +165,6 @@ def run_folders(*roots: Path) -> list[Path]:
     files = (file for root in reversed(roots) for file in root.glob(f"runs/*/*/{RECORD_FILE}"))
     found = {file.parts[-3:-1]: file.parent for file in files}
     return [found[when] for when in sorted(found)]
-
-
-def keep_notebook(path: Path, content: bytes) -> None:
-    """Read-only, so that whoever opens it and runs it again does not save over the run's own."""
-    write_atomic(path, content)
-    with suppress(OSError):
-        path.chmod(path.stat().st_mode & ~0o222)
 
 
 def evidence_path(folder: Path, kind: str, suffix: str) -> Path:

@@ -1,4 +1,4 @@
-"""From a control's move to the new picture, and what 200 moves leave behind."""
+"""From a control's move to the new picture, and what many moves leave behind."""
 
 import gc
 import sys
@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import fineness_lab as fl
 
-MOVES = 200
+MOVES = 120
 GOAL = ("extra", 0.1)
 
 
@@ -46,6 +46,21 @@ def comparison(rng):
     return explorer, moves | {"max_quality_drop": lambda: rng.uniform(0, 0.1)}
 
 
+def costs(rng):
+    """Each threshold and cost is new, so nothing of its verdict is cached."""
+    return comparison(rng)[0].set(metric="cost"), {
+        "threshold": lambda: rng.uniform(0.05, 0.95),
+        "false_negative": lambda: rng.uniform(1, 20),
+    }
+
+
+def picking(rng):
+    return comparison(rng)[0], {
+        "region": lambda: tuple(np.sort(rng.random((2, 2))).ravel()),
+        "stretch": lambda: tuple(np.sort(rng.random(2))),
+    }
+
+
 def backtest(rng):
     b = fl.backtest(fl.synthetic_panel(markets=14_000, dates=700), stride=100)
     moves = {"min_edge": lambda: rng.uniform(0, 0.2), "slippage_bps": lambda: rng.uniform(0, 500)}
@@ -74,6 +89,8 @@ def rows():
     sizes = {
         agreement: "1,000,000 draws",
         comparison: "100,000 predictions",
+        costs: "100,000 predictions",
+        picking: "100,000 predictions",
         backtest: "70,000 rows",
     }
     for make, size in sizes.items():

@@ -1,5 +1,6 @@
 """A private JupyterLab on 127.0.0.1, and a headless Chromium that talks to nothing else."""
 
+import ast
 import json
 import os
 import secrets
@@ -113,3 +114,17 @@ class Lab:
 
 def command(page, name):
     page.evaluate("async name => { await window.jupyterapp.commands.execute(name); }", name)
+
+
+def in_kernel(page, expression):
+    """The value of an expression in the notebook's kernel. It must be JSON."""
+    reply = page.evaluate(
+        """async code => {
+            const kernel = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+            const request = {code: "", silent: true, user_expressions: {value: code}};
+            return (await kernel.requestExecute(request).done).content.user_expressions.value;
+        }""",
+        f"__import__('json').dumps({expression})",
+    )
+    assert reply["status"] == "ok", reply
+    return json.loads(ast.literal_eval(reply["data"]["text/plain"]))

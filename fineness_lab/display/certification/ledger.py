@@ -155,7 +155,8 @@ def _graph(
     for name in row:
         dot = f"border-radius:50%;background-color:{rgba(colours[name], 1)}"
         pieces.append(_box(x[name] - _DOT // 2, y[name] - _DOT // 2, _DOT, _DOT, dot))
-    text = f"line-height:{_ROW}px;white-space:nowrap;margin-left:{max(x.values(), default=0) + _LANE}px"
+    margin = max(x.values(), default=0) + _LANE
+    text = f"line-height:{_ROW}px;white-space:nowrap;margin-left:{margin}px"
     rows = (html.tag("div", f"{text};height:{heights[name]}px", labels[name]) for name in row)
     return html.tag("div", "position:relative;margin:8px 0;overflow-x:auto", *pieces, *rows)
 

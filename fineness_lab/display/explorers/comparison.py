@@ -63,8 +63,7 @@ class ComparisonExplorer(Explorer):
         }
         super().__init__(named, names, lower=self._limits)
         self._pickers = {
-            name: Picker(place + 1, place, _PANEL, self._image)
-            for place, name in enumerate(("stretch", "region"))
+            name: Picker(axes, _PANEL) for axes, name in enumerate(("stretch", "region"), 1)
         }
         self.controls |= self._pickers
         self._pictures.children = list(self._pickers.values())
@@ -220,11 +219,12 @@ class ComparisonExplorer(Explorer):
         )
         saved = html.line(html.muted(self._status(swap)))
         card = swap_html(swap, facts, saved, checks=False)
+        rows = self._rows_card(sharpest)
         panels = zip(self._pickers.values(), (self._curves(*place), points), strict=True)
-        picture = side_by_side([picker.marked(panel) for picker, panel in panels])
+        picture = side_by_side([picker.show(panel) for picker, panel in panels])
         text = f"{swap!r}\n{title}: {lost}. {sentence}"
         checks = html.card("The checks", None, checks_html(swap), outcome=swap.overall)
-        return View(text, card, picture, checks, self._rows_card(sharpest))
+        return View(text, card, picture, checks, rows)
 
     def _status(self, swap: Swap) -> str:
         if (saved := self._saved()) is None:

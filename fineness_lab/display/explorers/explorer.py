@@ -172,7 +172,7 @@ class Explorer(ABC):
 
     def close(self) -> None:
         """Let go of the widgets, and so of the figure and all that was cached."""
-        waiting: list[Any] = [self.widget]
+        waiting: list[Any] = [self.widget, self._image]
         while waiting:
             part = waiting.pop()
             if isinstance(part, list | tuple | dict):

@@ -31,25 +31,27 @@ class Panel(NamedTuple):
 
 
 class Picker(widgets.Box):
-    """Shows one panel of `image`. `value` is (low, high) on each of the first `axes` axes."""
+    """Shows one panel. `value` is (low, high) on each of the first `axes` axes."""
 
     value = traitlets.Any()
     disabled = False
 
-    def __init__(self, axes: int, place: int, size: tuple[int, int], image: widgets.Image) -> None:
+    def __init__(self, axes: int, size: tuple[int, int]) -> None:
         self._axes, self._size = axes, size
         self.panel: Panel | None = None
         width, height = size
         x, y = (bqplot.LinearScale(min=0, max=most, allow_padding=False) for most in size)
-        span = [-place * width, (2 - place) * width]
-        mark = bqplot.Image(image=image, x=span, y=[0, height], scales={"x": x, "y": y})
+        self._shown: Image.Image | None = None
+        self._mark = bqplot.Image(
+            image=widgets.Image(), x=[0, width], y=[0, height], scales={"x": x, "y": y}
+        )
         self._brush = (
             BrushSelector(x_scale=x, y_scale=y, color=PURPLE)
             if axes == 2
             else BrushIntervalSelector(scale=x, color=PURPLE)
         )
         figure = bqplot.Figure(
-            marks=[mark],
+            marks=[self._mark],
             interaction=self._brush,
             fig_margin=dict.fromkeys(("top", "bottom", "left", "right"), 0),
             padding_y=0,
@@ -79,9 +81,17 @@ class Picker(widgets.Box):
         ]
         self.value = self.read("The range", rounded[: 2 * self._axes])
 
-    def marked(self, panel: Panel) -> Image.Image:
-        """The panel with a frame around what is picked. Later drags are read against it."""
-        self.panel = panel
+    def show(self, panel: Panel) -> Image.Image:
+        """Gives the panel with a frame around what is picked. Later drags are read against it."""
+        self.panel, image = panel, self._marked(panel)
+        if image is not self._shown:
+            # bqplot notices a new widget, but not a new value of the old one.
+            self._shown, old = image, self._mark.image
+            self._mark.image = widgets.Image(value=png_of(image), layout=old.layout)
+            old.close()
+        return image
+
+    def _marked(self, panel: Panel) -> Image.Image:
         if self.value is None:
             return panel.image
         corners = np.reshape([*self.value, *panel.data.intervaly][:4], (2, 2))
