@@ -26,7 +26,8 @@ e = fl.Estimate.from_samples(x)
 reference = e.value + 3 * e.se
 fl.explore(e, reference)""",
     "exact": """
-d = {"a": fl.Estimate.from_samples(x), "b": fl.Estimate.from_samples(x + rng.normal(0.05, 0.5, 5000))}
+draws = {"a": x, "b": x + rng.normal(0.05, 0.5, 5000)}
+d = {name: fl.Estimate.from_samples(values) for name, values in draws.items()}
 exact = fl.explore(d["a"], d["b"], margin=0.098, draws=500, band=1.96)
 exact""",
     "comparison": """

@@ -242,3 +242,76 @@ def test_200_moves_leave_no_figures_or_memory_and_closing_leaves_no_widgets():
     explorer.close()
     explorer = None
     assert (figures(), len(open_widgets)) == at_first
+
+
+def test_no_margin_is_invented_and_a_saved_decision_is_a_page(project):
+    explorer = fl.explore(fl.Estimate(1, 0.1), 1.05, band="3se")
+    assert "PASS" not in explorer.view.above
+    with pytest.raises(fl.InputError, match="No margin was chosen"):
+        _ = explorer.equivalence
+    explorer.set(margin="1,000.5").press("save")
+    (page,) = project.glob("results/decisions/*.html")
+    assert "margin=1000.5" in page.read_text()
+    assert page.name in explorer._repr_mimebundle_()["text/html"]
+
+
+def test_the_code_runs_for_estimates_in_containers_or_in_no_variable():
+    variables = {"fl": fl, "d": {"a": [fl.Estimate(1, 0.1)]}, "rng": np.random.default_rng(0)}
+    explorer = eval("fl.explore(d['a'][0], fl.Estimate(rng.normal(), 1))", variables)
+    assert explorer.code.startswith("d['a'][0].agrees_with(")
+    variables["d"] = None
+    assert repr(eval(explorer.code, variables)) == repr(explorer.result)
+
+
+def test_a_limit_that_is_given_holds_in_full_even_at_its_defaults_value(run):
+    c = gallery.comparison(list("abcde"))
+    explorer = fl.explore(c, incumbent="e", candidate="a")
+    for limits, verdict in (({}, "PASS"), ({"max_disagreement": 0.05}, "FAIL")):
+        assert (
+            explorer.set(**limits).result.overall == c.swap("e", "a", **limits).overall == verdict
+        )
+    assert explorer.controls["max_disagreement"].marks[-1] > c.disagreements("e", "a").rate.value
+    assert run(explorer.set(max_disagreement=None), c=c).overall == "PASS"
+    assert explorer.set(incumbent="a").setting["candidate"] == "e"
+    assert "can replace" not in c.swap("a", "a").sentence
+
+
+def test_threshold_costs_and_picked_rows_agree_with_a_count_by_hand():
+    rng = np.random.default_rng(0)
+    p, q, north = rng.random(2000), rng.random(2000), rng.random(2000) < 0.3
+    y, regions = rng.random(2000) < p, pd.DataFrame({"region": np.where(north, "north", "south")})
+    c = fl.compare_predictions(y, {"p": p, "q": q}, regions)
+    explorer = fl.explore(c, by="region", metric=fl.cost(false_negative=7, false_positive=2))
+    explorer.set(threshold=0.2, false_negative=5)
+    ((old, _),) = explorer.result.scores.values()
+    assert old.value == pytest.approx(np.mean(5 * (y & (p < 0.2)) + 2 * (~y & (p >= 0.2))))
+    assert explorer.focus.disagreements().rate.value == np.mean((p >= 0.2) != (q >= 0.2))
+    in_region = (np.where(y, p, 1 - p) >= 0.6) & (np.where(y, q, 1 - q) <= 0.3)
+    for picked, wanted in (
+        ({"region": (0.6, 1, 0, 0.3)}, in_region),
+        ({"region": None, "stretch": (0.9, 1)}, (p >= 0.9) | (q >= 0.9)),
+        ({"slice": "region = north"}, north & ((p >= 0.9) | (q >= 0.9))),
+    ):
+        rows = explorer.set(**picked).rows
+        assert sorted(rows.row) == list(np.flatnonzero(wanted))
+        assert list(rows.a) == list(p[rows.row] >= 0.2)
+        assert eval(explorer._pasted().splitlines()[1]).equals(rows)
+    assert f"observed {y[north & (p >= 0.9)].mean():.3f}" in explorer.view.picked
+
+
+def test_runs_are_found_by_date_parameter_and_status_and_told_apart():
+    b = gallery.backtest()
+    explorer = fl.explore()
+    dear, cheap = (b.reprice(costs={"taker_bps": fee}).record for fee in (200, 20))
+    other = gallery.backtest(names=("north", "south")).record
+    fl.reproduce(cheap)
+    for search, count in (
+        (dear.created_at[:10], 4),
+        ("taker_bps = 20", 1),
+        ("reproduced", 1),
+        ("not reproduced", 0),
+    ):
+        assert f"{count} of 4 runs" in explorer.set(search=search).view.above
+    assert len({label[7:] for label, _ in explorer.controls["a"].options}) == 4
+    explorer.set(a=other.run_id)
+    assert explorer._picture.figure.axes[0].get_xlim() == (0.5, 1.5)

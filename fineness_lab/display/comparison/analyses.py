@@ -230,10 +230,14 @@ def disagreements_plot(d: Disagreements, ax: Any = None) -> Any:
     for points, label, style in disagreement_layers(d, names):
         (drawn,) = ax.plot(*points, linestyle="", markersize=3.5, markeredgewidth=0.8, **style)
         entries.append((drawn, label))
-    what = "P(true class)" if d.results.classes else "prediction"
+    what = "prediction"
+    if d.results.classes:
+        what = "P(true class)" if d.has_probabilities else "score of the truth"
     ax.set(
         xlabel=f"{figures.literal(d.a, 24)}: {what}", ylabel=f"{figures.literal(d.b, 24)}: {what}"
     )
+    if d.results.classes and d.has_probabilities:
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     figures.legend(ax, entries, outside=own)
     return ax.figure
 
@@ -252,7 +256,7 @@ def disagreement_layers(
         (d.disputed & ~a_wins & ~b_wins, "neither", {"color": PURPLE, "marker": "x"}),
     ]
     drawn: list[Any] = []
-    rows = len(np.unique(d.rows))
+    rows = np.count_nonzero(np.bincount(d.rows))
     for mask, label, style in layers:
         places = np.flatnonzero(mask)
         if len(places) or label != "neither":

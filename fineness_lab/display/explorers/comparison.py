@@ -209,9 +209,8 @@ class ComparisonExplorer(Explorer):
         lost += f" {interval_text(*bounds, drop.se)}"
         among = f", allowing for {focus.choices} slices" if focus.name else ""
         place = (*self._pair, focus.name)
-        sentence, sharpest, points = self._points(
-            *place, metric.threshold is not None and results.key(metric)
-        )
+        cut = results.key(metric) if metric.threshold == "best" else metric.threshold
+        sentence, sharpest, points = self._points(*place, cut, metric.positive)
         facts = html.line(
             *(html.strong(title := f"On {self.setting['slice']}"), f", by {metric}: "),
             *(f"{model} {focus.metric(model, metric)}; " for model in self._pair),

@@ -233,7 +233,9 @@ class Explorer(ABC):
             self.view = view = self._render()
             self.error, self._problem.value = None, ""
             self._above.value, self._below.value = view.above, view.below
-            self._image.value, self._pictures.layout.display = view.picture, None
+            self._pictures.layout.display = None
+            if self._image in self._pictures.children:
+                self._image.value = view.picture
             self._picked.value, self._code.value = view.picked, self._code_html()
             self._still.follow(view.text, self._card(), view.picture)
 

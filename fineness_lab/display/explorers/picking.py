@@ -26,7 +26,7 @@ class Panel(NamedTuple):
 
     @classmethod
     def of(cls, picture: Picture) -> "Panel":
-        image, (ax,) = picture.image(), picture.figure.axes
+        image, (ax,) = picture.image(plain_ticks=True), picture.figure.axes
         return cls(image, ax.bbox.frozen(), ax.viewLim.frozen())
 
 

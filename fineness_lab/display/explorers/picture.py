@@ -5,7 +5,9 @@ part of that, so the axes are kept, and they and their labels have fixed places.
 """
 
 import io
+from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -17,6 +19,7 @@ from fineness_lab.display.lab_figure import for_both_themes
 
 # All sizes are in pixels. A wider picture could not be read in a narrow window.
 WIDTH = 720
+_MOST_KEPT = 24
 _LEFT, _RIGHT, _TITLE, _X_AXIS, _LEGEND_ROW, _LETTER = 70, 14, 28, 46, 20, 8
 
 
@@ -29,7 +32,7 @@ class Picture:
         self.figure = Figure((width / 100, height / 100), 100, facecolor="none")
         self.figure.set_layout_engine("none")
         self._canvas, self._width = FigureCanvasAgg(self.figure), width // panels
-        self._legend_rows = legend_rows
+        self._legend_rows, self._empty = legend_rows, dict[str, Any]()
         bottom, to_fractions = _X_AXIS + 8 + legend_rows * _LEGEND_ROW, self.figure.transFigure
         for left in range(0, width, self._width):
             box = Bbox([(left + _LEFT, bottom), (left + self._width - _RIGHT, height - _TITLE)])
@@ -47,8 +50,7 @@ class Picture:
     def cleared(self) -> list[Axes]:
         """The axes, without what the last setting drew."""
         for ax in self.figure.axes:
-            drawn = (*ax.lines, *ax.collections, *ax.patches, *ax.texts, *ax.child_axes)
-            for artist in filter(None, (*drawn, ax.get_legend())):
+            for artist in _drawn(ax):
                 artist.remove()
             ax.containers.clear()
             ax.relim()
@@ -56,8 +58,11 @@ class Picture:
             ax.set_axis_on()
         return self.figure.axes
 
-    def image(self) -> Image.Image:
-        """A panel that has no legend of its own gets one of its labelled artists."""
+    def image(self, plain_ticks: bool = False) -> Image.Image:
+        """A panel that has no legend of its own gets one of its labelled artists.
+
+        With `plain_ticks`, which follow from the limits, axes that were drawn before are reused.
+        """
         for ax in self.figure.axes:
             title = shortened(ax.get_title("left"), (self._width - _LEFT) // _LETTER)
             ax.set_title(title, loc="left", fontsize=10, y=1, wrap=False)
@@ -67,11 +72,36 @@ class Picture:
                 legend.set_loc("upper left")
                 legend.set_bbox_to_anchor((-60 / ax.bbox.width, (6 - _X_AXIS) / ax.bbox.height))
         for_both_themes(self.figure)
-        self._canvas.draw()
+        self._draw_on_known_axes() if plain_ticks else self._canvas.draw()
         return Image.frombytes("RGBA", self._canvas.get_width_height(), self._canvas.buffer_rgba())
+
+    def _draw_on_known_axes(self) -> None:
+        """Ticks and labels take longer to draw than the data."""
+        axes = self.figure.axes
+        drawn = sorted((artist for ax in axes for artist in _drawn(ax)), key=Artist.get_zorder)
+        key = repr(
+            [
+                (a.axis(), a.axison, a.get_title("left"), a.get_xlabel(), a.get_ylabel())
+                for a in axes
+            ]
+        )
+        for artist in drawn:
+            artist.set_animated(True)
+        if key not in self._empty:
+            self._canvas.draw()
+            self._empty[key] = self._canvas.copy_from_bbox(self.figure.bbox)
+        self._canvas.restore_region(self._empty[key])
+        self._empty = dict([*self._empty.items()][-_MOST_KEPT:])
+        for artist in drawn:
+            self.figure.draw_artist(artist)
 
     def png(self) -> bytes:
         return png_of(self.image())
+
+
+def _drawn(ax: Axes) -> list[Artist]:
+    drawn = (*ax.lines, *ax.collections, *ax.patches, *ax.texts, *ax.child_axes, ax.get_legend())
+    return [artist for artist in drawn if artist is not None]
 
 
 def png_of(image: Image.Image) -> bytes:
