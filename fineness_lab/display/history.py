@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import pandas as pd
 
 from fineness_lab.display.html import shortened
+from fineness_lab.engine.experiment import reader_of
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates.digits import with_error
 
@@ -38,19 +39,18 @@ def described(runs: pd.DataFrame, records: Iterable[ReproducibilityRecord]) -> p
     table = pd.DataFrame(runs).set_index("run_id", drop=False)
     known = {record.run_id: record for record in records}
     table = table[table.index.isin(known)]
-    settings = {
-        run: {"data": data[:6], **dict(_flat(known[run].config))}
-        for run, data in table.data.items()
-    }
+    settings = {run: _settings(known[run]) for run in table.index}
     table["made"] = table["created_at"].dt.strftime("%Y-%m-%d %H:%M").fillna("")
     table["measure"] = [re.sub(r"^[^(@]*\.", "", metric) for metric in table["metric"]]
     apart = {}
     for ids in table.groupby(["kind", "name"]).groups.values():
         keys = dict.fromkeys(key for run in ids for key in settings[run])
         differing = [key for key in keys if len({settings[run].get(key) for run in ids}) > 1]
+        # A notebook's parameters are there twice: as values, and as the source that gave them.
+        differing = [key for key in differing if key.partition(".")[2] not in differing]
         for run in ids:
             own = [
-                f"{key.rpartition('.')[2]}={settings[run][key]}"
+                f"{key.rpartition('.')[2]}={'|'.join(settings[run][key])}"
                 for key in differing
                 if key in settings[run]
             ]
@@ -67,7 +67,11 @@ def described(runs: pd.DataFrame, records: Iterable[ReproducibilityRecord]) -> p
             [
                 *(run.run_id, run.made, run.kind, run.name, run.metric, run.level),
                 "" if pd.isna(run.reproduced) else _STATUS[run.reproduced],
-                *(f"{key}={value}" for key, value in settings[run.run_id].items()),
+                *(
+                    f"{key}={value}"
+                    for key, values in settings[run.run_id].items()
+                    for value in values
+                ),
                 "",
             ]
         ).casefold()
@@ -86,10 +90,19 @@ def search(table: pd.DataFrame, query: str) -> pd.DataFrame:
     return table
 
 
+def _settings(record: ReproducibilityRecord) -> dict[str, tuple[str, ...]]:
+    """The values that each setting has. In a grid it may have several."""
+    found = {"data": {record.data.content_sha256[:6]: None}} if record.data.columns else {}
+    for setting in reader_of(record).settings(record):
+        for key, value in _flat(setting):
+            found.setdefault(key, {})[value] = None
+    return {key: tuple(values) for key, values in found.items()}
+
+
 def _flat(config: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in config.items():
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
-        elif value not in (None, []) and "sha256" not in key:
+        elif str(value) not in ("None", "[]") and "sha256" not in str(key):
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-            yield prefix + key, text.removesuffix(".0").strip("'")[:200]
+            yield f"{prefix}{key}", text.removesuffix(".0").strip("'")[:200]
