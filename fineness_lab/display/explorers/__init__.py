@@ -28,10 +28,12 @@ def explore(result: object = DEFAULT_OUT, other: object = None, **setting: Any) 
 
         - Two estimates: `band` in standard errors, `draws`, `margin`, `paired` and `anytime`.
         - A curve: `band` and `anytime`.
-        - A comparison: `incumbent`, `candidate`, `metric`, `slice` and the limits of
-          `Comparison.swap`, such as `max_quality_drop`. `by` names more columns to slice by.
+        - A comparison: `incumbent`, `candidate`, `metric`, `threshold`, `slice` and the limits of
+          `Comparison.swap`, such as `max_quality_drop`; the prices of `cost`, such as
+          `false_negative`; and the `region` or `stretch` of `Comparison.rows_behind`.
+          `by` names more columns to slice by.
           `metric` may be any that `Comparison.metric` takes.
-        - A backtest: `min_edge`, `taker_bps`, `slippage_bps`, `slippage_fixed` and
+        - A backtest: `min_edge`, `kelly`, `taker_bps`, `slippage_bps`, `slippage_fixed` and
           `depth_bps_per_unit`.
         - A grid: `metric`, the parameters `x` and `by`, a `point` such as "n=100", and a `seed`.
         - Runs: `search`, `page`, and the run ids `a` and `b`.
