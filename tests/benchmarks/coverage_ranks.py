@@ -47,7 +47,7 @@ def coverage(trials, skills, kind, design):
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 1000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 400
     fields = {
         "2 equal": np.zeros(2),
         "8 equal": np.zeros(8),

@@ -1,4 +1,4 @@
-"""Does a race keep the best model? `python tests/benchmarks/race_study.py [OUT]`
+"""Does a race keep the best model? `python tests/benchmarks/race_study.py [OUT [TABLE ...]]`
 
 Each table gets three full comparisons, which an output folder keeps for the next time. A trial
 replays the fits of one, with the folds in a seeded order, through the lab's own referee.
@@ -48,7 +48,7 @@ if __name__ == "__main__":
         "| Table | Trials | Best kept | It or one within noise | Fits of 200 | Share of fit time |"
     )
     print("|---" * 6 + "|")
-    for name in TABLES:
+    for name in sys.argv[2:] or TABLES:
         table, found = numeric_table(SHARED_DATA, name), []
         models = twenty_models(classify=table.y.nunique() == 2)
         for seed in range(SPLIT_SEEDS):

@@ -12,19 +12,21 @@ import fineness_lab as fl
 
 SKORE = """
 import sys, time, warnings, pandas as pd, skore
-from sklearn.model_selection import RepeatedStratifiedKFold
+from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 sys.path.insert(0, sys.argv[1])
 from twenty_models import twenty_models
 warnings.simplefilter("ignore")
 table = pd.read_parquet("table.parquet")
+classify = table.y.nunique() == 2
+splitter = RepeatedStratifiedKFold if classify else RepeatedKFold
 # The first pass, on few rows, starts its workers.
 for rows, repeats, count in ((table[:300], 1, 2), (table, 2, 20)):
     start = time.perf_counter()
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=0)
+    folds = splitter(n_splits=5, n_repeats=repeats, random_state=0)
     x, y = rows.drop(columns="y"), rows.y
     reports = {
         name: skore.CrossValidationReport(model, x, y, splitter=folds, n_jobs=2)
-        for name, model in list(twenty_models(True).items())[-count:]
+        for name, model in list(twenty_models(classify).items())[-count:]
     }
     skore.ComparisonReport(reports).metrics.summarize().frame()
 print(time.perf_counter() - start)
@@ -39,7 +41,8 @@ def complete_block():
 
 def compared(table, race):
     """A new output folder each time, so that no fit is reused. The result is shown too."""
-    repr(fl.compare(table, "y", twenty_models(True), race=race, out=tempfile.mkdtemp(dir=".")))
+    models = twenty_models(classify=table.y.nunique() == 2)
+    repr(fl.compare(table, "y", models, race=race, out=tempfile.mkdtemp(dir=".")))
 
 
 def rows():
@@ -52,7 +55,7 @@ def rows():
     path = SHARED_DATA / "scores" / "livebench.parquet"
     yield Row("All of LiveBench, from its file", timed(lambda: fl.rank(path).frame()))
     compared(numeric_table(SHARED_DATA, "Bank")[:300], True)
-    for name in ("Telco", "Credit", "Bank"):
+    for name in ("Telco", "Credit", "Seoul"):
         (table := numeric_table(SHARED_DATA, name)).to_parquet("table.parquet")
         job, race = f"Race twenty models, {name}", timed(partial(compared, table, True), 1)
         full = timed(partial(compared, table, False), 1)

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 TABLES = {
     "Telco": ("Telco-Customer-Churn.csv", "Churn", ["customerID"]),
     "Credit": ("credit-default.csv", "default payment next month", ["ID"]),
+    "Seoul": ("SeoulBikeData.csv", "Rented Bike Count", []),
     "Bank": ("bank-additional.csv", "y", ["duration"]),
     "Ames": ("AmesHousing.txt", "SalePrice", ["Order", "PID"]),
 }

@@ -62,6 +62,9 @@ def test_those_that_finish_have_the_numbers_of_a_full_run():
     with pytest.raises(fl.InputError, match="race=False"):
         fl.rank([c, full])
 
+    (c.record.folder / "predictions.npz").unlink()
+    assert "The race dropped 2 of 4" in repr(fl.load_comparison(c.record))
+
     later = fl.compare(table(), "y", MODELS)
     assert later.record.details["fits_reused"] == 22
     assert later.dropped.empty

@@ -116,7 +116,9 @@ def _doubts(results: Results) -> list[Flag]:
         elif suspect.notable and sum(flag.kind == "suspect" for flag in flags) < 3:
             flags.append(Flag("suspect", f"{suspect}. Is it known in time?", suspect.columns))
     if results.features is not None and results.config.models:
-        flags += [*_prepared_flags(results, results.features), *_design_flags(results)]
+        if results.without_arrays is None:
+            flags += _prepared_flags(results, results.features)
+        flags += _design_flags(results)
     return flags
 
 
