@@ -200,7 +200,7 @@ def _scorer(name: str) -> Metric:
     scorers = {scorer.removeprefix("neg_"): scorer for scorer in get_scorer_names()}
     require_choice("metric", name, [*BUILT_IN, "net_benefit", *scorers])
     ratio = "deviance" in name or "ratio" in name
-    bounds = POSITIVE if ratio else (-math.inf, 1.0)
+    bounds = POSITIVE if ratio or name == "mutual_info_score" else (-math.inf, 1.0)
     scorer = get_scorer(scorers[name])
     if name.endswith("likelihood_ratio"):  # scikit-learn's own two take no weights
         is_positive = name.startswith("positive")

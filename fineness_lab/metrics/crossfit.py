@@ -9,6 +9,8 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored
 
 PARTS = 10
+# Flags no row, even where some probabilities are 1.
+ABOVE_ALL = 1.01
 Merit = Callable[[Scored, Array], Array]
 
 
@@ -22,7 +24,9 @@ def candidates(scored: Scored, count: int) -> Array:
     digits = 2 - np.floor(np.log10(np.clip(np.abs(places), 1e-12, spread)))
     found = np.floor(places * 10**digits) / 10**digits
     if scored.gives == "probabilities":
-        return np.union1d(found, np.arange(count + 1) / count)
+        return np.union1d(
+            found, [*np.arange(count + 1) / count, *[ABOVE_ALL] * int(places[-1] >= 1)]
+        )
     return np.union1d(found, places[-1] + spread / count)
 
 

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from fineness_lab.estimates import Estimate, Units
+from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.halves import attempt
 from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.estimates.units import Array, codes_of
@@ -14,8 +14,8 @@ from fineness_lab.metrics import losses, scoring
 from fineness_lab.metrics.builtin import BUILT_IN
 from fineness_lab.metrics.metric import Metric
 from fineness_lab.metrics.scored import Scored
+from fineness_lab.metrics.scoring import Part
 
-Part = tuple[Array, Units | None]
 BLOCKS = 32
 # So that equal models can pass, a divisor counts as at least this share of its measured value.
 _LEAST_DIVISOR = 0.1

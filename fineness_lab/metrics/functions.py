@@ -13,6 +13,7 @@ import numpy as np
 
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.halves import Statistic
+from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored
 
@@ -33,6 +34,11 @@ def describe(function: Function) -> tuple[str, str, bool | None]:
         name = re.findall(r"\w+", made)[1]
         return name, on, not (_is_negated(function) or _is_sklearn_loss(name))
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    if list(_parameters(function))[1:3] in (["X", "y"], ["x", "y"]):
+        raise InputError(
+            "A scorer of (estimator, X, y) needs the fitted model, and the lab keeps predictions. "
+            "Write it as function(truth, predicted), and pass that to fl.Metric."
+        )
     second = [*_parameters(function), "", ""][1]
     on = "probability" if "prob" in second else "score" if "score" in second else "prediction"
     return name.replace("<lambda>", "custom"), on, None
@@ -74,7 +80,9 @@ def _parameters(function: Function) -> dict[str, Any]:
         return {}
 
 
-def on_rows(name: str, function: Function, on: str, scored: Scored, repeat: int) -> Statistic:
+def on_rows(
+    name: str, function: Function, on: str, bounds: Bounds, scored: Scored, repeat: int
+) -> Statistic:
     """The metric as a function of row positions, which gives a number or raises MetricError."""
     call, weights = _call(function, on, scored, repeat), scored.weights
     if weights is not None and not {"sample_weight", "kwargs"} & {*_parameters(function)}:
@@ -90,6 +98,8 @@ def on_rows(name: str, function: Function, on: str, scored: Scored, repeat: int)
         if not isinstance(value, Real) or not math.isfinite(value):
             got = reprlib.repr(float(value) if isinstance(value, Real) else value)
             raise MetricError(f"The metric {name} must return one finite number; got {got}.")
+        if not bounds[0] - 1e-6 <= float(value) <= bounds[1] + 1e-6:
+            raise MetricError(f"The metric {name} gave {value:g}, outside its bounds={bounds}.")
         return float(value)
 
     return checked

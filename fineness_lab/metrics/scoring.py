@@ -1,7 +1,7 @@
 """Apply a Metric to scored rows: its value, its Estimate, and what is lost between two models."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,11 +11,15 @@ import numpy as np
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.halves import Statistic, attempt
+from fineness_lab.estimates.joint import over_seeds
 from fineness_lab.estimates.units import Array
 from fineness_lab.metrics import counts, crossfit, functions
 from fineness_lab.metrics.coarse import allowing_for_jumps
 from fineness_lab.metrics.metric import INPUTS, Metric
 from fineness_lab.metrics.scored import Scored, kish
+
+# Some rows, and their units where those are at hand.
+Part = tuple[Array, Units | None]
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,10 @@ def can_read(metric: Metric, gives: str) -> bool:
 def require_task(metric: Metric, task: str) -> None:
     own = "classification" if not can_read(metric, "values") else task
     if task != (own := metric.function.task if isinstance(metric.function, ClosedForm) else own):
-        raise InputError(f"Unknown metric {str(metric)!r} for a {task}: it is one for a {own}.")
+        hint = " For classes that are ordered numbers, pass a make_scorer." * (own == "regression")
+        raise InputError(
+            f"Unknown metric {str(metric)!r} for a {task}: it is one for a {own}.{hint}"
+        )
 
 
 def _is_of_all_classes(metric: Metric) -> bool:
@@ -65,7 +72,7 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
     if isinstance(threshold, str):
         scored = crossfit.cross_fitted(partial(merits, plain), scored, candidates(plain, scored))
     elif threshold is not None:
-        if scored.gives == "probabilities" and not 0 <= threshold <= 1:
+        if scored.gives == "probabilities" and not 0 <= threshold <= crossfit.ABOVE_ALL:
             raise InputError(f"A threshold on probabilities lies from 0 to 1; got {threshold:g}.")
         # The 0.7 of a model that works in single precision lies a little below 0.7.
         if np.array_equal(scored.score, scored.score.astype(np.float32)):
@@ -96,13 +103,18 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
     return found.within(*metric.bounds).named(str(metric))
 
 
-def within_parts(
-    metric: Metric, scored: Scored, parts: Iterable[tuple[Array, Units | None]]
-) -> list[Estimate]:
+def within_parts(metric: Metric, scored: Scored, parts: Iterable[Part]) -> list[Estimate]:
     """The metric on each set of rows. A threshold is chosen once, for all the rows."""
     plain, scored = decided(metric, scored)
     value(plain, scored)  # a function that fails on all the rows is at fault; on a part it is not
     return [or_undefined(plain, scored.take(*part)).named(str(metric)) for part in parts]
+
+
+def over_seeds_within(
+    metric: Metric, seeds: Sequence[Scored], parts: Sequence[Part]
+) -> list[Estimate]:
+    each = (within_parts(metric, scored, parts) for scored in seeds)
+    return [over_seeds(found) for found in zip(*each, strict=True)]
 
 
 def or_undefined(metric: Metric, scored: Scored) -> Estimate:
@@ -123,7 +135,9 @@ def value(metric: Metric, scored: Scored) -> float:
 
 
 def _statistics(metric: Metric, scored: Scored) -> list[Statistic]:
-    on_rows = partial(functions.on_rows, metric.name, metric.function, metric.on, scored)
+    on_rows = partial(
+        functions.on_rows, metric.name, metric.function, metric.on, metric.bounds, scored
+    )
     return [on_rows(repeat) for repeat in range(len(scored.predicted))]
 
 

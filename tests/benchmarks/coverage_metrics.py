@@ -172,7 +172,7 @@ def choices(world, name, trials=TRIALS // 2, n=1000):
         best, chosen = scoring.best_threshold(metric, scored, candidates(metric, scored))
         truth = np.interp(best, fine, truths)
         plain = value(as_metric(metric, best), scored)
-        _, _, low, high = curves.along([metric], scored, at)[0].T
+        _, _, low, high = curves.along([metric], [scored], at)[0].T
         # The four parts are alike, so the true gap is 0.
         quarters = np.split(np.arange(n), [n // 10, n // 4, n // 2])
         parts = within_parts(metric, scored, [(rows, None) for rows in quarters])

@@ -88,11 +88,21 @@ def test_the_slices_shown_are_those_that_failed():
     assert found.slices.metric == "auc"
 
 
-def test_every_seed_counts_in_a_slice():
-    model = {"tree": fl.Model("weak", {"max_features": 1})}
-    runs = (fl.compare("wine", models=model, cv="2x1", seeds=s, jobs=1) for s in ([0, 1], [1, 0]))
-    first, second = (c.slices().frame().value for c in runs)
-    assert list(first) == pytest.approx(list(second))
+def test_every_seed_counts_in_every_analysis():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 6)), columns=[*"abcdef"])
+    x["g"], y = np.arange(300) % 2, (x.a + x.b > 0) * 1
+    model = {"m": fl.Model("weak", {"max_features": 1})}
+    c = fl.compare(x, y, model, cv="2x1", seeds=[0, 1, 2, 3], jobs=1, out=None)
+    rows = c.predictions().assign(right=lambda t: t.truth == t.prediction)
+    assert rows.groupby("seed").right.mean().std() > 0.02
+    in_group = pytest.approx(rows.right[rows.row % 2 == 0].mean())
+    assert c.gaps("m", by="g").groups["g = 0"].value == in_group
+    assert c.slices("m", by="g").entries[0].estimate.value == in_group
+    assert c.confusion("m").frame().share[3] == pytest.approx(rows.right[rows.truth == 1].mean())
+    found = c.thresholds("m", "recall", at=[0.5]).frame().value[0]
+    assert found == pytest.approx((rows.p_1 >= 0.5)[rows.truth == 1].mean())
+    assert c.thresholds("m", "f1").estimate.value == c.metric("m", "f1@best").value
+    assert c.roc().areas["m"].value == pytest.approx(c.metric("m", "auc").value)
 
 
 def test_a_function_has_room_for_a_dispute_that_was_not_seen():
@@ -125,3 +135,40 @@ def test_no_verdict_is_wrong_in_a_sample_of_the_study(monkeypatch):
     found = study.faults(study.study(25))
     assert all(could.any() for could, _ in found.values())
     assert not any((could & did).any() for name, (could, did) in found.items() if "pass" in name)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_number_that_mostly_lies_at_one_end_is_still_sliced(sign):
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    column = sign * np.where(SITE, np.linspace(0.1, 0.9, N), 1)
+    assert swap(y, y + a, y + b * np.where(SITE, 2, 0.2), column=column)[0].overall == "FAIL"
+
+
+@pytest.mark.parametrize("first", [10**7, 0.5 + 10**7, np.datetime64("2020-01-01T00", "s")])
+def test_close_values_are_slices_apart(first):
+    y, a, b = np.random.default_rng(0).normal(size=(3, N))
+    store = np.arange(N) % 20
+    found, _ = swap(y, y + a, y + b * np.where(store, 0.2, 2), column=first + store)
+    assert found.overall == "FAIL"
+    assert [entry.rows for entry in found.slices.entries].count(N // 20) == 20
+
+
+def test_the_best_threshold_may_flag_nobody_where_scores_reach_1():
+    y = np.arange(N) % 4 == 0
+    c = fl.compare_predictions(y, {"m": (np.arange(N) % 3 == 0) * 1.0}, out=None)
+    price = fl.cost(false_negative=1, false_positive=20)
+    found = c.thresholds("m", price)
+    at_best = c.metric("m", price, threshold=found.best)
+    assert (found.estimate.value, at_best.value) == pytest.approx((0.25, 0.25))
+    assert "flags no row" in found.sentence
+
+
+def test_what_cannot_be_a_metric_or_a_slice_column_is_explained():
+    y = np.arange(N) % 2
+    c = fl.compare_predictions(y, {"m": y * 0.6}, pd.DataFrame({"site": SITE}), out=None)
+    with pytest.raises(fl.InputError, match="names of columns"):
+        c.gaps("m", by=pd.Series(SITE))
+    with pytest.raises(fl.InputError, match="outside its bounds"):
+        c.metric("m", fl.Metric(lambda truth, said: 100 * said.mean(), bounds=(0, 1)))
+    with pytest.raises(fl.InputError, match="needs the fitted model"):
+        c.metric("m", lambda model, x, y: 0)

@@ -65,7 +65,7 @@ def test_a_function_chooses_the_threshold_that_its_closed_form_does():
 
 def test_a_band_is_wider_than_one_interval_and_narrower_than_bonferronis():
     scored, at = calibrated(np.random.default_rng(0), 2000), np.arange(1, 40) / 50
-    value, _, low, _ = curves.along([as_metric("f1")], scored, at)[0, 9]
+    value, _, low, _ = curves.along([as_metric("f1")], [scored], at)[0, 9]
     alone = score(scored, "f1@0.2")
     assert value == pytest.approx(sk.f1_score(scored.y, scored.score[0] >= 0.2))
     assert alone.ci(simultaneous=len(at))[0] < low < alone.ci(simultaneous=5)[0]
@@ -74,7 +74,7 @@ def test_a_band_is_wider_than_one_interval_and_narrower_than_bonferronis():
 def test_the_confusion_matrix_counts_each_row_once():
     rng = np.random.default_rng(0)
     y, p, weights = rng.integers(0, 3, 300), rng.dirichlet(np.ones(3), 300), rng.random(300)
-    rows, shares = curves.confusion(Scored(y, np.stack([p, p]), Units(300), weights=weights))
+    rows, shares = curves.confusion([Scored(y, np.stack([p, p]), Units(300), weights=weights)])
     assert rows == pytest.approx(sk.confusion_matrix(y, p.argmax(axis=1)))
     expected = sk.confusion_matrix(y, p.argmax(axis=1), sample_weight=weights, normalize="true")
     assert shares[..., 0] == pytest.approx(expected)

@@ -28,6 +28,7 @@ class Line:
     scored: Scored
     label: int | None
     class_name: str
+    seed: int | None = None  # Named where the model has others, which this line leaves out.
 
     @cached_property
     def ece(self) -> Estimate:
@@ -77,17 +78,17 @@ class Line:
 
     @property
     def text(self) -> str:
+        seed = "" if self.seed is None else f" (seed {self.seed} alone)"
         if not self.scored.is_classification:
-            return f"mean error {self.offset}"
+            return f"mean error {self.offset}{seed}"
         low, high = self.ece.ci()
-        return (
-            f"ECE {self.ece.value:.3f} [{low:.3f}, {high:.3f}], noise floor {self.noise_floor:.3f}"
-        )
+        ece = f"ECE {self.ece.value:.3f} [{low:.3f}, {high:.3f}]"
+        return f"{ece}, noise floor {self.noise_floor:.3f}{seed}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Plottable):
-    """How well probabilities, or predicted values, come true.
+    """How well probabilities, or predicted values, come true, under each model's first seed.
 
     Attributes
     ----------
@@ -146,8 +147,9 @@ def calibration_of(results: Results, label: Any, per_class: bool) -> Calibration
 
     def line(model: str, number: int | None) -> Line:
         name = other if number is None else names[number]
+        seed = results.seeds(model)[0] if len(results.seeds(model)) > 1 else None
         return results.cached(
-            ("line", model, number), lambda: Line(model, results.scored(model), number, name)
+            ("line", model, number), lambda: Line(model, results.scored(model), number, name, seed)
         )
 
     models = [model for model in results.models if not names or results.has(model, "ece")]

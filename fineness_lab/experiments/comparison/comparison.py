@@ -273,7 +273,7 @@ class Comparison(Plottable):
         ):
             metric = "f1"
         found = results.resolve(metric, 0.5, positive)
-        return thresholds_of(model, results.scored(model), found, at)
+        return thresholds_of(model, results.by_seed(model), found, at)
 
     def roc(self, *models: str, positive: object = None) -> Curves:
         """Trace the ROC curves, each with a band that holds along its whole length.
@@ -326,7 +326,7 @@ class Comparison(Plottable):
         Confusion
             With `.frame()` and `.plot()`.
         """
-        return confusion_of(model, self.results.scored(model), threshold, positive)
+        return confusion_of(model, self.results.by_seed(model), threshold, positive)
 
     def gaps(
         self,
@@ -358,12 +358,10 @@ class Comparison(Plottable):
             With `.frame()` and `.plot()`, whose intervals hold together, and the `.largest` gap.
         """
         results, found = self.results, self.results.resolve(metric, threshold, positive)
-        scored, layout = (
-            results.scored(model),
-            results.test_sets.arrangement(results.completed(model)),
-        )
+        seeds = results.by_seed(model)
+        layout = results.test_sets.arrangement(results.completed(model))
         columns = results.source.data.table[list(results.columns(by))].iloc[layout.rows]
-        return gaps_of(model, scored, found, columns, require_integer("min_rows", min_rows, 1))
+        return gaps_of(model, seeds, found, columns, require_integer("min_rows", min_rows, 1))
 
     def summary(self) -> pd.DataFrame:
         """Tabulate each metric with its error and interval, and the cost of a fit.

@@ -10,6 +10,7 @@ import pandas as pd
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, effective_tests
 from fineness_lab.estimates.digits import with_interval
+from fineness_lab.experiments.comparison.slices import thirds
 from fineness_lab.experiments.comparison.thresholds import BAND, Tabulated
 from fineness_lab.metrics import scoring
 from fineness_lab.metrics.gaps import largest_gap
@@ -36,12 +37,14 @@ class Gaps(Tabulated):
     largest_by: dict[str, Estimate]
 
 
-def gaps_of(model: str, scored: Scored, metric: Metric, by: pd.DataFrame, min_rows: int) -> Gaps:
+def gaps_of(
+    model: str, seeds: list[Scored], metric: Metric, by: pd.DataFrame, min_rows: int
+) -> Gaps:
     """`by` has a row for each scored row, and the table's row number as its index."""
     if not by.shape[1]:
         raise InputError("Name the columns that hold the groups, such as by=['sex', 'education'].")
     found = list(_groups(by))
-    estimates = scoring.within_parts(metric, scored, [(rows, None) for _, _, rows in found])
+    estimates = scoring.over_seeds_within(metric, seeds, [(rows, None) for _, _, rows in found])
     tests = effective_tests([e for e in estimates if e.df])
     families: dict[str, dict[str, Estimate]] = {}
     groups, lines = {}, []
@@ -77,13 +80,13 @@ def _groups(by: pd.DataFrame) -> Iterator[tuple[str, dict[str, object], np.ndarr
 def _levels(column: pd.Series) -> pd.Series:
     """Its values as categories, or thirds of a number that has many. A gap is a group too."""
     if column.dtype.kind in "iufM" and column.nunique() > _FEW_VALUES:
-        thirds = pd.qcut(column, 3, duplicates="drop").cat.remove_unused_categories()
-        if len(thirds.cat.categories) == 1:  # mostly one value, such as 0
-            thirds = column.eq(column.mode()[0]).astype("category").where(column.notna())
-        ends = column.groupby(thirds, observed=True).agg(["min", "max"])
+        ranks = column.rank(method="dense").astype(float)
+        cuts = thirds(ranks.dropna().to_numpy())
+        parts = pd.Series(np.searchsorted(cuts, ranks)).where(ranks.notna()).astype("category")
+        ends = column.groupby(parts, observed=True).agg(["min", "max"])
         shown = ends.astype(str) if column.dtype.kind == "M" else ends.map("{:.6g}".format)
         names = [f"{low} to {high}" for low, high in shown.to_numpy()]
-        column = thirds.cat.rename_categories(names if len({*names}) == len(names) else str)
+        column = parts.cat.rename_categories(names if len({*names}) == len(names) else str)
     column = column.astype("category")
     return column.cat.add_categories("(missing)").fillna("(missing)")
 

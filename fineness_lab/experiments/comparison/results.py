@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fineness_lab.engine.objects import object_digest
 from fineness_lab.errors import InputError, require_choice
 from fineness_lab.estimates import Estimate
@@ -228,6 +230,12 @@ class Results:
             (model, splits, seed), lambda: self.test_sets.scored(fits, self.config.positive)
         )
 
+    def by_seed(self, model: str, splits: tuple[int, ...] | None = None) -> list[Scored]:
+        """The predictions of each seed that a metric is the mean over."""
+        splits = self.completed(model) if splits is None else splits
+        seeds = self.scored_seeds(model, splits) or self.seeds(model)[:1]
+        return [self.scored(model, splits, seed) for seed in seeds]
+
     def metric(
         self,
         model: str,
@@ -280,7 +288,15 @@ class Results:
         return metrics | {"fits_completed": len(self.fits) - len(self.failures)}
 
     def columns(self, names: Any) -> tuple[str, ...]:
-        return tuple(columns_named(self.source.data.table, names, "slice column")) if names else ()
+        if names is None or not (count := np.size(names)) or (isinstance(names, str) and not names):
+            return ()
+        table = self.source.data.table
+        if count == len(table) > table.shape[1]:
+            raise InputError(
+                "by= takes names of columns, not their values. Put the column in the table: in "
+                "compare, drop= keeps it from the models; in compare_predictions, it is a feature."
+            )
+        return tuple(columns_named(table, names, "slice column"))
 
     def require_arrays(self) -> None:
         if self.without_arrays is not None:

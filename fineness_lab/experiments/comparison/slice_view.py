@@ -91,6 +91,6 @@ class SliceView:
                 if self.name
                 else scored
             )
-            return Line(line.model, part, line.label, line.class_name)
+            return Line(line.model, part, line.label, line.class_name, line.seed)
 
         return results.recent(("line", line.model, splits, self.name, self.by), narrow)

@@ -12,7 +12,6 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError
 from fineness_lab.estimates import Estimate, Units, effective_tests
 from fineness_lab.estimates.digits import interval_text
-from fineness_lab.estimates.joint import over_seeds
 from fineness_lab.experiments.comparison.flags import suspects_of
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.metrics import scoring
@@ -46,7 +45,10 @@ def traits(results: Results, by: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
         for name, mask in found:
             if mask.any() and not mask.all():
                 distinct.setdefault(np.packbits(mask).tobytes(), (name, mask))
-        return dict(distinct.values())
+        masks: dict[str, np.ndarray] = {}
+        for name, mask in distinct.values():  # Close values may be shown alike.
+            masks[f"{name} (slice {len(masks) + 1})" if name in masks else name] = mask
+        return masks
 
     return results.cached(("traits", by), find)
 
@@ -99,8 +101,9 @@ def _by_value(features: Features, column: int, most: int, strict: bool = False) 
         return
 
     def shown(value: float) -> str:
-        is_date = name in features.encoder.dates
-        return f"{pd.Timestamp(value, unit='D'):%Y-%m-%d}" if is_date else f"{value:.6g}"
+        if name in features.encoder.dates:
+            return f"{pd.Timestamp(value, unit='D').round('s')}".removesuffix(" 00:00:00")
+        return f"{value:.6g}" if value % 1 else f"{value:.15g}"
 
     # Whole numbers that the user named may be ids, of stores for instance.
     few = (4 * _FEW_VALUES if (present % 1).any() else most) if strict else _FEW_VALUES
@@ -108,10 +111,17 @@ def _by_value(features: Features, column: int, most: int, strict: bool = False) 
         yield from ((f"{name} = {shown(value)}", values == value) for value in distinct)
         if len(distinct) <= 4 * _FEW_VALUES:
             return
-    low, high = np.quantile(present, [1 / 3, 2 / 3], method="lower")
+    low, high = thirds(present)
     yield f"{name} ≤ {shown(low)}", values <= low
     yield f"{shown(low)} < {name} ≤ {shown(high)}", (values > low) & (values <= high)
     yield f"{name} > {shown(high)}", values > high
+
+
+def thirds(values: np.ndarray) -> tuple[float, float]:
+    """The largest values of the first two thirds. One that fills the middle third stands alone."""
+    low, high = np.quantile(values, [1 / 3, 2 / 3], method="lower")
+    below = values[values < high]
+    return below.max() if low == high and len(below) else low, high
 
 
 def tested_places(
@@ -145,11 +155,10 @@ def scores_within(
 
     def compute() -> dict[str, Estimate]:
         places = tested_places(results, splits, by)
-        seeds = (
-            scoring.within_parts(metric, results.scored(model, splits, seed), places.values())
-            for seed in results.scored_seeds(model, splits)
+        found = scoring.over_seeds_within(
+            metric, results.by_seed(model, splits), [*places.values()]
         )
-        return dict(zip(places, map(over_seeds, zip(*seeds, strict=True)), strict=True))
+        return dict(zip(places, found, strict=True))
 
     return results.recent(("scores", model, splits, results.key(metric), by), compute)
 

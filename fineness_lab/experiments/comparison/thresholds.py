@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from fineness_lab.displayable import Plottable
 from fineness_lab.errors import InputError, require_number
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import with_interval
+from fineness_lab.estimates.joint import over_seeds
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.metrics import crossfit, curves, scoring
 from fineness_lab.metrics.builtin import as_metric, score
@@ -63,17 +65,18 @@ class Thresholds(Tabulated):
 
 
 def thresholds_of(
-    model: str, scored: Scored, metric: Metric, at: Sequence[float] | None
+    model: str, seeds: list[Scored], metric: Metric, at: Sequence[float] | None
 ) -> Thresholds:
     """`metric` has some threshold, so that it is known to take one."""
-    _require_classes(scored)
-    scored = replace(scoring.decided(metric, scored)[1], decisions=scored.decisions)
+    _require_classes(seeds[0])
+    seeds = [replace(scoring.decided(metric, x)[1], decisions=x.decisions) for x in seeds]
+    scored = _as_repeats(seeds)
     metric, is_price = replace(metric, threshold=None, positive=None), metric.name == "net_benefit"
     if at is None:
         places = np.arange(1, 91) / 100 if is_price else scoring.candidates(metric, scored)
     elif not len(places := np.unique([require_number("threshold", t) for t in np.ravel(at)])):
         raise InputError("at= must hold at least one threshold.")
-    table = pd.DataFrame(curves.along([metric], scored, places)[0], columns=BAND)
+    table = pd.DataFrame(curves.along([metric], seeds, places)[0], columns=BAND)
     table.insert(0, "threshold", places)
     if is_price:
         share = np.average(scored.happened, weights=scored.w)
@@ -83,10 +86,15 @@ def thresholds_of(
         span += f", from {ahead[0]:g} to {ahead[-1]:g}" if len(ahead) else ""
         sentence = f"{model} clearly beats both acting on all rows and on none at {span}."
         return Thresholds(sentence, table, model, metric.name)
-    own = scoring.or_undefined(metric, scored)
-    best, found = scoring.best_threshold(metric, scored, places)
+    own = over_seeds([scoring.or_undefined(metric, x) for x in seeds])
+    best = crossfit.best(partial(scoring.merits, metric), scored, places)
+    tried = [scoring.candidates(metric, x) if at is None else places for x in seeds]
+    chosen = map(partial(scoring.best_threshold, metric), seeds, tried)
+    found = over_seeds([estimate for _, estimate in chosen])
+    nobody = ", which flags no row" * bool(best > scored.score.max())
     sentence = (
-        f"{model} does best on {metric} at a threshold of {best:g}. On rows that had no part in "
+        f"{model} does best on {metric} at a threshold of {best:g}{nobody}. "
+        f"On rows that had no part in "
         f"that choice it gets {with_interval(found)}, and by its own decisions {own}."
     )
     return Thresholds(sentence, table, model, metric.name, best, found, own)
@@ -105,11 +113,13 @@ def curves_of(kind: str, results: Results, models: Sequence[str], positive: obje
     tables, areas = [], {}
     able = [model for model in results.models if results.has(model, "auc")]
     for model in models or able or results.models:
-        _require_classes(scored := results.scored(model))
-        scored = scoring.decided(as_metric("recall", 0.5, positive), scored)[1].against_the_rest()
-        areas[model] = score(scored, area)
+        _require_classes(results.scored(model))
+        recall = as_metric("recall", 0.5, positive)
+        seeds = [scoring.decided(recall, x)[1].against_the_rest() for x in results.by_seed(model)]
+        areas[model] = over_seeds([score(x, area) for x in seeds])
         # Another fit moves a threshold's point along the curve, which would pass for a wide band.
-        scored = replace(scored, units=scored.units.replace(folds=None))
+        seeds = [replace(x, units=x.units.replace(folds=None)) for x in seeds]
+        scored = _as_repeats(seeds)
         # Half of the points follow the positives, which may be few.
         places = crossfit.candidates(scored, 20)
         if scored.happened.any():
@@ -117,7 +127,7 @@ def curves_of(kind: str, results: Results, models: Sequence[str], positive: obje
             places = np.union1d(places, own)
         columns = {"model": model, "threshold": places}
         for name, band in zip(
-            axes, curves.along([*map(as_metric, axes)], scored, places), strict=True
+            axes, curves.along([*map(as_metric, axes)], seeds, places), strict=True
         ):
             columns |= {name: band[:, 0], f"{name}_low": band[:, 2], f"{name}_high": band[:, 3]}
         table = pd.DataFrame(columns).drop_duplicates(axes)
@@ -134,21 +144,31 @@ class Confusion(Tabulated):
 
 
 def confusion_of(
-    model: str, scored: Scored, threshold: float | None, positive: object
+    model: str, seeds: list[Scored], threshold: float | None, positive: object
 ) -> Confusion:
-    _require_classes(scored)
+    _require_classes(seeds[0])
     if isinstance(threshold, str):
         raise InputError(
             f"threshold must be a number, such as c.thresholds(...).best; got {threshold!r}."
         )
-    scored = scoring.decided(as_metric("accuracy", threshold, positive), scored)[1]
-    rows, shares = curves.confusion(scored)
-    cells = pd.MultiIndex.from_product([scored.labels] * 2, names=["truth", "prediction"])
+    seeds = [scoring.decided(as_metric("accuracy", threshold, positive), x)[1] for x in seeds]
+    rows, shares = curves.confusion(seeds)
+    cells = pd.MultiIndex.from_product([seeds[0].labels] * 2, names=["truth", "prediction"])
     table = pd.DataFrame(shares.reshape(-1, 4), cells, ["share", *BAND[1:]])
     table.insert(0, "rows", rows.ravel())
     at = "" if threshold is None else f" at a threshold of {threshold:g}"
-    sentence = f"{model}{at} has accuracy {with_interval(score(scored, 'accuracy'))}."
+    accuracy = over_seeds([score(x, "accuracy") for x in seeds])
+    sentence = f"{model}{at} has accuracy {with_interval(accuracy)}."
     return Confusion(sentence, table.reset_index(), model)
+
+
+def _as_repeats(seeds: list[Scored]) -> Scored:
+    """All seeds' scores, to choose thresholds from. Their errors are measured apart."""
+    if len(seeds) == 1:
+        return seeds[0]
+    predicted, units = np.concatenate([x.predicted for x in seeds]), seeds[0].units
+    units = units.replace(folds=None)
+    return replace(seeds[0], predicted=predicted, units=units, folds=None, decisions=None)
 
 
 def _require_classes(scored: Scored) -> None:
