@@ -138,6 +138,16 @@ def test_the_explorer_moves_the_kelly_fraction(overlapping):
     assert explorer.set(kelly=0).result.metrics == b.metrics
 
 
+def test_a_setting_that_is_in_the_history_is_not_recorded_again(overlapping, project):
+    b = trade(overlapping, out="results")
+    earlier, explorer = b.reprice(kelly=0.5), fl.explore(b)
+    assert f"Recorded as run {b.record.run_id}" in explorer.view.below
+    assert explorer.set(kelly=0.5).result.record.run_id == earlier.record.run_id
+    assert "not recorded" in explorer.set(kelly=0.4).view.below
+    assert "Recorded as" in explorer.press("record").press("record").view.below
+    assert len(fl.runs()) == 3
+
+
 @pytest.mark.parametrize("scenario", ["forty bets", "long shots"])
 def test_the_intervals_cover(scenario):
     found = coverage_bankroll.coverage(coverage_bankroll.SCENARIOS[scenario], 200)

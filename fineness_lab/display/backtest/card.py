@@ -110,16 +110,16 @@ def _segments(b: Backtest) -> html.Html | None:
         return None
     rows = [
         (
+            html.badge(row.gate),
             row.segment,
             f"{row.trades:,}",
             f"{row.open:,}",
             with_error(row.pnl_per_trade, row.se) if row.trades else rounded(math.nan, 0),
             interval_text(row.low, row.high, row.se),
-            html.badge(row.gate),
         )
         for row in segments.itertuples()
     ]
-    headers = ["Segment", "Trades", "Open", "Profit per trade", "Joint 95% interval", "Gate"]
+    headers = ["Gate", "Segment", "Trades", "Open", "Profit per trade", "Joint 95% interval"]
     return html.folded(f"By segment{_if_flat(b)}", html.table(headers, rows))
 
 

@@ -11,8 +11,12 @@ from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords
 from fineness_lab.display.explorers.picture import Picture
 from fineness_lab.display.palette import GREY
+from fineness_lab.engine.history import read_history
+from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates.digits import interval_text
+from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.result import Backtest
+from fineness_lab.experiments.backtest.storage import PREDICTIONS
 
 _COSTS = {
     "taker_bps": ("Fee, basis points", 1000, 5),
@@ -40,7 +44,6 @@ class BacktestExplorer(Explorer):
                 named[name] = controls.slider(label, costs[name], 0, most, step)
         super().__init__(named, names)
         self._add_button("record", "Record this setting", "Keep it as a run of its own", self._take)
-        self._recorded: dict[tuple[float, ...], Backtest] = {}
         self._seen: set[tuple[float, ...]] = set()
         self._earlier = b.attempts().candidates - 1
         self._picture, self._as_run = Picture(300), (b.profit_curve(), b.bankroll_curve())
@@ -63,9 +66,22 @@ class BacktestExplorer(Explorer):
         return others | {"costs": costs}
 
     def _take(self) -> Backtest:
-        if (setting := tuple(self.setting.values())) not in self._recorded:
-            self._recorded[setting] = self._backtest.reprice(**self._arguments())
-        return self._recorded[setting]
+        b, arguments = self._backtest, self._arguments()
+        book = b.preview(**arguments).judged(b.book.doubts, 1)
+        record = self._recorded(book.config)
+        return b.reprice(**arguments) if record is None else Backtest(book, record, b.data)
+
+    def _recorded(self, config: BacktestConfig) -> ReproducibilityRecord | None:
+        """The run that has these settings on the same data and predictions, if there is one."""
+
+        def basis(record: ReproducibilityRecord) -> tuple[object, ...]:
+            return record.data.content_sha256, record.files.get(PREDICTIONS), record.seeds
+
+        ours, settings = self._backtest.record, config.to_dict()
+        if config == self._backtest.config:
+            return ours
+        history = read_history(ours.root)[0] if ours.root else []
+        return next((r for r in history if r.config == settings and basis(r) == basis(ours)), None)
 
     def _render(self) -> View:
         shown = replace(self._backtest, book=self._backtest.preview(**self._arguments()))
@@ -81,8 +97,7 @@ class BacktestExplorer(Explorer):
             )
             facts = html.table([], [(bar, trades, more)])
         card = html.card(title, sentence, facts, self._tries(shown), outcome=gate.outcome)
-        taken = self._recorded.get(tuple(self.setting.values()))
-        recorded = taken is not None and taken.record.run_id
+        recorded = (record := self._recorded(book.config)) and record.run_id
         notes = [html.caution(note) for note in shown.notes]
         kept = f"Recorded as run {recorded}" if recorded else "This setting is not recorded"
         below = html.card(kept, "A recorded setting counts as an attempt on this panel.", *notes)
