@@ -26,6 +26,8 @@ def contributions(statistic: Statistic, value: float, units: Units, folds: Array
     """A value for each unit, whose sum over a block, or over a fold, is that block's effect."""
     if _grows(statistic, units.n):
         raise NoErrorBar(_GROWS)
+    if units.folds is None and _grows_along_the_way(statistic, units.n):
+        raise NoErrorBar("the statistic depends on the length of the series, as a drawdown does")
     partitions = [codes_of(blocks) for blocks in units.blocks]
     effects = [_effects(statistic, value, codes, strict=True) for codes in partitions]
     if folds is not None and units.blocked:
@@ -67,6 +69,19 @@ def _grows(statistic: Statistic, n: int) -> bool:
         for some in (rows[::2], rows[1::2])
     )
     return first > 1.3 and math.isclose(first, second, rel_tol=0.01)
+
+
+def _grows_along_the_way(statistic: Statistic, n: int) -> bool:
+    """Whether a statistic of the units' order, such as a drawdown, is larger on longer series."""
+    rng = np.random.default_rng(0)
+    rows = rng.choice(n, min(n, 200), replace=False)
+    one, other = (attempt(statistic, order) for order in (rows, np.sort(rows)))
+    if math.isclose(one, other, rel_tol=1e-5, abs_tol=1e-12):
+        return False
+    short, long = (
+        np.abs([attempt(statistic, rng.choice(n, size)) for _ in range(12)]) for size in (40, 1600)
+    )
+    return bool(np.mean(long[:, None] > 1.1 * short) > 0.85)
 
 
 def attempt(statistic: Statistic, rows: Array) -> float:

@@ -229,8 +229,8 @@ class Sampled(Measured):
         Returns
         -------
         Estimate
-            It has no interval if it follows a tail that is too heavy. A statistic that grows with
-            the rows has no valid one: a sum or a maximum is refused, but a drawdown may not be.
+            It has no interval if it follows a tail that is too heavy, or if it grows with the
+            rows, as a sum, a maximum or a drawdown does.
 
         Examples
         --------

@@ -152,3 +152,13 @@ def test_a_setting_that_is_in_the_history_is_not_recorded_again(overlapping, pro
 def test_the_intervals_cover(scenario):
     found = coverage_bankroll.coverage(coverage_bankroll.SCENARIOS[scenario], 200)
     assert all(held >= 0.93 and given >= 0.9 for held, given in found.values()), found
+
+
+@pytest.mark.parametrize("drift", [-0.05, 0, 0.3])
+def test_a_drawdown_gets_no_interval_from_parts_of_its_series(drift):
+    def drawdown(x):
+        return (np.maximum.accumulate(x.cumsum()) - x.cumsum()).max()
+
+    returns = np.random.default_rng(0).normal(drift, 1, 1000)
+    assert "as a drawdown does" in fl.Estimate.from_statistic(drawdown, returns).method
+    assert fl.Estimate.from_statistic(lambda x: np.abs(np.diff(x)).mean(), returns).df > 0

@@ -113,7 +113,7 @@ def disagreement(book: Book, ax: Any) -> Any:
     entries = [
         (ax.scatter(places - 0.15, table["model"], color=BLUE, marker="s"), "model"),
         (ax.scatter(places + 0.15, table["market"], color=ORANGE, marker="D"), "market"),
-        (ax.errorbar(places, table["observed"], reach, fmt="o", color="black"), "happened, 95%"),
+        (ax.errorbar(places, table["observed"], reach, fmt="o", color=GREY), "happened, 95%"),
     ]
     labels = [
         f"{row.gap_from:+g} to {row.gap_to:+g}\n{row.rows:,} rows\n{row.right}"
