@@ -21,7 +21,21 @@ SCENARIOS = {
     "no edge": {"markets": 380, "dates": 100, "real": 0},
     "full Kelly, a large edge": {"markets": 200, "dates": 200, "kelly": 1, "error": 0.8},
     "money tied up for 10 dates": {"markets": 600, "dates": 150, "quotes": 10, "kelly": 0.5},
-    "shared date shocks": {"markets": 600, "dates": 60, "shock": 0.2, "kelly": 0.1},
+    "shared date shocks": {
+        "markets": 600,
+        "dates": 60,
+        "shock": 0.2,
+        "kelly": 0.1,
+        "directions": "yes",
+    },
+    "the same, resolved far apart": {
+        "markets": 600,
+        "dates": 30,
+        "shock": 0.3,
+        "delay": 200,
+        "kelly": 0.01,
+        "directions": "yes",
+    },
     "long shots": {"markets": 600, "dates": 150, "prices": (0.01, 0.06), "directions": "yes"},
     "favourites": {"markets": 600, "dates": 150, "prices": (0.01, 0.06), "directions": "no"},
     "flat stakes": {"markets": 380, "dates": 100, "kelly": None, "bankroll": 300},
@@ -30,6 +44,7 @@ SCENARIOS = {
 
 def book(rng, markets, dates, prices=(0.2, 0.8), error=0.3, real=1, quotes=1, shock=0, **settings):
     """The forecast differs from the price by `error` in log odds, of which a share is `real`."""
+    delay = rng.integers(settings.pop("delay"), size=markets) if "delay" in settings else 0
     price, gap = rng.uniform(*prices, markets), error * rng.normal(size=markets)
     chance, opens = expit(logit(price) + real * gap), np.arange(markets) * dates // markets
     common = np.sqrt(shock) * rng.normal(size=dates)[opens]
@@ -44,7 +59,7 @@ def book(rng, markets, dates, prices=(0.2, 0.8), error=0.3, real=1, quotes=1, sh
         "predicted_prob": expit(logit(price) + gap),
         "closing_prob": expit(logit(chance) + 0.1 * news),
         "happened": happened.astype(float),
-        "known_at": opens + quotes - 1.0,
+        "known_at": opens + quotes - 1.0 + delay,
     }
     market, date = market[order], date[order]
     table = {name: column[market] for name, column in values.items()}

@@ -16,6 +16,8 @@ from fineness_lab.experiments.backtest.result import Backtest
 
 def title_of(book: Book) -> str:
     config = book.config
+    if book.ruin is not None:
+        return f"ruin on {str(book.ruin).removesuffix(' 00:00:00')}"
     if config.kelly is None:
         return f"{book.pnl_per_trade} per trade of {config.flat_stake:g}"
     return f"growth {book.growth} a date, at {config.kelly:g} of Kelly"
@@ -72,7 +74,7 @@ def _money(b: Backtest) -> list[tuple[str, Any]]:
             band = f" [{money(end.low)}, {money(end.high)}] for a typical run"
             text = html.join(text, html.muted(band))
         facts = [*facts[: config.kelly is None], ("Bankroll", text)]
-        facts.append((f"Growth a date, over {len(dates):,}", html.estimate_text(b.growth)))
+        facts.append((f"Growth a date, over {len(dates):,} dates", html.estimate_text(b.growth)))
     facts.append(("Sharpe ratio a date", html.estimate_text(b.sharpe)))
     if is_calendar(dates) and (days := (dates.max() - dates.min()).days) >= 30:
         yearly = b.sharpe * math.sqrt((len(dates) - 1) * 365.25 / days)

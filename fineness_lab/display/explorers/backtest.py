@@ -110,6 +110,7 @@ class BacktestExplorer(Explorer):
         gate = shown.book.judged(shown.book.doubts, tries).gate()
         interval = interval_text(gate.low, gate.high, gate.estimate.se)
         allowing = f"If this one is picked as the best of them, its interval is {interval}: "
+        allowing = allowing if shown.ruin is None else ""
         count = f"{self.looked_at} setting{'s' * (self.looked_at > 1)} looked at"
         count += f", and {self._earlier} more recorded on this panel. " if self._earlier else ". "
         return html.line(html.strong(count), allowing, html.badge(gate.outcome))

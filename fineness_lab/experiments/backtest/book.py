@@ -126,7 +126,8 @@ class Book:
         forecasts, dates = self.forecasts, self.forecasts.resolutions[: len(by_date)]
         units = Units(len(dates), ("dates", forecasts.source), ids=dates, times=dates, serial=None)
         trades = (swing, self.fill, self.won, self._column("market"), forecasts.due[self.positions])
-        return Returns(by_date, units, *(values[self.settled] for values in trades))
+        made = self.units.replace(serial=None)
+        return Returns(by_date, units, made, *(values[self.settled] for values in trades))
 
     @cached_property
     def sharpe(self) -> Estimate:

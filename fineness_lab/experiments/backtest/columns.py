@@ -146,3 +146,20 @@ def from_days(days: Array, like: pd.Series) -> pd.Series:
     dates = pd.Timestamp(0, unit="ms", tz=like.dt.tz) + stamps
     ends_a_day = dates.dt.microsecond == 999_000
     return dates.mask(ends_a_day, (dates - pd.Timedelta(hours=12).as_unit("ms")).dt.normalize())
+
+
+def one_per_market(values: Array, market: Array, source: pd.Series, what: str) -> Array:
+    """Spread a market's one value over its rows. NaN is an empty cell."""
+    given = np.flatnonzero(~np.isnan(values))
+    first = np.full(market.max() + 1, len(values))
+    np.minimum.at(first, market[given], given)
+    spread = np.append(values, np.nan)[first[market]]
+
+    def problem(row: int) -> str:
+        other = first[market[row]]
+        here, there = cell(source, row), cell(source, other)
+        return f"the market has two {what}, {here} here and {there} in row {other + 1}"
+
+    advice = "Mend the row, or give separate markets separate ids."
+    refuse((values != spread) & ~np.isnan(values), str(source.name), problem, advice)
+    return spread

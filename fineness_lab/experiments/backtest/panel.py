@@ -1,7 +1,5 @@
 """A checked panel in date order, and when each of its outcomes became known."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,20 +15,10 @@ from fineness_lab.experiments.backtest.columns import cell, refuse
 from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.odds import read_probabilities
 from fineness_lab.experiments.backtest.prices import odd_prices, prices_of
+from fineness_lab.experiments.backtest.resolution import UNDATED, later_ends, when_known
 from fineness_lab.models.features import Features
 from fineness_lab.tables import find_column, label_codes, read_table
 from fineness_lab.tables.frames import Form
-
-STAYED_OPEN = (
-    "Some markets were still open resolution_lag days after their last quote. If any that "
-    "resolved took that long too, the run has seen the future. Add a resolved_date column, or "
-    "raise resolution_lag."
-)
-_UNDATED = (
-    "Nothing says when markets resolved, so the Sharpe ratio and the drawdown count each at its "
-    "last quote."
-)
-_ENDS = re.compile(r"resol|settle|expir|matur|(end|close|closing)[_ ]?(date|time|at)", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,17 +113,17 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
         "market": market,
         "date": date,
     }
-    known_at, notes, questions = np.full(len(table), np.inf), [_UNDATED], dict[str, str]()
+    known_at, notes, questions = np.full(len(table), np.inf), [UNDATED], dict[str, str]()
     if (
         not forecast
         or config.bankroll
         or "resolved_date" in column
         or config.resolution_lag is not None
     ):
-        known_at, notes, questions = _known_at(column, market, dates, day, winner >= 0, config)
+        known_at, notes, questions = when_known(column, market, dates, day, winner >= 0, config)
         quotes["known_at"] = known_at
         if "resolved_date" not in column:
-            questions |= _later_ends(table, dates, known_at)
+            questions |= later_ends(table, dates, known_at)
     questions |= odd_prices(prices["market_price"], prices["no_price"], happened, market)
     if forecast:
         quotes["predicted_prob"] = read_probabilities(table[forecast])
@@ -197,30 +185,6 @@ def _inputs(
     return features, forecast
 
 
-def _market_max(values: Array, market: Array) -> Array:
-    """For each row, the largest value in its market. NaN counts only where there is no other."""
-    largest = np.full(market.max() + 1, np.nan)
-    np.fmax.at(largest, market, values.astype(float))
-    return largest[market]
-
-
-def _one_per_market(values: Array, market: Array, source: pd.Series, what: str) -> Array:
-    """Spread a market's one value over its rows. NaN is an empty cell."""
-    given = np.flatnonzero(~np.isnan(values))
-    first = np.full(market.max() + 1, len(values))
-    np.minimum.at(first, market[given], given)
-    spread = np.append(values, np.nan)[first[market]]
-
-    def problem(row: int) -> str:
-        other = first[market[row]]
-        here, there = cell(source, row), cell(source, other)
-        return f"the market has two {what}, {here} here and {there} in row {other + 1}"
-
-    advice = "Mend the row, or give separate markets separate ids."
-    refuse((values != spread) & ~np.isnan(values), str(source.name), problem, advice)
-    return spread
-
-
 def _outcomes(column: dict[str, pd.Series], market: Array) -> tuple[Array, Array, list[str]]:
     if "outcome" in column:
         source = column["outcome"]
@@ -229,7 +193,7 @@ def _outcomes(column: dict[str, pd.Series], market: Array) -> tuple[Array, Array
         source, quoted = column["winning_label"], column["outcome_label"]
         outcome, stated, labels = columns.read_labels(quoted, source)
         refuse(outcome < 0, str(quoted.name), lambda row: "the outcome is not named")
-    winner = _one_per_market(np.where(stated < 0, np.nan, stated), market, source, "winners")
+    winner = columns.one_per_market(np.where(stated < 0, np.nan, stated), market, source, "winners")
     unmatched = (stated >= 0) & ~np.isin(stated, outcome)
     for pair in np.unique((stated * len(labels) + outcome)[unmatched]):
         won, offered = divmod(pair, len(labels))
@@ -256,79 +220,6 @@ def _refuse_repeats(column: dict[str, pd.Series], key: Array) -> None:
         ),
         "Remove the duplicate rows.",
     )
-
-
-def _known_at(
-    column: dict[str, pd.Series],
-    market: Array,
-    dates: pd.Series,
-    day: Array,
-    settled: Array,
-    config: BacktestConfig,
-) -> tuple[Array, list[str], dict[str, str]]:
-    lag, resolved = config.resolution_lag, np.full(len(day), np.nan)
-    source = column.get("resolved_date")
-    if source is not None and source.notna().any():
-        resolved = _resolved_days(source, market, dates, day, settled)
-        refuse(
-            settled & np.isnan(resolved) & (lag is None),
-            str(source.name),
-            lambda row: "the market has a winner, but no date",
-            "Fill it in, or give resolution_lag= in days for such markets.",
-        )
-    assumed, notes, questions = settled & np.isnan(resolved), [], {}
-    if assumed.any():
-        if lag is None:
-            raise InputError(
-                "The panel does not say when its markets resolved, and a wrong guess would let the "
-                "run see the future. Add a resolved_date column, or give resolution_lag=: the "
-                "most days from a market's last quote to its result, 0 if that is the same day."
-            )
-        when = f"{lag:g} days after its last quote" if lag else "on the date of its last quote"
-        notes.append(f"A market without a resolved_date is taken to resolve {when}.")
-        if config.lag_in_whole_days and lag % 1 == 0 and columns.is_calendar(dates):
-            quoted = columns.in_days(dates.dt.normalize(), end_of_day=True)
-        else:
-            quoted = day
-        ends = _market_max(quoted, market) + lag
-        if (~settled & (ends < day.max())).any():
-            questions["splits"] = STAYED_OPEN
-        resolved = np.where(assumed, ends, resolved)
-    return np.where(settled, resolved, np.inf), notes, questions
-
-
-def _later_ends(table: pd.DataFrame, dates: pd.Series, known_at: Array) -> dict[str, str]:
-    """A column that looks like the true dates of resolution, and disproves the stated lag."""
-    for name in filter(_ENDS.search, table.columns):
-        with suppress(InputError):
-            ends = columns.read_dates(table[name])
-            alike = columns.is_calendar(ends) and columns.is_calendar(dates)
-            if alike and (np.floor(columns.in_days(ends)) > known_at).any():
-                return {
-                    "splits": f"{name!r} has dates later than resolution_lag allows. If that is "
-                    f"when markets resolved, give columns={{'resolved_date': {name!r}}}. If not, "
-                    "remove the column."
-                }
-    return {}
-
-
-def _resolved_days(
-    source: pd.Series, market: Array, dates: pd.Series, day: Array, settled: Array
-) -> Array:
-    ends = columns.read_dates(source)
-    if columns.is_calendar(ends) != columns.is_calendar(dates):
-        raise InputError(
-            f"Columns {dates.name!r} and {source.name!r} must both hold dates, or both numbers."
-        )
-    stated = columns.in_days(ends, end_of_day=True)
-    resolved = _one_per_market(stated, market, source, "resolution dates")
-    refuse(
-        settled & (day > resolved),
-        str(dates.name),
-        lambda row: f"the quote of {cell(dates, row)} comes after the market's {source.name}",
-        "Remove quotes made after the outcome was known.",
-    )
-    return resolved
 
 
 def _segments(stated: pd.Series | None, rows: int) -> pd.Index:

@@ -1,6 +1,7 @@
 """Returns by date of resolution: their mean, Sharpe ratio and drawdown, each with an interval."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -16,13 +17,14 @@ _FEW = 5
 
 @dataclass(frozen=True, eq=False)
 class Returns:
-    """`values` has one return a date. The other arrays have an entry for each settled trade.
+    """`values` has one return a date. The other arrays have an entry for each of the `trades`.
 
     `swing` is what a trade's win adds to its date's return, over its loss. `date` numbers it.
     """
 
     values: Array
     units: Units
+    trades: Units
     swing: Array
     fill: Array
     won: Array
@@ -52,11 +54,18 @@ class Returns:
         return partial(_binomial, float(self.values.mean()), slope, *self._wins)
 
     @cached_property
+    def _by_trades(self) -> Estimate:
+        """The mean again. Bets of one day can share their luck, however far apart they resolve."""
+        gain = self.swing * (self.won - self.fill)
+        influence = (gain - self.swing * (gain.sum() / self.swing.sum())) / len(self.values)
+        return Estimate.from_influence(float(self.values.mean()), influence, self.trades)
+
+    @cached_property
     def mean(self) -> Estimate:
         measured = Estimate.mean_over(self.values, self.units)
         if self.won.all() or not self.won.any():
             measured = measured.widened(slack=math.sqrt(self.risk.sum()) / len(self.values))
-        return self._at_least(measured, self._by_prices)
+        return self._at_least(measured, self._by_prices, 1.0)
 
     @cached_property
     def sharpe(self) -> Estimate:
@@ -71,12 +80,20 @@ class Returns:
             < _FEW
         ):
             return measured.unbounded(f"fewer than {_FEW} markets were won, or lost")
-        return self._at_least(measured, partial(_ratios, self._by_prices, spread, *self._wins))
+        return self._at_least(
+            measured, partial(_ratios, self._by_prices, spread, *self._wins), 1 / spread
+        )
 
-    def _at_least(self, measured: Estimate, other: Interval) -> Estimate:
+    def _at_least(self, measured: Estimate, by_prices: Interval, scale: float) -> Estimate:
+        """The widest of the three intervals. `scale` turns the mean into what was `measured`."""
         if measured.df > 0:
-            measured = measured.with_interval(partial(_hull, measured.bounds, other))
-        return needing_dates(measured, self.units)
+            again = self._by_trades * scale
+            widest = partial(_hull, (measured.bounds, by_prices, again.bounds))
+            # The error follows where the trades show a clearly larger one.
+            if (slack := min(again.se, 3 * (again.se - measured.se))) > measured.se:
+                measured = measured.widened(slack=slack)
+            measured = measured.with_interval(widest)
+        return needing_dates(needing_dates(measured, self.trades), self.units)
 
     def drawdown(self, logs: bool) -> Estimate:
         """The deepest fall from a peak: as a share of it, if the returns are `logs`.
@@ -139,8 +156,8 @@ def _ratios(means: Interval, spread: float, share: float, trials: float, k: floa
     return low, high
 
 
-def _hull(first: Interval, second: Interval, k: float) -> Bounds:
-    ends = (*first(k), *second(k))
+def _hull(intervals: Sequence[Interval], k: float) -> Bounds:
+    ends = [end for interval in intervals for end in interval(k)]
     return min(ends), max(ends)
 
 

@@ -17,6 +17,8 @@ from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.returns import Returns, band, falls
 
 _LARGEST_LOG = 300
+# A run that stops when it is down is no fair sample of its dates, and so has no intervals.
+_RUINED = "the run ended in ruin"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +49,11 @@ class FundedBook(Book):
             return self._flat_profit.named("growth")
         if self.ruin is None:
             return self._growth.named("growth")
-        # A run that stops when it is down is no fair sample of its dates.
-        unknown = Estimate.undefined("the run ended in ruin")
-        return unknown.apply(float(self._log_returns.mean()), 1, "growth")
+        return Estimate.undefined(_RUINED).apply(float(self._log_returns.mean()), 1, "growth")
+
+    @cached_property
+    def sharpe(self) -> Estimate:
+        return super().sharpe if self.ruin is None else Estimate.undefined(_RUINED, "Sharpe ratio")
 
     @property
     def _growth(self) -> Estimate:

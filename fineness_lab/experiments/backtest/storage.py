@@ -17,7 +17,7 @@ from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.columns import find_roles
 from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.forecasts import Forecasts
-from fineness_lab.experiments.backtest.panel import STAYED_OPEN
+from fineness_lab.experiments.backtest.resolution import STAYED_OPEN
 from fineness_lab.models.spec import Model
 
 KIND = "backtest"
