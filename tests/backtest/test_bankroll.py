@@ -127,7 +127,8 @@ def test_repricing_equals_a_new_run_and_leads_back_to_flat_stakes(overlapping, p
     kelly = flat.reprice(kelly=0.2, bankroll=50)
     assert kelly.metrics == trade(overlapping, kelly=0.2, bankroll=50).metrics
     pd.testing.assert_frame_equal(fl.load_backtest().bankroll_curve(), kelly.bankroll_curve())
-    assert kelly.reprice(kelly=0).record.config == flat.record.config
+    assert kelly.reprice(kelly=0).config.bankroll == 50
+    assert kelly.reprice(kelly=0, bankroll=0).record.config == flat.record.config
 
 
 def test_the_explorer_moves_the_kelly_fraction(overlapping):

@@ -33,7 +33,8 @@ def test_each_kind_of_odds_gives_the_same_prices(odds):
     assert panel["market_price"].tolist() == pytest.approx([0.4, 2 / 3, 0.5, 5 / 9, 0.25, 0.8])
     assert (panel["outcome_label"] == panel["winning_label"]).tolist() == [1, 0, 0, 1, 0, 0]
     written = np.column_stack([np.array(side, object) for side in WRITTEN[odds]]).ravel()
-    b = fl.backtest(panel.assign(market_price=written, p=0.5), forecast="p", odds=odds, out=None)
+    long = panel.drop(columns="no_price").assign(market_price=written, p=0.5)
+    b = fl.backtest(long, forecast="p", odds=odds, out=None)
     assert b.predictions["market_price"].tolist() == panel["market_price"].tolist()
 
 
@@ -69,6 +70,40 @@ def test_a_bookmakers_margin_cannot_be_earned_by_buying_no(panel):
     b = fl.backtest(panel, forecast="p", odds="decimal", min_edge=0, out=None)
     assert b.trades.empty and b.certify().level == "L1"
     assert "No quote offers NO" in b.reprice(directions="no").why_no_trades
+
+
+def season(total):
+    """Synthetic: the forecast is the truth, and the prices are it times `total`."""
+    rng = np.random.default_rng(0)
+    chance = rng.dirichlet([6, 4, 4], 600)
+    table = pd.DataFrame(np.hstack([chance, 1 / (total * chance)]), columns=[*"hdaHDA"])
+    table = table.assign(day=table.index // 10, won=[rng.choice([*"HDA"], p=p) for p in chance])
+    prices, forecast = {c: c for c in "HDA"}, {c: c.lower() for c in "HDA"}
+    return as_panel(table, prices=prices, closing=prices, forecast=forecast)
+
+
+def traded(panel):
+    return fl.backtest(panel, forecast="forecast", min_edge=-1, directions="no", out=None)
+
+
+def test_a_filtered_panel_keeps_the_margin_or_is_asked_about():
+    panel = season(1.08).query("market_price > 0.25")
+    b = traded(panel)
+    assert b.trades["edge"].max() < 0 and b.skill.value == pytest.approx(0, abs=1e-12)
+    assert b.clv.value == pytest.approx(1 / 1.08 - 1.003)
+    assert "NO is priced without it" in traded(panel.drop(columns="no_price")).notes[0]
+
+
+@pytest.mark.parametrize("dropped", [[], ["no_price"]])
+def test_outcomes_that_cost_less_than_they_pay_are_asked_about(dropped):
+    b = traded(season(0.9).drop(columns=dropped))
+    assert b.gate().outcome == "INCONCLUSIVE" and "cost less than they pay" in b.notes[0]
+
+
+def test_a_market_with_unquoted_outcomes_is_not_taken_for_cheap():
+    panel = season(1).drop(columns="no_price")
+    panel = panel[(panel["outcome_label"] != "D") | (panel.index < 3)]
+    assert not traded(panel).record.details["open_questions"]
 
 
 def test_the_figures_of_the_baseball_games(shared_data):

@@ -113,6 +113,10 @@ class Book:
             return Estimate.undefined(why if len(closed) else "there is no trade", estimand)
         units = self.forecasts.units(self.positions[closed]).replace(serial=None)
         value = Estimate.mean_over(self._closing_value[closed], units, estimand)
+        if np.ptp(self._closing_value[closed]) < 1e-9:
+            return Estimate(round(value.value, 9), 0, units.n, estimand).unbounded(
+                "it never varied"
+            )
         return profit.needing_dates(value, units)
 
     @cached_property

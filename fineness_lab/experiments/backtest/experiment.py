@@ -121,6 +121,9 @@ class BacktestExperiment(Walk):
                 raise InputError(f"The forecast {config.forecast!r} is empty in every row.")
             if missing := len(panel.date) - len(forecasts.table):
                 notes.append(f"{missing:,} of {len(panel.date):,} quotes have no forecast.")
+            totals = np.bincount(forecasts.offers, forecasts.arrays["predicted_prob"])
+            if over := int(np.sum(totals > 1.05)):
+                notes.append(f"In {over:,} markets and dates, the forecasts add up to over 1.05.")
         questions = questions or question_about(panel, forecasts, self.data.table, config, suspects)
         stated = forecasts.arrays["predicted_prob"].tobytes()
         details = {

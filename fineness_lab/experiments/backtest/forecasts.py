@@ -115,7 +115,8 @@ class Forecasts:
 
     @cached_property
     def settled(self) -> Array:
-        return np.flatnonzero(~np.isnan(self.arrays["happened"]))
+        """The rows that can be scored. Without a price for NO, the market's margin is unknown."""
+        return np.flatnonzero(~np.isnan(self.arrays["happened"] + self.arrays["no_price"]))
 
     def units(self, positions: Array) -> Units:
         ids, markets, dates = (self.arrays[name][positions] for name in ("row", "market", "date"))
@@ -126,7 +127,9 @@ class Forecasts:
         positions = self.settled if positions is None else positions
         estimand = f"{metric.replace('_', '-').replace('b', 'B')} skill"
         if not len(positions):
-            return Estimate.undefined("no predicted market has resolved", estimand)
+            return Estimate.undefined(
+                "no predicted market has a result and a price for NO", estimand
+            )
         model, market = self._scored(positions).values()
         difference = score(market, metric) - score(model, metric)
         return needing_dates(difference, model.units).named(estimand)

@@ -13,7 +13,13 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest import columns
 from fineness_lab.experiments.backtest.columns import cell, refuse
 from fineness_lab.experiments.backtest.config import name_list
-from fineness_lab.experiments.backtest.odds import ODDS, read_prices, read_probabilities
+from fineness_lab.experiments.backtest.odds import (
+    MOST_IN_ALL,
+    ODDS,
+    read_closing,
+    read_prices,
+    read_probabilities,
+)
 from fineness_lab.tables import find_column
 
 ByOutcome = Mapping[Any, str] | str
@@ -95,11 +101,15 @@ def match_panel(
     quoted = named("prices", prices)
     values = {"market_price": [read_prices(each, odds, optional=True) for each in quoted]}
     if closing is not None:
-        values["closing_price"] = [read_prices(c, odds, True) for c in named("closing", closing)]
+        values["closing_price"] = [read_closing(c, odds) for c in named("closing", closing)]
     if forecast is not None:
         values["forecast"] = [read_probabilities(c) for c in named("forecast", forecast)]
     labels, winners = _results(column(winner), list(outcomes), isinstance(prices, str))
     kept = _priced(np.sum(values["market_price"], axis=0), quoted)
+    # Each row keeps the price of its other outcomes, so that the panel can be filtered.
+    for yes, no in (("market_price", "no_price"), ("closing_price", "closing_no_price")):
+        if yes in values and len(quoted) > 1:
+            values[no] = [np.sum(values[yes], axis=0) - own for own in values[yes]]
     dates = columns.read_dates(column(date))
     refuse(dates.isna().to_numpy() & kept, str(dates.name), lambda row: "there is no date")
     ids = dates.astype(str) + " #" + pd.Series(np.arange(1, len(table) + 1)).astype(str)
@@ -156,7 +166,7 @@ def _priced(total: Array, quoted: list[pd.Series]) -> Array:
         raise InputError(f"No match has all of {names}.")
     if len(quoted) > 1:
         refuse(
-            (total < 0.8) | (total > 1.5),
+            (total < 0.8) | (total > MOST_IN_ALL),
             str(quoted[0].name),
             lambda row: f"the prices of {names} add up to {total[row]:.2f}, far from 1",
             "Check the columns and odds=, or mend the row.",

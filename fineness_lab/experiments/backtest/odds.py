@@ -11,21 +11,32 @@ ODDS = {
     "fractional": "fractional odds, such as 6/4 or evens",
     "american": "American odds, such as +150 or -200",
 }
+# All outcomes together, and so all but one of them, may cost more than they pay.
+MOST_IN_ALL = 1.5
 _EVENS = r"^(ev|evs|even|evens|pk)$"
 # A lone 2.5 is far more likely decimal odds than 2.5 to 1, so only whole numbers may stand alone.
 _FRACTION = r"^(\d+\.\d+(?= *[-/:t])|\d+)(?:\.0)?(?: *(?:[-/:]|to) *(\d+(?:\.\d+)?))?$"
 
 
-def read_prices(column: pd.Series, odds: str | None, optional: bool = False) -> Array:
-    """What a share that pays 1 costs. If `optional`, an empty cell is NaN."""
+def read_prices(
+    column: pd.Series, odds: str | None, optional: bool = False, most: float = 1
+) -> Array:
+    """What a share that pays 1 costs, which is at `most` that. If `optional`, a gap is NaN."""
     if odds is None:
         advice = "Divide cents by 100, or give odds='decimal', 'fractional' or 'american'."
-        return _checked(_numbers(column), column, "a price from 0 to 1", advice, optional)
+        return _checked(_numbers(column), column, "a price from 0 to 1", advice, optional, most)
     codes, quotes = pd.factorize(column)
     with np.errstate(all="ignore"):
         prices = np.append(1 / _payouts(pd.Series(quotes), odds), np.nan)[codes]
     advice = f"Mend it, or check odds={odds!r}."
     return _checked(np.where(prices > 0, prices, np.nan), column, ODDS[odds], advice, optional)
+
+
+def read_closing(column: pd.Series, odds: str | None, most: float = 1) -> Array:
+    prices = read_prices(column, odds, True, most)
+    advice = "Leave it empty where it is not known."
+    refuse(prices == 0, str(column.name), lambda row: "0 is no closing price", advice)
+    return prices
 
 
 def read_probabilities(column: pd.Series) -> Array:
@@ -50,8 +61,10 @@ def _numbers(column: pd.Series) -> Array:
     return pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
 
 
-def _checked(values: Array, column: pd.Series, what: str, advice: str, optional: bool) -> Array:
-    bad = ~((values >= 0) & (values <= 1))
+def _checked(
+    values: Array, column: pd.Series, what: str, advice: str, optional: bool, most: float = 1
+) -> Array:
+    bad = ~((values >= 0) & (values <= most))
     if bad.any():
         empty = (column.isna() | column.astype(str).str.strip().eq("")).to_numpy()
         first = np.argmax(bad := bad & ~empty if optional else bad)

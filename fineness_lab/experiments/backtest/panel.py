@@ -124,7 +124,7 @@ def prepare_panel(data: RunData, config: BacktestConfig) -> Panel:
         quotes["known_at"] = known_at
         if "resolved_date" not in column:
             questions |= later_ends(table, dates, known_at)
-    questions |= odd_prices(prices["market_price"], prices["no_price"], happened, market)
+    questions |= odd_prices(prices["market_price"], prices["no_price"], happened, market, offer)
     if forecast:
         quotes["predicted_prob"] = read_probabilities(table[forecast])
     encoded = Features.of(table[features], (), data.form if features else Form())

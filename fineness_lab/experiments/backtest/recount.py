@@ -41,7 +41,7 @@ def recount(quotes: pd.DataFrame, config: dict[str, Any]) -> dict[str, Any]:
         found["clv"] = (trades["close"] / trades["fill"] - 1 - fee).mean()
     settled = trades.dropna(subset="won")
     profit = settled["stake"] * (settled["won"] / settled["fill"] - 1 - fee)
-    known = quotes.dropna(subset="happened")
+    known = quotes.dropna(subset=["happened", "no_price"])
     price = known["market_price"]
     if config["skill_against"] == "fair":
         price = (price / (price + known["no_price"])).fillna(price)

@@ -259,7 +259,7 @@ class Backtest(Plottable):
         ----------
         min_edge, costs, policy, directions, flat_stake, min_profit, kelly, bankroll : optional
             As in `backtest`. What is not given stays as it was. ``kelly=0`` goes back to flat
-            stakes, with no bankroll unless you give one.
+            stakes, and ``bankroll=0`` lifts the limit on them.
 
         Returns
         -------
@@ -283,8 +283,7 @@ class Backtest(Plottable):
             for k, v in (given | {"kelly": kelly, "bankroll": bankroll}).items()
             if v is not None
         }
-        if kelly == 0:
-            given |= {"kelly": None} | ({"bankroll": bankroll} if self.config.kelly else {})
+        given |= {name: None for name in ("kelly", "bankroll") if given.get(name) == 0}
         config = changed(self.config, policy=TradePolicy.of(rule, min_edge, directions), **given)
         return self._judged(price_trades(self.book.forecasts, config, self.book.doubts))
 

@@ -135,7 +135,9 @@ def _sizes(steps: list[Step]) -> list[int]:
 def _recounted(book: Book, corrupt: bool) -> dict[str, float]:
     quotes = book.forecasts.table
     if corrupt:
-        first = quotes.index == quotes["happened"].first_valid_index()
+        # One prediction shows in the skill. Where none is scored, it takes all of them.
+        scored = book.forecasts.settled
+        first = quotes.index == scored[0] if len(scored) else np.ones(len(quotes), bool)
         flipped = (quotes["predicted_prob"] < 0.5).astype(float)
         quotes = quotes.assign(predicted_prob=quotes["predicted_prob"].mask(first, flipped))
     return recount(quotes, book.config.to_dict())
