@@ -48,8 +48,10 @@ def rebuild(record: ReproducibilityRecord, folder: Path, own: Sequence[str]) -> 
             [*pins.values()],
         )
     behind = [os.path.abspath(entry) for entry in sys.path] if same_python else own
+    # A folder of packages has `.pth` files of its own, as for an editable install.
+    lines = [f"import site; site.addsitedir({e!r})" if "-packages" in e else e for e in behind]
     site = next(folder.glob("**/site-packages"))
-    (site / "behind.pth").write_text("\n".join(behind), "utf-8")
+    (site / "behind.pth").write_text("\n".join(lines), "utf-8")
     if not same_python:
         return interpreter, f"rebuilt with Python {series} and {len(pins)} recorded versions"
     done = ", ".join(pins.values()) or "nothing to install"

@@ -12,6 +12,7 @@ from scipy import stats
 import fineness_lab as fl
 from fineness_lab.engine.experiment import Output
 from fineness_lab.engine.files import plain
+from fineness_lab.engine.inputs import file_version
 from fineness_lab.experiments.notebook import logged
 from fineness_lab.experiments.notebook.grid_experiment import GridExperiment
 from fineness_lab.experiments.notebook.over_seeds import mean_over_seeds
@@ -25,7 +26,7 @@ GRID = {"n": [10, 100, 1000], "method": ["a", "<b>"]}
 def grid_of(notebook, monkeypatch):
     """Runs a function of the parameters and the seed in place of a notebook."""
 
-    def run(function, grid=GRID, seeds=4):
+    def run(function, grid=GRID, seeds=4, force=True, facts_of=lambda run: {}):
         def worker(self):
             def one(run):
                 cell = code_cell("print('<i>')", "c", [])
@@ -37,14 +38,14 @@ def grid_of(notebook, monkeypatch):
                     return Output({"error": "it <b>broke</b>"}, {"notebook": text})
                 metrics = plain({name: logged.facts_of(x) for name, x in found.items()})
                 facts = {"metrics": metrics, "timings": {}, "tables": [], "outcome": None}
-                return Output(facts, {"notebook": text})
+                return Output(facts | facts_of(run), {"notebook": text})
 
             return one
 
         monkeypatch.setattr(GridExperiment, "worker", worker)
         monkeypatch.setattr(GridExperiment, "isolation", "caller")
         path = notebook("1", parameters="n = 1\nmethod = 'a'\nseed = 0\nrate = 1 / 4")
-        return fl.run_grid(path, grid, seeds, force=True)
+        return fl.run_grid(path, grid, seeds, force=force)
 
     return run
 
@@ -76,6 +77,34 @@ def test_estimates_are_t_intervals_and_pair_by_seed(grid_of):
     ]:
         with pytest.raises(fl.InputError, match=message):
             g.metric("error", **setting)
+
+
+def test_where_reads_go_unseen_each_setting_vouches_for_itself(grid_of):
+    database = {1: 0.5, 2: 0.5}
+
+    def run():
+        options = {"force": False, "facts_of": lambda run: {"unseen": True, "setting": run[0]}}
+        return grid_of(lambda n, seed: {"x": database[n] + seed}, {"n": [1, 2]}, 3, **options)
+
+    run()
+    database[1] = 10
+    g = run()
+    assert list(g.frame().x) == [10, 11, 12, 0.5, 1.5, 2.5]
+    assert "2 reused" in g.headline
+
+
+def test_a_file_that_is_edited_during_a_grid_leaves_no_run_of_its_old_version(grid_of):
+    (file := Path("weights.py").absolute()).write_text("1")
+
+    def read(n, seed):
+        if n == 2:
+            file.write_text("20")
+        return {"x": int(file.read_text())}
+
+    def facts_of(run):
+        return {"versions": {str(file): file_version(file)}}
+
+    assert list(grid_of(read, {"n": [1, 2]}, 1, facts_of=facts_of).frame().x) == [20, 20]
 
 
 def test_seeds_whose_values_come_in_order_still_pair():

@@ -10,6 +10,9 @@ from scipy import stats
 
 import fineness_lab as fl
 from fineness_lab.engine.workers import pool
+from fineness_lab.experiments.notebook.parameters import prepare
+from fineness_lab.experiments.notebook.template import load_template
+from fineness_lab.experiments.notebook.unseen import reads_unseen
 
 STUDY = """
 import builtins, os, random
@@ -144,3 +147,18 @@ def test_a_bad_grid_is_refused_before_anything_starts(
     with pytest.raises(fl.InputError, match=message):
         fl.run_grid(path, grid, **options)
     assert not Path("results").exists()
+
+
+@pytest.mark.parametrize(
+    ("cell", "module", "unseen"),
+    [
+        ("%time x = pd.read_csv(name)\nimport mine", "np.load(name); pd.read_excel(name)", False),
+        ("import polars as pl\npl.read_csv(name)", "", True),
+        ("import mine", "def f(name):\n    return pq.ParquetFile(name)", True),
+        ("lines = !cat {name}", "", True),
+    ],
+)
+def test_reads_that_no_watcher_sees_are_recognised(cell, module, unseen, notebook):
+    prepared = prepare(load_template(notebook(cell)), {})
+    imports = {"modules": {"mine.py": {"name": "mine", "text": module}}}
+    assert reads_unseen(prepared, imports, {"name": "a"}) is unseen

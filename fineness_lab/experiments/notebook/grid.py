@@ -286,8 +286,9 @@ class Grid(Plottable):
 
 
 def _column(values: list[Any]) -> pd.Series:
-    """Values of several types stay as they are, where pandas would make them all floats."""
-    return pd.Series(values, dtype=None if len(set(map(type, values))) == 1 else object)
+    """Values of several types stay as they are, where pandas would turn None into NaN."""
+    kinds = set(map(type, values))
+    return pd.Series(values, dtype=None if len(kinds) == 1 or kinds == {int, float} else object)
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

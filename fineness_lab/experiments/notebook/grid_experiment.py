@@ -1,8 +1,6 @@
 """A grid as an experiment: a task for each setting and seed, each with a new kernel."""
 
-import ast
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -17,7 +15,7 @@ import pandas as pd
 
 from fineness_lab.engine.experiment import Assembly, Output, Task
 from fineness_lab.engine.files import digest, json_bytes
-from fineness_lab.engine.inputs import file_version, reads_unwatched
+from fineness_lab.engine.inputs import file_version
 from fineness_lab.engine.places import portable
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import LabError
@@ -29,9 +27,7 @@ from fineness_lab.experiments.notebook.grid_runs import RUNS_FILE, Run, RunId
 from fineness_lab.experiments.notebook.launch import Launch, executed_notebook
 from fineness_lab.experiments.notebook.parameters import Prepared, global_seeds
 from fineness_lab.experiments.notebook.stopping import NotebookFailed, keep_partial, stop_error
-
-# pandas and the lab open these files through Python, where a watcher sees them.
-_WATCHED_READERS = {f"read_{kind}" for kind in ("csv", "table", "excel", "json", "pickle")}
+from fineness_lab.experiments.notebook.unseen import reads_unseen
 
 
 class GridExperiment(OfNotebook[GridConfig, None]):
@@ -42,14 +38,8 @@ class GridExperiment(OfNotebook[GridConfig, None]):
     def tasks(self) -> list[Task]:
         config, folder = self.config, str(self.launch.folder)
         shared = digest([config.code_sha256, config.given, self.prepared.secrets, folder])
-        # One run vouches for the stored ones. Where reads go unseen, one of each setting must.
-        each = self._reads_unseen()
         return [
-            Task(
-                (number, seed),
-                [shared, config.settings_given[number], seed],
-                code=f"setting {number}" if each else "notebook",
-            )
+            Task((number, seed), [shared, config.settings_given[number], seed], code="notebook")
             for number, seed in config.runs
             if (number, seed) not in self._recorded or not self._recorded[number, seed].failure
         ]
@@ -57,6 +47,10 @@ class GridExperiment(OfNotebook[GridConfig, None]):
     def worker(self) -> Callable[[RunId], Output]:
         tables = {run: [self.tables[n] for n in old.tables] for run, old in self._recorded.items()}
         return partial(_run_one, self.launch, self.config, self.prepared, tables)
+
+    def code_of(self, task: Task, stored: Output) -> str | None:
+        """Where reads go unseen, only a run of the same setting can vouch for this one."""
+        return f"setting {stored.facts['setting']}" if stored.facts["unseen"] else task.code
 
     def same(self, old: Output, new: Output) -> bool:
         def gave(output: Output) -> str:
@@ -120,18 +114,6 @@ class GridExperiment(OfNotebook[GridConfig, None]):
         runs = Grid(self.record)._runs if self.record else []
         return {(run.setting, run.seed): run for run in runs}
 
-    def _reads_unseen(self) -> bool:
-        names = set()
-        for cell in (cell for cell in self.prepared.cells if cell["cell_type"] == "code"):
-            if re.search(r"(?m)^\s*(!|%%|%run|%sql)|= *!", cell["source"]):
-                return True
-            with suppress(SyntaxError):
-                tree = ast.parse(re.sub(r"(?m)^(\s*)%.*$", r"\1pass", cell["source"]))
-                names |= set(re.findall(r"(?:id|attr|name|module)='(\w+)", ast.dump(tree)))
-                continue
-            return True
-        return reads_unwatched(names if "polars" in names else names - _WATCHED_READERS)
-
     def _require_some(self, outputs: Mapping[RunId, Output]) -> None:
         if all(output.failure for output in outputs.values()):
             (run, first), root = next(iter(outputs.items())), self.launch.root
@@ -170,9 +152,18 @@ def _run_one(
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     if launch.folder and not launch.folder.is_dir():
         raise LabError(f"This worker cannot see {launch.folder}. A grid needs a shared folder.")
+    os.chdir(launch.folder or ".")
     prepared, began = config.prepared_for(base, run), time.time()
     output = launch(prepared, global_seeds(run[1]), tables.get(run, ()))
     execution, facts = output.value, output.facts | {"span": [began, time.time()]}
+    facts |= {"setting": digest(setting := config.settings[run[0]])}
+    facts["unseen"] = reads_unseen(prepared, output.imports, stored.with_home(setting))
+    # A library may read the file that a setting names in compiled code.
+    named = (
+        v for v in stored.with_home(setting).values() if isinstance(v, str) and os.path.isfile(v)
+    )
+    files = {*output.inputs["files"], *map(os.path.abspath, named)} - set(facts["written"])
+    output = replace(output, inputs=output.inputs | {"files": sorted(files)})
     # A file that was changed during the run has no one version.
     facts["versions"] = {
         path: None if began < os.path.getmtime(path) <= time.time() else file_version(path)

@@ -16,7 +16,9 @@ def headline(record: ReproducibilityRecord, config: GridConfig, runs: Sequence[R
     size = f"{_count(len(config.settings), 'setting')} with {_count(len(config.seeds), 'seed')}"
     failed = sum(bool(run.failure) for run in runs)
     ended = f"{failed:,} of {_count(len(runs), 'run')} failed" if failed else "every run finished"
-    return f"Grid of {record.name}: {size}; {ended}."
+    reused = record.details.get("runs_reused")
+    again = f"; {reused} reused from an earlier call" if reused else ""
+    return f"Grid of {record.name}: {size}; {ended}{again}."
 
 
 def notes(record: ReproducibilityRecord, config: GridConfig, runs: Sequence[Run]) -> list[str]:

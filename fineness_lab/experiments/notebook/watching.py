@@ -1,6 +1,7 @@
 """Inside the kernel: note the code that a notebook runs, and the files that it reads and writes."""
 
 import os
+import re
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -14,6 +15,7 @@ from fineness_lab.opened import files_read
 from fineness_lab.usercode import is_user_file
 
 _RECENT_SECONDS = 2
+_FONTS = re.compile(r"matplotlib.fontlist|\.[ot]tf$")
 
 
 class Usage:
@@ -32,6 +34,7 @@ class Usage:
         watcher, imports = self._watcher, self._imports.now()
         # The lab's own files are no input, but the notebook itself may read one of them.
         seen = {path for path in watcher.read.copy() if not path.startswith(self._ours)}
+        seen = {path for path in seen if not _FONTS.search(path)}
         read = set(filter(is_users_input, {*seen, *files_read(), *imports["modules"]}))
         written = {path for path in watcher.written.copy() if self._is_shared(path)}
         files = sorted(path for path in read - watcher.written if not os.path.isdir(path))
