@@ -69,7 +69,8 @@ class Arithmetic(Uncertain):
         return self._through(np.exp, np.exp, -math.inf, "the exponential")
 
     def __abs__(self) -> Self:
-        return self._through(np.abs, partial(math.copysign, 1.0), -math.inf, "the absolute value")
+        sign = partial(math.copysign, 1.0)
+        return self._through(np.abs, sign, -math.inf, "the absolute value").within(0)
 
     def __rpow__(self, base: float) -> Self:
         if not require_number("the base of a power", base) > 0:
@@ -109,9 +110,25 @@ class Arithmetic(Uncertain):
             unknown = [t for t in self._terms if isinstance(t, Opaque) and t.why and not tangent]
             terms = [*scaled(self._terms, tangent), *unknown]
             made = self._of(images[0], terms, self.n, "", self.method)
-            made = made.widened(slack=max(bend - made.se, 0.0))
+            made = made.widened(slack=max(bend - made.se, 0.0), bias=self._lift(function, floor))
         image = partial(intervals.image, self.bounds, function, floor)
         return made.with_interval(image)._changed(_discrete=self._discrete)
+
+    def _lift(self, function: Callable[[Any], Any], floor: float) -> float:
+        """How far noise may lift or lower a curved function. In a sum, such biases add up."""
+        z, centre = np.linspace(-5, 5, 101), self.value
+        with np.errstate(all="ignore"):
+            left, middle, right = function(np.array([-1.0, 0.0, 1.0]))
+            if floor < 0 and left == right and not middle:
+                # It folds at zero, and is lifted most if the truth lies as near to that as it may.
+                centre = max(abs(centre) - 2 * self.se, 0.0)
+            else:
+                z = np.array([-1.0, 1.0])
+            noisy = function(np.maximum(centre + self.se * z, floor))
+            lift = np.average(noisy, weights=np.exp(-(z**2) / 2)) - function(np.float64(centre))
+        return (
+            float(lift) if 0.005 * np.ptp(noisy[np.abs(z) < 1.01]) < abs(lift) < math.inf else 0.0
+        )
 
     @classmethod
     def _operand(cls, other: object) -> Uncertain | None:
@@ -179,13 +196,22 @@ class Arithmetic(Uncertain):
         # Near zero, the product of the two errors is all the error that there is.
         ours, theirs = (max(abs(end - x.value) for end in x.ci()) for x in (self, other))
         slack = max(ours * theirs / 2 - product.se, 0.0) if product.df else 0.0
-        return product.widened(slack=slack)._changed(_parts=product._parts)
+        # Errors that go together lift the product, as they lift a square.
+        both = self.se * other.se
+        lift = both * self._correlation(other) if product.paired and both > 0.01 * product.se else 0
+        return product.widened(slack=slack, bias=lift)._changed(_parts=product._parts)
+
+    def _correlation(self, other: Arithmetic) -> float:
+        """That of the two errors, from the error of their sum at one size."""
+        return min(max(((self / self.se + other / other.se).se ** 2 - 2) / 2, -1.0), 1.0)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __truediv__(self, other: Uncertain | float) -> Self:
         if isinstance(other, Arithmetic) and other._terms and not self._terms:
             return self.value / other  # type: ignore[return-value]
+        if isinstance(other, Arithmetic) and not other.value:
+            raise InputError(f"Cannot divide by {other!r}, whose value is 0.")
         ratio = self._combine(other, lambda a, b: (a / b, 1 / b, -(a / b) / b), linear=False)
         if not isinstance(other, Arithmetic):
             return ratio
@@ -194,9 +220,7 @@ class Arithmetic(Uncertain):
         ratio = ratio._over(other)
         if not (ratio.df and ratio.se and other.se > 0.01 * abs(other.value)):
             return ratio
-        # How the ratio's error goes with the divisor's, from the error of their sum at one size.
-        together = ((ratio / ratio.se + other / other.se).se ** 2 - 2) / 2
-        noise = other.se / other.value
+        together, noise = ratio._correlation(other), other.se / other.value
         plain = ratio.bounds, ratio.value, ratio.se, ratio.df
         return ratio.with_interval(partial(intervals.fieller, *plain, noise, together))
 

@@ -11,7 +11,7 @@ from fineness_lab.errors import InputError, MissingErrorBar
 from fineness_lab.estimates.halves import attempt
 from fineness_lab.estimates.tails import is_too_heavy, tail_index
 from fineness_lab.estimates.terms import Influence
-from fineness_lab.estimates.units import DRAWS, Array, Units, dates_of
+from fineness_lab.estimates.units import DRAWS, MIN_DATES, Array, Units, date_levels
 
 _GLANCE = 64
 
@@ -119,7 +119,16 @@ def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | N
     ids, n = index_of(given), len(columns[0])
     source: Any = DRAWS
     labels = None if groups is None else _group_labels(lined_up(groups, given, "groups"), n)
-    times = dates_of(ids)
+    levels = date_levels(ids)
+    times = levels[0] if levels else None
+    # A second level of dates, such as expiries beside trade dates, counts as groups.
+    if others := [x for x in levels[1:] if len(np.unique(x)) >= MIN_DATES]:
+        if len(others) > 1 or labels is not None:
+            raise InputError(
+                "The index has several levels of dates. Drop all but the one whose draws move "
+                "together, with .droplevel(), and give another as groups=."
+            )
+        labels = others[0]
     if times is not None and ids.nlevels == 1 and ids.is_unique:
         # Dates add nothing to draws that lie in their order, or are said not to be serial.
         in_order = labels is None and is_sorted(times)

@@ -16,32 +16,42 @@ from fineness_lab.estimates.units import Array, Units, codes_of
 Statistic = Callable[[Array], float]
 _SWEEPS = 8
 _GROWS = "the statistic depends on the number of units, as a sum or a maximum does"
+_ONE_WAY = (
+    f"{_GROWS}; or it moves only one way when rows are left out, as a distance, "
+    "a monthly total or a median of ties does"
+)
 
 
 class NoErrorBar(Exception):
     """Half-samples cannot measure this statistic's error. The message says why."""
 
 
-def contributions(statistic: Statistic, value: float, units: Units, folds: Array | None) -> Array:
-    """A value for each unit, whose sum over a block, or over a fold, is that block's effect."""
+def contributions(
+    statistic: Statistic, value: float, units: Units, folds: Array | None
+) -> tuple[Array, float]:
+    """A value for each unit, whose sum over a block, or over a fold, is that block's effect.
+
+    With it comes how much higher the statistic is on halves than on the whole.
+    """
     if _grows(statistic, units.n):
         raise NoErrorBar(_GROWS)
     if units.folds is None and _grows_along_the_way(statistic, units.n):
         raise NoErrorBar("the statistic depends on the length of the series, as a drawdown does")
     partitions = [codes_of(blocks) for blocks in units.blocks]
-    effects = [_effects(statistic, value, codes, strict=True) for codes in partitions]
+    found = [_effects(statistic, value, codes, strict=True) for codes in partitions]
+    effects, lift = [each for each, _ in found], max((lift for _, lift in found), key=abs)
     if folds is not None and units.blocked:
         partitions.insert(0, codes_of(folds))
-        effects.insert(0, _effects(statistic, value, partitions[0], strict=False))
+        effects.insert(0, _effects(statistic, value, partitions[0], strict=False)[0])
     influence = np.zeros(units.n)
     # Partitions cut across each other, so each one in turn adds what its sums still lack.
     for _ in range(_SWEEPS if len(partitions) > 1 else 1):
         for codes, effect in zip(partitions, effects, strict=True):
             influence += ((effect - np.bincount(codes, influence)) / np.bincount(codes))[codes]
-    return influence
+    return influence, lift
 
 
-def _effects(statistic: Statistic, value: float, codes: Array, strict: bool) -> Array:
+def _effects(statistic: Statistic, value: float, codes: Array, strict: bool) -> tuple[Array, float]:
     shares = np.bincount(codes) / len(codes)
     signs = np.ones((1, 1))
     while len(signs) <= len(shares):
@@ -58,7 +68,7 @@ def _effects(statistic: Statistic, value: float, codes: Array, strict: bool) -> 
     if strict:
         _check(shifts, value)
     effects = 2 * np.nan_to_num(sums, posinf=0, neginf=0) @ signs / (len(signs) + 1)
-    return effects - effects.sum() * shares
+    return effects - effects.sum() * shares, float(shifts.mean()) if len(shares) > 7 else 0.0
 
 
 def _grows(statistic: Statistic, n: int) -> bool:
@@ -101,4 +111,4 @@ def _check(shifts: Array, value: float) -> None:
         raise NoErrorBar("the statistic never varied, so no spread was measured")
     # With few halves, all of them may fall on one side by chance.
     if len(shifts) > 15 and not (above and below):
-        raise NoErrorBar(f"{_GROWS}, or it sticks at tied values, as a median of counts does")
+        raise NoErrorBar(_ONE_WAY)

@@ -126,7 +126,7 @@ def fieller(
     t, (low, high) = t_quantile(k, df), plain(k)
     if (sure := 1 - (t * noise) ** 2) <= 0:
         return UNBOUNDED
-    lean = t * noise * min(max(together, -1.0), 1.0)
+    lean = t * noise * together
     below, above = (t * se * (math.sqrt(lean**2 + sure) + x) / sure for x in (lean, -lean))
     return min(low, value - below), max(high, value + above)
 

@@ -19,6 +19,8 @@ from fineness_lab.estimates.units import Array, Units
 class Measured(Arithmetic):
     """The ways to make an `Estimate` from `Units`."""
 
+    _lift_on_halves: float = 0.0
+
     @classmethod
     def from_influence(
         cls,
@@ -100,7 +102,8 @@ class Measured(Arithmetic):
             ]
         except NoErrorBar as why:
             return cls._of(value, [], units.n, estimand, "").unbounded(str(why))
-        return cls.from_influence(value, np.array(rows), units, estimand)
+        estimate = cls.from_influence(value, np.array([row for row, _ in rows]), units, estimand)
+        return estimate._changed(_lift_on_halves=rows[0][1])
 
     @classmethod
     def undefined(cls, why: str, estimand: str = "") -> Self:

@@ -34,7 +34,7 @@ def is_in_order(units: Units) -> bool:
 def reinforcement(first: Side, second: Side, serial: bool) -> float:
     """The correlation of two errors that cannot be paired, if it is clearly positive; else 0.
 
-    It is measured over their labels, over the clusters of each side and over runs of serial draws,
+    It is measured over their labels, over the clusters of each side and over runs in time,
     and the largest counts. Errors that cancel are left as independent, which is the safe side.
     """
     (a, ours), (b, theirs) = first, second
@@ -43,7 +43,8 @@ def reinforcement(first: Side, second: Side, serial: bool) -> float:
     by_position = a.ids is None or b.ids is None
     places = np.tile(np.arange(a.n), 2) if by_position else _places(a, b)
     here, there, each = places[: a.n], places[a.n :], np.arange(places.max() + 1)
-    partitions = [each, runs_of(each)] if serial else [each]
+    in_time = serial or not (dates_of(a.ids) is None or dates_of(b.ids) is None)
+    partitions = [each, runs_of(each), runs_of(each) // 4] if in_time else [each]
     for units, own in ((a, here), (b, there)):
         if units.groups is not None or units.blocked:
             partitions.append(each + units.blocks[0].max() + 1)

@@ -260,4 +260,10 @@ class Sampled(Measured):
             term.mark_as_sample(estimate.value)
             if raw.moves_with_tail(statistic, given, estimate.value, estimate.se):
                 return estimate.unbounded(TOO_HEAVY)
-        return estimate
+        if sum(map(raw.is_sorted, columns)) > 1:
+            return estimate.unbounded("several arrays are sorted, so their rows are no pairs")
+        # Noise lifts a best of many, or a distance, and √2 times as far on half the rows. So the
+        # bias is 2.4 times what the halves add, which is itself known only roughly.
+        lift = estimate._lift_on_halves
+        clear = min(max(abs(lift) / estimate.se - 0.15, 0.0) * 5, 1.0) if estimate.se else 0.0
+        return estimate.widened(bias=3 * clear * lift)

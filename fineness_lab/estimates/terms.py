@@ -13,7 +13,7 @@ import numpy as np
 from fineness_lab.estimates.overlap import is_in_order, order_of, reinforcement
 from fineness_lab.estimates.rare import ALL_EQUAL, doubt_about
 from fineness_lab.estimates.tails import TOO_HEAVY, Shape, is_too_heavy, shape_of
-from fineness_lab.estimates.units import DRAWS, Array, Units, align
+from fineness_lab.estimates.units import DRAWS, Array, Units, align, dates_of
 from fineness_lab.estimates.variance import Spread, follow_an_order, move_together, spread_of
 
 SAME_DRAWS = "the two sides differ alike in every draw, and what parts them may be rare"
@@ -176,6 +176,8 @@ class Influence:
             if not units.blocked and (not a.serial or is_in_order(a.units)):
                 order = order_of(units)
                 units, values = units.take(order), values[..., order]
+            if units.serial is None and a.units.n != b.units.n and dates_of(units.ids) is not None:
+                units = units.replace(serial=True)  # One may sum up days that bear other labels.
             units.by_position = False
         joint = Influence(values, units, scale, max_df, a.fixed)
         if units.by_position and units.groups is None and joint.se < math.hypot(a.se, b.se):

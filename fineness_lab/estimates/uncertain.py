@@ -119,7 +119,9 @@ class Uncertain:
             below += sum(bias for bias in biases if bias > 0)
             above -= sum(bias for bias in biases if bias < 0)
             if self._parts and self.se:
-                below, above = self._reach_of_parts(k, (below, above))
+                # The parts' reaches add in quadrature, but biases add in full.
+                least = below * any(x > 0 for x in biases), above * any(x < 0 for x in biases)
+                below, above = map(max, least, self._reach_of_parts(k, (below, above)))
             low, high = self.value - below, self.value + above
         return (max(low, self._range[0]), min(high, self._range[1])) if self.df > 0 else (low, high)
 

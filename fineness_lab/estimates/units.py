@@ -29,22 +29,28 @@ def runs_of(order: Array) -> Array:
     return order * min(BLOCKS, length) // length
 
 
-def dates_of(ids: Any) -> Array | None:
-    """The dates in an index, or in the first of its levels that holds some, as numbers."""
-    if ids is None or ids.dtype.kind not in "MO":
-        return None
+def date_levels(ids: Any) -> list[Array]:
+    """Each level of an index that holds dates or times, as numbers; the finest comes first."""
+    if ids is None or ids.dtype.kind not in "MmO":
+        return []
     import pandas as pd
 
-    index = ids if isinstance(ids, pd.Index) else pd.Index(ids)
+    index, found = ids if isinstance(ids, pd.Index) else pd.Index(ids), []
     for level in map(index.get_level_values, range(index.nlevels)):
         if isinstance(level, pd.PeriodIndex):
             level = level.to_timestamp()
-        elif not re.match(r"\d{4}-\d\d-\d\d", str(level[0])):
+        elif isinstance(level, pd.TimedeltaIndex):
+            level = level + pd.Timestamp(0)
+        elif not re.match(r"\d{4}-\d\d", str(level[0])):
             continue
         dates = pd.DatetimeIndex(pd.to_datetime(level, errors="coerce", utc=True))
         if not dates.hasnans:
-            return dates.to_numpy("datetime64[us]").view(np.int64)
-    return None
+            found.append(dates.to_numpy("datetime64[us]").view(np.int64))
+    return sorted(found, key=lambda x: -len(np.unique(x))) if len(found) > 1 else found
+
+
+def dates_of(ids: Any) -> Array | None:
+    return next(iter(date_levels(ids)), None)
 
 
 class Units:

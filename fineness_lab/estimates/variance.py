@@ -96,9 +96,10 @@ def _one_pass(influence: Array, units: Units) -> Spread:
     if units.dated:
         # Each allows for one kind of dependence and misses the other, so the wider one decides.
         by_date = _wider(spread, _over_dates(influence, units))
-        plain = units.source == DRAWS and units.groups is None and not units.blocked
-        if not plain or units.middle_dates.max() + 1 == units.n:
+        if units.source != DRAWS or units.blocked or units.middle_dates.max() + 1 == units.n:
             return by_date
+        if units.group_codes is not None:
+            return _wider(by_date, _two_way(influence, units, by_date.df))
         # Draws whose dates repeat are several series, and may be serial in their own order too.
         return _wider(by_date, _one_pass(influence, units.replace(times=None)))
     series = units.totals(influence) if units.blocked == "runs" else influence
@@ -107,6 +108,15 @@ def _one_pass(influence: Array, units: Units) -> Spread:
     over_time = long_run(series, units.n)
     alone = units.groups is None and units.blocked != "hash"
     return over_time if alone else _wider(spread, over_time)
+
+
+def _two_way(influence: Array, units: Units, df: float) -> Spread:
+    """The effects of groups and of dates that cross add up (Cameron, Gelbach and Miller 2011)."""
+    groups, dates = units.group_codes, units.time_codes
+    assert groups is not None and dates is not None
+    cells = codes_of(groups * (dates.max() + 1) + dates)
+    first, second, both = (clustered(influence, x).variance for x in (groups, dates, cells))
+    return Spread(max(first + second - both, 0.0), df, "groups and dates as clusters")
 
 
 def _over_dates(influence: Array, units: Units) -> Spread:

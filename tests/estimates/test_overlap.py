@@ -72,3 +72,20 @@ def test_a_curve_puts_labelled_points_in_the_order_asked():
     points = {1: fl.Estimate(1, 0.1), 2: fl.Estimate(2, 0.1)}
     for given in (points, pd.Series(points)):
         assert fl.Estimates(given, at=[2, 1]).value.tolist() == [2, 1]
+
+
+def test_two_levels_of_dates_both_count(rng):
+    effects = rng.normal(size=(40, 1)) + rng.normal(size=50) + rng.normal(size=(40, 50))
+    wide = pd.DataFrame(effects, DAYS[:40], DAYS[100:150])
+    true = np.hypot(wide.mean().sem(), wide.T.mean().sem())
+    for returns in (wide.stack(), wide.unstack()):
+        assert mean(returns).se == pytest.approx(true, rel=0.05)
+    with pytest.raises(fl.InputError, match="levels of dates"):
+        mean(wide.stack(), groups=np.arange(2000) % 7)
+
+
+@pytest.mark.parametrize("rule", ["W-FRI", "W"])
+def test_a_series_moves_with_its_own_resample(rng, rule):
+    daily = pd.Series(rng.normal(size=750), pd.bdate_range("2020", periods=750))
+    both = mean(daily) + mean(daily.resample(rule).mean())
+    assert both.se == pytest.approx(2 * daily.sem(), rel=0.15)

@@ -200,3 +200,24 @@ def test_a_curve_takes_masks_labels_and_functions_of_one_place(rng):
     assert curve.agrees_with(math.exp, "4se")
     assert (1 / -(curve[curve.at > 1] ** 2)).agrees_with(lambda k: -np.exp(-2 * k), "4se")
     assert Estimates({"b": curve[1], "a": curve[0]}).at.tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("function", [abs, lambda e: e**2, lambda e: e * e, lambda e: e.exp() - 1])
+def test_what_noise_lifts_is_covered_in_a_sum(rng, function):
+    sums = (sum(function(Estimate(x, 0.5)) for x in rng.normal(0, 0.5, 40)) for _ in range(30))
+    assert covered(sums, 0) >= 0.9
+
+
+def test_the_best_of_many_is_not_shown_to_beat_zero(rng):
+    found = (
+        Estimate.from_statistic(lambda x: x.mean(0).max(), rng.normal(size=(300, 20)))
+        for _ in range(40)
+    )
+    assert covered(found, 0) >= 0.9
+
+
+def test_sorted_arrays_are_no_pairs_and_zero_is_no_divisor(rng):
+    x, y = np.sort(rng.normal(size=(2, 200)))
+    assert Estimate.from_statistic(lambda a, b: (a - b).mean(), x, y).ci() == NONE
+    with pytest.raises(fl.InputError, match="divide"):
+        mean(x) / mean(x > 9)
