@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.estimates import Estimate, Units
-from fineness_lab.estimates.draws import is_binary
+from fineness_lab.estimates.draws import is_binary, is_constant
 from fineness_lab.estimates.intervals import Bounds, t_quantile
+from fineness_lab.estimates.rare import rare_events
 from fineness_lab.estimates.units import Array
 
 
@@ -40,9 +41,14 @@ class ItemScores:
         for name, column in table.items():
             values = column.to_numpy(float)
             values, units = self._part(values, ~np.isnan(values))
-            is_rate = self._is_share and is_binary(values)
-            mean = Estimate._mean_of(values.astype(bool) if is_rate else values, units, str(name))
-            found[name] = mean.within(0, 1) if self._is_share else mean
+            if not self._is_share:
+                found[name] = Estimate._mean_of(values, units, str(name))
+                continue
+            # Bounded scores have no far tail. Where nearly all are alike, their spread is unknown,
+            # but it cannot exceed that of a rate.
+            mean = Estimate.mean_over(values, units, str(name)).within(0, 1)
+            is_rate = is_binary(values) or is_constant(values) or rare_events(values) is not None
+            found[name] = mean.as_rate(units.effective_n) if is_rate else mean
         return found
 
     def difference(self, a: Hashable, b: Hashable) -> Estimate:

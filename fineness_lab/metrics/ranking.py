@@ -143,6 +143,9 @@ class Ranking(Plottable):
         names, beats, above, _, _ = self._standings
         if ring := [names[i] for i in np.flatnonzero((beats & ~above).any(axis=1))]:
             pairs += f" {listed(ring)} beat each other in a circle, so they share their ranks."
+        if unknown := [m for m in others if self._difference(first, m).df <= 0]:
+            why = self._difference(first, unknown[0]).method
+            pairs += f" There is no interval for {listed(unknown)} against {first}: {why}."
         measure = self.measure + ", where lower is better" * (not self.higher_is_better)
         if self._ranks["rank_high"][first] == 1:
             return f"{first} is best on {measure}. {pairs}"
@@ -268,13 +271,11 @@ class Ranking(Plottable):
 
     @cached_property
     def _ranks(self) -> pd.DataFrame:
-        names, _, above, _, _ = self._standings
+        names, _, above, _, order = self._standings
         mean_rank = np.full(len(names), np.nan)
         if self.table is not None:
-            # Among the models that scored it, each item gives a place from 0 (best) to 1.
-            ranks = self.table[names].rank(axis=1, ascending=not self.higher_is_better)
-            places = (ranks - 1).div((ranks.count(axis=1) - 1) if len(names) > 1 else 1, axis=0)
-            mean_rank = 1 + (len(names) - 1) * places.mean().to_numpy(float)
+            values = self.table[names].to_numpy(float).T * (1 if self.higher_is_better else -1)
+            mean_rank = _mean_ranks(values, np.argsort(order))
         low, high = 1 + above.sum(axis=0), len(names) - above.sum(axis=1)
         columns = {"mean_rank": mean_rank, "rank_low": low, "rank_high": high}
         return pd.DataFrame(columns, pd.Index(names, tupleize_cols=False))
@@ -288,7 +289,7 @@ class DataSet(NamedTuple):
 
     ranking: Ranking
     outcomes: Array
-    features: pd.DataFrame
+    columns: pd.DataFrame
     own_scale: bool
 
 
@@ -337,6 +338,19 @@ def _in_order(lead: Array, weight: Array, beats: Array) -> list[int]:
     places = 1 + np.lexsort([-strength, ~weight.any(axis=1)]).argsort()
     inside = np.clip(places, 1 + beats.sum(axis=0), len(beats) - beats.sum(axis=1))
     return np.lexsort([places, inside]).tolist()
+
+
+def _mean_ranks(values: Array, places: Array) -> Array:
+    """One, plus how often each rival is ahead on shared items. Without gaps, the mean place.
+
+    Two that share no item keep their `places`.
+    """
+    known = np.isfinite(values) * 1.0
+    shared, lost = known @ known.T, np.array([(values > own).sum(axis=1) for own in values])
+    lead = np.where(
+        shared, (lost - lost.T) / np.maximum(shared, 1), np.sign(places[:, None] - places)
+    )
+    return np.where(known.any(axis=1), (len(values) + 1 + lead.sum(axis=1)) / 2, np.nan)
 
 
 def _more_items(difference: Estimate, k: float) -> int | None:

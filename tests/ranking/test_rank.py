@@ -108,6 +108,10 @@ def test_long_wide_shuffled_and_repeated_tables_give_one_ranking():
         rank(table.assign(Average=table.mean(axis=1), number=range(1, 121))),
         rank(pd.concat([table, table]).rename_axis("item")),
         rank(table.to_dict("list")),
+        rank(table.set_axis(["max", *range(119)])),
+        rank(
+            rows.rename(columns={"question": "i"}).pivot_table("score", "i", "model", margins=True)
+        ),
         rank(pd.concat([table, table.describe()]).assign(notes="checked")),
     ):
         pd.testing.assert_frame_equal(found.frame(), expected)
@@ -124,12 +128,12 @@ def test_a_model_that_took_only_easy_items_does_not_lead():
     assert "a has 60 of 120 items" in repr(r)
 
 
-@pytest.mark.parametrize("shift", [0, -1])
-def test_one_data_set_does_not_decide_by_its_scale(shift):
+@pytest.mark.parametrize(("shift", "unit"), [(0, 1), (-1, 1), (0, 1e-6)])
+def test_one_data_set_does_not_decide_by_its_scale(shift, unit):
     rng = np.random.default_rng(0)
     errors = np.outer(rng.uniform(1, 3, 12), [1, 1.05, 1.1]) + 5 * shift
     errors[0] = [9e4, 8e4, 7e4]
-    r = rank(table := pd.DataFrame(errors, columns=list("abc")), higher_is_better=False)
+    r = rank(table := pd.DataFrame(errors * unit, columns=list("abc")), higher_is_better=False)
     assert (r.models, r.contenders) == (list("abc"), ["a"])
     assert r.difference("a", "b").value == pytest.approx(-10 / 12)
     assert "Only who wins" in r.notes[0]
@@ -187,6 +191,8 @@ TASKS = long(pd.DataFrame(TWO)).merge(pd.DataFrame({"task": ["x", "y"]}), how="c
         (TWO | {"A ": TWO["b"]}, {}, "one model"),
         (TWO | {"c": [np.nan] * 3}, {}, "'c' has no scores"),
         (long(pd.DataFrame(TWO)).iloc[[0, 1, 2, *[3, 4, 5] * 3]], {"by": "wins"}, "more repeats"),
+        ({"level": [3, 1, 3], "n": [9, 9, 7]} | TWO, {}, "Is 'level' a model"),
+        (long(pd.DataFrame(TWO)).rename(columns={"score": "valLoss"}), {}, "lower is better"),
         (TASKS, {}, r"item=\['task', 'question'\]"),
         (TASKS, {"group": "task"}, r"item=\['task', 'question'\]"),
         (TWO | {"task": ["x", "x", "y"]}, {}, "Which column names the item"),
@@ -256,6 +262,26 @@ def test_shuffles_and_samples_of_one_table_are_one_data_set():
     assert sum("count as one data set" in note for note in r.notes) == 2
 
 
+def test_subsets_of_the_same_predictions_are_one_data_set():
+    table = wide((0, 0), 300).pipe(lambda x: 1 / (1 + np.exp(-x))).assign(y=[0, 1] * 150)
+    parts = [table.sample(frac=0.6, random_state=seed) for seed in range(3)]
+    runs = [fl.compare_predictions(x.y, {"a": x.a, "b": x.b}, out=None) for x in parts]
+    with pytest.raises(fl.InputError, match="all on one data set"):
+        rank(runs)
+
+
+def test_mean_ranks_with_gaps_follow_the_pairs():
+    table = pd.DataFrame([[4, 3, 2, 1]] * 20, columns=list("abcd"), dtype=float)
+    table.loc[2:, ["c", "d"]] = np.nan
+    assert list(rank(table).frame().mean_rank) == [1, 2, 3, 4]
+
+
+def test_a_share_that_hardly_varies_has_the_interval_of_a_rate():
+    frame = rank({"a": [0] * 49 + [0.5], "b": [1.0] * 50}).frame()
+    assert frame.low["b"] == pytest.approx(stats.binomtest(50, 50).proportion_ci().low)
+    assert 0.071 < frame.high["a"] < 0.107  # between those of no hit and of one, in 50
+
+
 def predicted(scale, seed, worst="c"):
     rng = np.random.default_rng(seed)
     y, noise = rng.normal(size=(2, 200)) * scale
@@ -276,6 +302,7 @@ def test_one_comparison_is_ranked_by_its_own_differences():
     c = predicted(1, 0)
     r = fl.rank(c, metric="mae")
     assert r.frame().rank_high.to_dict() == {"a": 1, "b": 2, "c": 3}
+    assert fl.rank(c, models=["c", "b"]).models == ["b", "c"]
     assert r.difference("a", "b").ci() == c.difference("a", "b", "mae").ci()
 
 

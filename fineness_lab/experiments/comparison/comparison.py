@@ -3,6 +3,7 @@
 import math
 import pickle
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from fineness_lab.displayable import Plottable, report_of, show
 from fineness_lab.engine.files import inside, read_bytes
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
-from fineness_lab.errors import InputError, require_choice, require_integer
+from fineness_lab.errors import InputError, LabError, require_choice, require_integer
 from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.comparison import analysis, frames, ranking, stored, trust
 from fineness_lab.experiments.comparison.calibration import Calibration, calibration_of
@@ -232,11 +233,10 @@ class Comparison(Plottable):
             )
         used = results.resolve(results.main_metric if metric is None else metric)
         own_scale = used.relative or math.isinf(used.bounds[1] - used.bounds[0])
-        target, features = results.test_sets.target, results.features
-        names = [] if features is None else features.encoder.names
-        table = (
-            results.source.data.table[names] if names else pd.DataFrame(index=range(len(target.y)))
-        )
+        target = results.test_sets.target
+        table = pd.DataFrame(index=range(len(target.y)))
+        with suppress(LabError):
+            table = results.source.data.table.drop(columns=results.config.target)
         return DataSet(found, target.y[target.known], table.iloc[target.known], bool(own_scale))
 
     def thresholds(

@@ -1,7 +1,7 @@
 """Which columns of a table hold the models, the items and the scores."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,11 @@ _REPEATS = "seed|fold|split|run|repeat|trial|epoch|row|unnamed \\d+|"
 _LOSSES = (
     "loss|errors?|rmse|mse|mae|mape|brier|ece|wer|cer|perplexity|ppl|regret|latency|seconds"
     "|ms|runtime|duration|cost|nll|logloss|smape|wape|mase|rmsle|crps|fid|deviance|distance"
+    "|rank|drawdown"
 )
 # Rows and columns that a spreadsheet adds to the scores.
-_SUMMARIES = (
-    r"((weighted|macro|micro|grand) )?(mean|average|avg|total|overall)( (score|rank))?|sum|median"
-    r"|std( ?dev| ?err)?|sd|sem?|var|variance|min|max|count|rank|\d\d%"
-)
+MEANS = r"((weighted|macro|micro|grand) )?(mean|average|avg|total|overall)( (score|rank))?"
+_OTHER_SUMMARIES = r"all|sum|median|std( ?dev| ?err)?|sd|sem?|var(iance)?|min|max|count|rank|\d\d%"
 _REMARKS = "remark|note|comment|description|text|prompt text|answer"
 
 
@@ -31,10 +30,8 @@ def is_named(name: object, words: str) -> bool:
     return bool(re.fullmatch(f"({words})s?( ?(id|name|no|number|index))?", _spelled(name)))
 
 
-def is_summary(name: object) -> bool:
-    return bool(
-        re.fullmatch(_SUMMARIES, str(name).strip().casefold().replace("_", " ").rstrip("."))
-    )
+def is_summary(name: object, words: str = f"{MEANS}|{_OTHER_SUMMARIES}") -> bool:
+    return bool(re.fullmatch(words, str(name).strip().casefold().replace("_", " ").rstrip(".")))
 
 
 def could_group(name: str) -> bool:
@@ -50,8 +47,12 @@ def settings_for(
     models: Iterable[Any] | None,
     higher_is_better: bool | None,
     title: str = "",
+    index: Collection[str] = (),
 ) -> RankingConfig:
-    """What was not given is taken from the table, where that leaves no doubt."""
+    """What was not given is taken from the table, where that leaves no doubt.
+
+    `title` is the name of its file, and `index` the columns that were its index.
+    """
     if higher_is_better not in (None, True, False):
         raise InputError(f"higher_is_better must be True or False; got {higher_is_better!r}.")
     by_name = {_spelled(name): name for name in table.columns}
@@ -64,7 +65,9 @@ def settings_for(
     )
     if model is None and score is None and not is_long:
         names = [find_column(table.columns, name, "model column") for name in names]
-        labels = [c for c in table if c not in (group, *names) and _is_label(table, c)]
+        labels = [
+            c for c in table if c not in (group, *names) and (c in index or _is_label(table, c))
+        ]
         names = names or _score_columns(table.drop(columns=[*{*labels, *items, group} - {None}]))
         items = items or _item_among(table, labels, [])
         return RankingConfig(None, None, items, group, names, _way(higher_is_better, names, title))
@@ -119,6 +122,7 @@ def as_scores(column: pd.Series) -> np.ndarray:
 def _score_columns(table: pd.DataFrame) -> list[str]:
     remarks = [c for c in table if is_named(c, _REMARKS) and not _is_numeric(table[c])]
     names = [name for name in table if not is_summary(name) and name not in remarks]
+    shares = [low for low, high in map(_range, (table[n] for n in names)) if 0 <= low <= high <= 1]
     for name in names:
         if not _is_numeric(column := table[name]):
             raise InputError(
@@ -126,11 +130,9 @@ def _score_columns(table: pd.DataFrame) -> list[str]:
                 "numbers. If the table is long, name its model=, item= and score= columns. If it "
                 "has a column a model, list those with models=."
             )
-        others = table[[other for other in names if other != name]].select_dtypes(["number", bool])
-        beside_shares = others.size and 0 <= others.min().min() <= others.max().max() <= 1
-        if beside_shares and _is_whole(column) and column.nunique() > max(len(column) / 2, 3):
+        if len(shares) >= len(names) / 2 and _is_whole(column) and _range(column)[1] > 2:
             raise InputError(
-                f"Is {name!r} a model? It holds whole numbers, and the others scores from 0 to 1. "
+                f"Is {name!r} a model? It holds whole numbers, and others scores from 0 to 1. "
                 f"Say item={name!r}, or list the models with models=."
             )
     for name in filter(is_summary, table):
@@ -184,12 +186,17 @@ def _is_numeric(column: pd.Series) -> bool:
     return bool(pd.to_numeric(some, errors="coerce").notna().sum() >= len(some) / 2)
 
 
+def _range(column: pd.Series) -> tuple[float, float]:
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    return numbers.min(), numbers.max()
+
+
 def _is_whole(column: pd.Series) -> bool:
     return column.dtype.kind != "b" and not (pd.to_numeric(column, errors="coerce") % 1 > 0).any()
 
 
 def _spelled(name: object) -> str:
-    return " ".join(re.split(r"[\W_]+", str(name).casefold())).strip()
+    return " ".join(re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", str(name))).casefold().strip()
 
 
 def _listed(names: Any) -> list[Any]:

@@ -33,8 +33,15 @@ def scores_across(sets: Mapping[Any, DataSet]) -> tuple[pd.DataFrame, list[str]]
         notes += [f"On {label}: {note}" for note in found.ranking.notes]
     if len(set(labels)) < 2:
         raise InputError("These comparisons are all on one data set. Rank one with its .rank().")
+    if any(_are_anonymous(found) for found in sets.values()):
+        notes.append("Too little tells the rows apart to see whether these data sets share any.")
     table = pd.DataFrame(rows, columns=["data set", "model", "score"])
     return table.groupby(["data set", "model"], sort=False, as_index=False).mean(), notes
+
+
+def _are_anonymous(found: DataSet) -> bool:
+    rows = found.columns.assign(**{"(target)": found.outcomes})
+    return pd.util.hash_pandas_object(rows, index=False).nunique() <= len(rows) / 10
 
 
 def _first_of_each(sets: list[DataSet]) -> list[int]:
@@ -42,23 +49,24 @@ def _first_of_each(sets: list[DataSet]) -> list[int]:
 
     @cache
     def hashes(number: int, columns: tuple[str, ...]) -> np.ndarray:
-        rows = sets[number].features[list(columns)].assign(**{"(target)": sets[number].outcomes})
+        rows = sets[number].columns[list(columns)].assign(**{"(target)": sets[number].outcomes})
         return np.unique(pd.util.hash_pandas_object(rows, index=False))
+
+    def overlap(i: int, j: int, columns: tuple[str, ...]) -> bool:
+        ours, theirs = hashes(i, columns), hashes(j, columns)
+        # Rows that repeat within one table also meet those of another by chance.
+        repeats = 1 - min(len(ours) / len(sets[i].outcomes), len(theirs) / len(sets[j].outcomes))
+        share = np.isin(ours, theirs).sum() / min(len(ours), len(theirs))
+        return repeats < (0.9 if columns else 0.5) and share > min(0.1 + 3 * repeats, 0.9)
 
     def are_one(i: int, j: int) -> bool:
         a, b = sets[i], sets[j]
-        fewer = min(a.features.shape[1], b.features.shape[1])
-        same_outcomes = np.array_equal(a.outcomes, b.outcomes)
         # Unrelated tables that are sorted by their class can have the same labels.
-        if same_outcomes and not (fewer and is_sorted(a.outcomes)):
+        if np.array_equal(a.outcomes, b.outcomes) and not is_sorted(a.outcomes):
             return True
-        shared = tuple(sorted({*a.features} & {*b.features}))
-        ours, theirs = hashes(i, shared), hashes(j, shared)
-        # Few distinct rows are alike by chance, and so are rounded outcomes on their own.
-        least = min(len(ours), len(theirs))
-        is_telling = least > min(len(a.outcomes), len(b.outcomes)) / (10 if shared else 2)
-        share = np.isin(ours, theirs).sum() / least
-        return bool(is_telling and share > (0.1 if 2 * len(shared) >= fewer > 0 else 0.9))
+        shared = tuple(sorted({*a.columns} & {*b.columns}))
+        is_most = 2 * len(shared) >= min(a.columns.shape[1], b.columns.shape[1])
+        return (is_most and overlap(i, j, shared)) or overlap(i, j, ())
 
     first: list[int] = []
     for i in range(len(sets)):

@@ -93,8 +93,8 @@ def rank(
     runs = {0: data} if _are_comparisons({0: data}) else runs
     is_ours = type(data).__module__.startswith("fineness_lab.experiments.")
     if is_ours and not runs and hasattr(data, "rank"):
-        _refuse(**columns, models=models, by=None if by == "auto" else by)
-        return data.rank(metric, higher_is_better=higher_is_better)
+        _refuse(**columns, by=None if by == "auto" else by)
+        return _only(data.rank(metric, higher_is_better=higher_is_better), models)
     if _are_comparisons(runs):
         _refuse(**columns)
         sets = {key: run._as_data_set(metric, len(runs) > 1) for key, run in runs.items()}
@@ -102,15 +102,16 @@ def rank(
         if higher_is_better not in (None, first.higher_is_better):
             raise InputError(f"For {first.measure}, higher_is_better is {first.higher_is_better}.")
         if len(sets) == 1:
-            _refuse(models=models, by=None if by == "auto" else by)
-            return first
+            _refuse(by=None if by == "auto" else by)
+            return _only(first, models)
         loaded, config = _across(sets, models, by)
     else:
         if metric is not None:
             raise InputError("metric= is for comparisons. For a table, name its column as score=.")
-        loaded = load_data(_with_index(data), read_options)
+        table, index = _with_index(data)
+        loaded = load_data(table, read_options)
         given = model, item, score, group, models, higher_is_better
-        config = replace(settings_for(loaded.table, *given, loaded.name), by=by)
+        config = replace(settings_for(loaded.table, *given, loaded.name, index), by=by)
         loaded = _with_names_as_written(loaded, config, read_options or {})
         if not config.item and isinstance(data, pd.DataFrame) and data.index.has_duplicates:
             raise InputError(
@@ -168,6 +169,11 @@ def _refuse(**given: Any) -> None:
         raise InputError(f"{keyword}= is for a table of scores, and has no meaning here.")
 
 
+def _only(ranking: Any, models: Iterable[str] | None) -> Any:
+    names = [models] if isinstance(models, str) else list(models or ranking.scores)
+    return replace(ranking, scores={name: ranking.score(name) for name in names})
+
+
 def _across(
     sets: Mapping[Any, DataSet], models: Iterable[str] | None, by: str
 ) -> tuple[RunData, RankingConfig]:
@@ -191,8 +197,8 @@ def _with_names_as_written(
     return load_data(loaded.path, {**options, "types": types})
 
 
-def _with_index(data: Any) -> Any:
-    """A frame's index may name its items, so it joins the columns."""
+def _with_index(data: Any) -> tuple[Any, list[str]]:
+    """A frame's index may name its items, so it joins the columns. Their names come too."""
     if isinstance(data, Mapping) or (_is_list(data) and data and isinstance(data[0], Mapping)):
         try:
             data = pd.DataFrame(data)
@@ -201,9 +207,10 @@ def _with_index(data: Any) -> Any:
     if isinstance(data, pd.Series):
         data = data.to_frame("score" if data.name is None else data.name)
     if not isinstance(data, pd.DataFrame):
-        return data
+        return data, []
     if isinstance(data.columns, pd.MultiIndex):
         raise InputError("The columns have several levels. Give one plain column a model.")
     levels = index_levels(data.index, [*map(str, data)])
     labels = pd.DataFrame({name: level.to_series().array for name, level in levels.items()})
-    return pd.concat([labels, data.reset_index(drop=True)], axis=1) if levels else data
+    table = pd.concat([labels, data.reset_index(drop=True)], axis=1) if levels else data
+    return table, list(levels)

@@ -1,10 +1,12 @@
 """From a user's table to one score for each item and model, and what was done on the way."""
 
+from itertools import takewhile
+
 import numpy as np
 import pandas as pd
 
 from fineness_lab.errors import InputError, require_choice
-from fineness_lab.experiments.ranking.columns import as_scores, could_group, is_summary
+from fineness_lab.experiments.ranking.columns import MEANS, as_scores, could_group, is_summary
 from fineness_lab.experiments.ranking.config import RankingConfig
 from fineness_lab.metrics.ranking import listed
 
@@ -72,8 +74,6 @@ def _has_own_scales(scores: pd.DataFrame) -> bool:
     """Whether a handful of items would decide a mean, only because their numbers are larger."""
     groups, scores = scores.get(GROUP), scores.drop(columns=GROUP, errors="ignore")
     sizes = scores.abs()
-    if sizes.max().max() <= 1:
-        return False
     logs = np.log(sizes.where(sizes > 0))
     level, spread = logs.median(axis=1), scores.max(axis=1) - scores.min(axis=1)
     within = logs.sub(level, axis=0).abs().median(axis=1).median()
@@ -93,7 +93,10 @@ def _without_summaries(
     left_out = list(filter(is_summary, others))
     for name in config.item:
         items = table[name].unique()
-        words = [x for x in items if isinstance(x, str) and is_summary(x)]
+        # Among the items, a word such as "count" may be one of them. At their end it is not.
+        footer = takewhile(lambda x: isinstance(x, str) and is_summary(x), items[::-1])
+        means = (x for x in items if isinstance(x, str) and is_summary(x, MEANS))
+        words = list(dict.fromkeys([*means, *footer]))
         if len(words) < len(items):
             table, left_out = table[~table[name].isin(words)], left_out + words
     return table, [f"Left out as summaries of the rest: {listed(left_out)}."] * bool(left_out)
