@@ -104,8 +104,8 @@ def side_by_side_html(both: SideBySide) -> str:
     metrics = [
         (
             name,
-            html.unbroken(_number(a)),
-            html.unbroken(_number(b)),
+            _number(a),
+            _number(b),
             html.estimate_text(d) if d.se and not is_constant(d) else f"{d.value:g}",
             d.se > 0 and not is_constant(d) and html.interval_bar(d.value, *d.ci(), allowed=(0, 0)),
         )

@@ -234,7 +234,8 @@ def curve_verdict_plot(v: CurveVerdict, ax: Any = None) -> Any:
         if (here := words == word).any():
             ax.plot(x[here], residuals[here], marker, color=colour_of(word), label=word.lower())
     ax.set_ylabel("Difference")
-    ax.legend(frameon=False, fontsize=9, ncols=4)
+    ax.margins(y=0.2)
+    ax.legend(frameon=False, fontsize=9, ncols=4, loc="upper left")
     return ax.figure
 
 

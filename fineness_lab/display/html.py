@@ -75,7 +75,7 @@ def line(*content: Any) -> Html:
 
 def flow(*content: Any) -> Html:
     """Side by side where there is room, and else one below the other."""
-    style = "display:flex;flex-wrap:wrap;align-items:center;gap:2px 12px;margin:4px 0"
+    style = "display:flex;flex-wrap:wrap;align-items:center;gap:2px 12px;margin:2px 0"
     return tag("div", style, *(tag("div", "min-width:0", piece) for piece in content if piece))
 
 

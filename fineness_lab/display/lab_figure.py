@@ -12,10 +12,10 @@ from fineness_lab.display.palette import INK
 def for_both_themes(figure: Figure) -> None:
     """A picture cannot know its page. So it has no background, and a grey that shows on any."""
     texts = [*figure.texts]
-    for ax in figure.axes:
+    for ax in (each for parent in figure.axes for each in (parent, *parent.child_axes)):
         ax.patch.set_visible(False)
         ax.spines[:].set_color(INK)
-        if ax.xaxis.get_tick_params().get("labelcolor") != INK:
+        if ax.yaxis.get_tick_params().get("labelcolor") != INK:
             ax.tick_params(which="both", colors=INK)
         legend = ax.get_legend()
         titles = (child for child in ax.get_children() if isinstance(child, Text))

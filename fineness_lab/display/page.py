@@ -8,7 +8,7 @@ from typing import Any
 from fineness_lab.display import html
 from fineness_lab.display.backtest.plots import kinds_for
 from fineness_lab.display.comparison import evidence
-from fineness_lab.display.comparison.report import CHECK_HEADERS, check_rows
+from fineness_lab.display.comparison.report import check_rows
 from fineness_lab.displayable import Displayable, Plottable
 from fineness_lab.engine.experiment import experiment_type, known_kinds
 from fineness_lab.engine.files import safe_name, write_atomic
@@ -104,12 +104,16 @@ def _parts(result: Displayable) -> Iterator[str]:
 
 
 def _swap(swap: dict[str, Any]) -> str:
-    rows = [(name, html.badge(verdict), *rest) for name, verdict, *rest in check_rows(swap)]
-    title, table = (
-        f"Swap {swap['incumbent']} for {swap['candidate']}?",
-        html.table(CHECK_HEADERS, rows),
+    """Lines and no table, since a page is often read on a phone."""
+    checks = (
+        html.flow(
+            *(html.badge(verdict), html.strong(name), html.unbroken(observed)),
+            *(limit != "" and f"limit {limit:g}", note and html.muted(note)),
+        )
+        for name, verdict, observed, limit, note in check_rows(swap)
     )
-    return html.card(title, swap["sentence"], table, outcome=swap["overall"])
+    title = f"Swap {swap['incumbent']} for {swap['candidate']}?"
+    return html.card(title, swap["sentence"], *map(html.line, checks), outcome=swap["overall"])
 
 
 def _evidence(record: ReproducibilityRecord) -> list[str]:

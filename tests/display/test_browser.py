@@ -209,7 +209,11 @@ def test_a_cards_command_runs_in_the_terminal_and_the_open_list_shows_new_runs(l
     explorer.get_by_role("button", name="Record this setting").click()
     expect(cell(page, "runs")).to_contain_text("taker_bps=5000")
     line = re.search("fineness-lab reproduce \\w+", in_kernel(page, "c.record._repr_html_()"))[0]
+    expect(page.get_by_text("The page was reloaded").locator("visible=true")).to_have_count(0)
+    command(page, "docmanager:save")
     other = lab.open(LIVE)
+    type_in(cell(other, "exact"), "Draws", "3000")
+    expect(cell(other, "exact").get_by_text("The page was reloaded")).to_be_visible()
     command(other, "terminal:create-new")
     other.locator(".xterm-helper-textarea").wait_for(state="attached")
     other.wait_for_function(

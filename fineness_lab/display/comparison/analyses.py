@@ -130,7 +130,7 @@ def slices_html(slices: Slices) -> str:
         (
             _label(entry),
             entry.model,
-            f"{entry.estimate} {interval_text(*interval, entry.estimate.se)}",
+            html.unbroken(f"{entry.estimate} {interval_text(*interval, entry.estimate.se)}"),
             html.interval_bar(entry.estimate.value, *interval, allowed=allowed, scale=scale),
         )
         for entry, interval in zip(slices.entries, intervals, strict=True)
@@ -156,7 +156,7 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
         slices.metric, [html.shortened(m, 24) for m in slices.pair or ()], slices.relative
     )
     title += f", {len(shown)} of {len(labels)}" if shown != labels else ""
-    size = (8.5 if slices.pair else 9.5, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
+    size = (7.5 if slices.pair else 8, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
     ax = figures.canvas(ax, title, f"{len(labels)} slices", size)
     # A slice of a few rows has a huge interval, which would squeeze all the others.
     telling = [e for e in entries if e.rows >= 30] or entries

@@ -34,8 +34,7 @@ def swap_html(swap: Swap, *more: html.Html, checks: bool = True) -> str:
 def checks_html(swap: Swap) -> html.Html:
     rows = [
         (
-            html.badge(check.verdict),
-            check.check,
+            html.flow(html.tag("div", "min-width:10.5em", html.badge(check.verdict)), check.check),
             html.unbroken(check.observed_text),
             check.limit,
             _bar(check),
@@ -51,7 +50,7 @@ def checks_html(swap: Swap) -> html.Html:
     deciding = swap.overall if not swap else None
     return html.join(
         bool(scores) and html.table(["", swap.incumbent, swap.candidate], scores),
-        html.table(["", "Check", "Observed", "Limit", "Shaded: allowed"], rows),
+        html.table(["Check", "Observed", "Limit", "Shaded: allowed"], rows),
         *(note for verdict, note in notes if verdict == deciding),
         html.folded(
             "Details",

@@ -207,6 +207,8 @@ class ComparisonExplorer(Explorer):
         bounds = drop.ci(simultaneous=focus.choices)
         lost = f"{drop.estimand.removeprefix(f'{metric} ')} {drop}"
         lost += f" {interval_text(*bounds, drop.se)}"
+        if metric.relative and "share" not in lost:
+            lost += f", as a share of that of {focus.a}"
         among = f", allowing for {focus.choices} slices" if focus.name else ""
         place = (*self._pair, focus.name)
         cut = results.key(metric) if metric.threshold == "best" else metric.threshold

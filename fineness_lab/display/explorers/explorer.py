@@ -72,7 +72,14 @@ class Explorer(ABC):
         upper = controls.row(item for name, item in named.items() if name not in lower)
         self.widget = widgets.VBox(
             [
-                *(upper, self._problem, self._above, self._pictures, self._picked),
+                *(
+                    upper,
+                    self._still.warning,
+                    self._problem,
+                    self._above,
+                    self._pictures,
+                    self._picked,
+                ),
                 *(controls.row(named[name] for name in lower), self._button_row),
                 *(self._below, self._code, widgets.HTML(_STYLE, layout={"display": "none"})),
             ],
