@@ -131,17 +131,19 @@ def compute(
     """Each task's output, by its id. Each is cached as it ends, so a killed run resumes."""
     outputs: dict[Any, Output] = {}
     unchanged: dict[str | None, bool] = {}
+    kept: set[Any] = set()
 
     def run(pending: list[Task], where: Resources = resources) -> None:
-        kept = len(outputs.keys() - {task.id for task in pending})
-        total = kept + len(pending)
+        done = len(outputs.keys() - {task.id for task in pending})
         try:
-            with closing(_run(experiment, pending, where, kept)) as finished:
+            with closing(_run(experiment, pending, where, done, len(kept))) as finished:
                 for task, output in finished:
                     stored = cache and not output.failure and cache.put(task, output)
-                    outputs[task.id], kept = stored or output, kept + bool(stored)
+                    outputs[task.id] = stored or output
+                    kept.update([task.id] if stored else ())
         except KeyboardInterrupt:
-            news = f"{kept:,} of {total:,} kept. Run it again to go on." if cache else "None kept."
+            news = f"{len(kept):,} of {done + len(pending):,} kept. Run it again to go on."
+            news = news if cache else "none kept."
             raise Interrupted(f"Interrupted. {experiment.label or 'Tasks'}: {news}") from None
 
     tasks, order = _completed(experiment, experiment.tasks()), []
@@ -149,6 +151,7 @@ def compute(
         for task in tasks if not force else ():
             if cache and unchanged.get(task.code, True) and (stored := cache.get(task)):
                 outputs[task.id] = stored
+                kept.add(task.id)
         tasks = [
             replace(t, code=experiment.code_of(t, outputs[t.id])) if t.id in outputs else t
             for t in tasks
@@ -194,7 +197,7 @@ def _completed(experiment: Experiment[Any, Any], tasks: Sequence[Task]) -> list[
 
 
 def _run(
-    experiment: Experiment[Any, Any], tasks: list[Task], resources: Resources, kept: int
+    experiment: Experiment[Any, Any], tasks: list[Task], resources: Resources, done: int, kept: int
 ) -> Generator[tuple[Task, Output], None, None]:
     if not tasks:
         return
@@ -214,8 +217,8 @@ def _run(
         memory_limit_mb=memory_limit_mb,
         isolation=isolation,
         preload=[__name__, *experiment.preload],
-        progress=experiment.label,
-        kept=kept,
+        progress=experiment.label and experiment.label + f", {kept:,} kept" * bool(kept),
+        done=done,
         module_state=experiment.module_state,
     )
     with closing(outcomes):

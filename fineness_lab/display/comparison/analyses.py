@@ -213,7 +213,7 @@ def disputes_table(d: Disagreements, limit: int) -> html.Html:
 
 def rows_table(frame: Any, a: str, b: str, limit: int) -> html.Html:
     """The columns of `a` and `b` get the models' names."""
-    names = {}
+    names: dict[str, str] = {}
     for side, model in (("a", html.shortened(a, 20)), ("b", html.shortened(b, 20))):
         names |= {side: model, f"{side}_confidence": f"{model} sure"}
         names |= {n: f"{model}: P({n[4:]})" for n in frame if str(n).startswith(f"{side}_p_")}

@@ -42,14 +42,14 @@ class AgreementExplorer(Explorer):
             self._fewest = self._most = 0
         self._unit = whole.se or abs(whole.value) or 1.0
         most = self._most or whole.n or 1
-        margins = (
+        least, widest = (
             float(f"{x:.1g}") for x in (self._unit / 2, max(500 * self._unit, 4 * abs(whole.value)))
         )
         named = {
             "band": controls.slider("Band, in errors", 2.0, 0.5, 6.0, 0.1),
             "draws": controls.log_slider("Draws", most, self._fewest or most, most),
             "margin": controls.log_slider(
-                "Equivalence margin", None, *margins, words={"none": None}
+                "Equivalence margin", None, least, widest, {"none": None}
             ),
             "paired": controls.switch("Paired", self._can_pair),
             "anytime": controls.switch("Allow for every look", False),

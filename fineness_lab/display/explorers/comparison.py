@@ -46,10 +46,9 @@ class ComparisonExplorer(Explorer):
         self._metrics = judging.offered_metrics(c)
         first = self._offer(setting.pop("metric", None) or next(iter(self._metrics)), setting)
         prices = {name: setting[name] for name in PRICES if name in setting}
-        chosen = (setting.pop(side, None) for side in _SIDES)
-        a, b = self._shown_pair = ranking.pair(
-            c.results, *chosen, self._metrics[first] if first != COST else None
-        )
+        old, new = (setting.pop(side, None) for side in _SIDES)
+        ranked_by = None if first == COST else self._metrics[first]
+        a, b = self._shown_pair = ranking.pair(c.results, old, new, ranked_by)
         models = [(model, model) for model in c.models]
         slices = [_ALL_ROWS, *tested_places(c.results, c.results.completed(a), self._by)]
         self._limits = judging.limit_controls(c)

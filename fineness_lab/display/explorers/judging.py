@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -84,12 +83,9 @@ def limit_controls(c: Comparison) -> dict[str, controls.Number]:
     unused = [] if c.classes else ["max_confident_disagreement", "max_ece_increase"]
     unused += [] if c.failures else ["max_failed_splits"]
     unused += ["max_latency_ratio", "max_memory_ratio"] if c.results.config.predictions else []
-    defaults, words = (
-        {f.name: f.default for f in fields(SwapLimits)},
-        {DEFAULT: DEFAULT, "off": None},
-    )
+    words = {DEFAULT: DEFAULT, "off": None}
     return {
-        name: controls.slider(label, DEFAULT, 0, most, step, words, defaults[name])
+        name: controls.slider(label, DEFAULT, 0, most, step, words, getattr(SwapLimits, name))
         for name, (label, most, step) in _LIMITS.items()
         if name not in unused
     }

@@ -114,7 +114,11 @@ class RunsExplorer(Explorer):
         self._runs = self._read()
         self._pair_view.cache_clear()
         labels = self._labels()
-        menus = {"page": self._pages(), "a": labels, "b": [("none", _NO_RUN), *labels]}
+        menus: dict[str, list[Any]] = {
+            "page": self._pages(),
+            "a": labels,
+            "b": [("none", _NO_RUN), *labels],
+        }
         for name, options in menus.items():
             controls.offer(self.controls[name], options)
 

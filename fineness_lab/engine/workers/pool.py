@@ -58,7 +58,7 @@ def run_tasks(
     preload: Sequence[str] = (),
     progress: str | None = None,
     module_state: bool = True,
-    kept: int = 0,
+    done: int = 0,
 ) -> Generator[Outcome, None, None]:
     """Yield the outcome of `function(shared, task)` for each task, as each one ends.
 
@@ -91,19 +91,19 @@ def run_tasks(
 
             outcomes = on_cluster(cluster, _in_workers, job, pickled)
     with closing(outcomes):
-        yield from _with_progress(outcomes, progress, len(tasks), kept) if progress else outcomes
+        yield from _with_progress(outcomes, progress, len(tasks), done) if progress else outcomes
 
 
 def _with_progress(
-    outcomes: Iterator[Outcome], label: str, count: int, kept: int
+    outcomes: Iterator[Outcome], label: str, count: int, before: int
 ) -> Iterator[Outcome]:
-    """A bar for a person who is watching, which counts on from the `kept` ones."""
+    """A bar for a person who is watching, which counts on from those done `before`."""
     # Imported late, so that workers can be started before numpy has loaded.
     from fineness_lab.engine import journal
 
-    label, total = f"{label}, {kept:,} kept" if kept else label, kept + count
-    with bar(journal.JOURNAL not in os.environ, desc=label, total=total, initial=kept) as shown:
-        for done, outcome in enumerate(outcomes, kept + 1):
+    total = before + count
+    with bar(journal.JOURNAL not in os.environ, desc=label, total=total, initial=before) as shown:
+        for done, outcome in enumerate(outcomes, before + 1):
             journal.note("progress", label=label, done=done, total=total)
             shown.update()
             yield outcome
