@@ -158,7 +158,7 @@ class Book:
     def gate(self, min_profit: float | None = None, simultaneous: int = 1) -> Decision:
         """Is the profit per trade at least `min_profit`, by default the config's?"""
         estimate, limit = self._claim(self.config.min_profit if min_profit is None else min_profit)
-        if self.doubts and self.num_trades:
+        if self.doubts and self.num_trades and self.ruin is None:
             estimate = estimate.unbounded(self.doubts[0].rstrip("."))
         decision = judge(estimate, at_least=limit, simultaneous=simultaneous * self.tries)
         # Markets that resolve early are no fair sample, so many open trades may hide the losses.
