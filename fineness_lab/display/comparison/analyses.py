@@ -156,7 +156,11 @@ def slices_plot(slices: Slices, ax: Any = None) -> Any:
         slices.metric, [html.shortened(m, 24) for m in slices.pair or ()], slices.relative
     )
     title += f", {len(shown)} of {len(labels)}" if shown != labels else ""
-    size = (7.5 if slices.pair else 8, 1.4 + len(shown) * (0.22 + 0.06 * len(models)))
+    letters = max((len(figures.literal(label)) for label in shown), default=0)
+    size = (
+        (5 if slices.pair else 6) + 0.075 * letters,
+        1.4 + len(shown) * (0.22 + 0.06 * len(models)),
+    )
     ax = figures.canvas(ax, title, f"{len(labels)} slices", size)
     # A slice of a few rows has a huge interval, which would squeeze all the others.
     telling = [e for e in entries if e.rows >= 30] or entries
