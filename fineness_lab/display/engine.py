@@ -96,7 +96,7 @@ def _number(estimate: Estimate) -> str:
 
 @card_of.register(SideBySide)
 def side_by_side_html(both: SideBySide) -> str:
-    names = [f"a: {both.a.run_id}", f"b: {both.b.run_id}"]
+    names = [f"a: {both.labels[0]}", f"b: {both.labels[1]}"]
     changes = [
         (key, html.code(str(a)[:200]), html.code(str(b)[:200]))
         for key, (a, b) in (both.config | both.environment).items()

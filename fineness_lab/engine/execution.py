@@ -152,10 +152,8 @@ def compute(
             if cache and unchanged.get(task.code, True) and (stored := cache.get(task)):
                 outputs[task.id] = stored
                 kept.add(task.id)
-        tasks = [
-            replace(t, code=experiment.code_of(t, outputs[t.id])) if t.id in outputs else t
-            for t in tasks
-        ]
+        narrower = experiment.narrower_codes(outputs)
+        tasks = [replace(task, code=narrower.get(task.id, task.code)) for task in tasks]
         # No key can hold all that the user's code depends on. So one of its stored outputs is made
         # anew, and the others stand only if that one comes out the same.
         samples = {t.code: t for t in tasks if t.id in outputs and t.code not in (None, *unchanged)}

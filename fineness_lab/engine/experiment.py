@@ -137,9 +137,9 @@ class Experiment(ABC, Generic[C, R]):
     def assemble(self, outputs: Mapping[Any, Output]) -> Assembly[R]:
         """Make the result from each task's output, failed ones too."""
 
-    def code_of(self, task: Task, stored: Output) -> str | None:
-        """The task's `code`, or a narrower name for it, once its stored output is known."""
-        return task.code
+    def narrower_codes(self, stored: Mapping[Any, Output]) -> Mapping[Any, str]:
+        """A `code` in place of the task's, where not every other task can vouch for its output."""
+        return {}
 
     def same(self, old: Output, new: Output) -> bool:
         """Whether a task gave its stored output again.

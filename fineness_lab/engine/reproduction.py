@@ -240,12 +240,13 @@ def reproduce(
     changes = code_changes(record, None if as_recorded else now.imports)
     notes = [*(f"data: {difference}" for difference in now.data_differences), *now.notes]
     notes += [_about(name, diff) for name, diff in changes.items()]
-    if as_recorded:
-        notes.append("the recorded code ran, whatever your files hold today")
+    if as_recorded and changes:
+        notes.append("the stored copies of your modules ran in their place")
     if not came_back:
         modules = [entry["source"] for entry in record.provenance.get("modules", ())]
         others = [name for name in changed_sources(record) if name not in modules]
-        notes += [f"{name} has changed since the run" for name in others]
+        unstored = ", and the record has no copy of it" * as_recorded
+        notes += [f"{name} has changed since the run{unstored}" for name in others]
         notes += _remedies(record, bool(changes) and not as_recorded, () if rebuild else drift)
     if loosened := rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
         notes.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")

@@ -50,6 +50,14 @@ class SideBySide(Displayable):
     code: dict[str, str] = field(default_factory=dict)
 
     @property
+    def labels(self) -> tuple[str, str]:
+        """Their ids or, for two points of one grid, their names."""
+        a, b = self.a, self.b
+        return (
+            (a.name, b.name) if a.run_id == b.run_id and a.name != b.name else (a.run_id, b.run_id)
+        )
+
+    @property
     def paired(self) -> bool:
         return any(difference.paired for _, _, difference in self.metrics.values())
 
@@ -82,7 +90,7 @@ class SideBySide(Displayable):
         return NamedRows(rows, columns=columns)
 
     def __repr__(self) -> str:
-        lines = [f"Run {self.a.run_id} minus run {self.b.run_id}: {self.sentence}"]
+        lines = ["Run {} minus run {}: {}".format(*self.labels, self.sentence)]
         for what, changes in (("config", self.config), ("environment", self.environment)):
             lines += [f"  {what} {key}: {a!r} against {b!r}" for key, (a, b) in changes.items()]
         lines += [f"  data: {difference}" for difference in self.data]

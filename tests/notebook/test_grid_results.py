@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import time
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,7 @@ def test_where_reads_go_unseen_each_setting_vouches_for_itself(grid_of):
     database = {1: 0.5, 2: 0.5}
 
     def run():
-        options = {"force": False, "facts_of": lambda run: {"unseen": True, "setting": run[0]}}
+        options = {"force": False, "facts_of": lambda run: {"unseen": True, "span": [time.time()]}}
         return grid_of(lambda n, seed: {"x": database[n] + seed}, {"n": [1, 2]}, 3, **options)
 
     run()
@@ -91,6 +92,8 @@ def test_where_reads_go_unseen_each_setting_vouches_for_itself(grid_of):
     g = run()
     assert list(g.frame().x) == [10, 11, 12, 0.5, 1.5, 2.5]
     assert "2 reused" in g.headline
+    Path("one seed's.parquet").touch()
+    assert "reused" not in run().headline
 
 
 def test_a_file_that_is_edited_during_a_grid_leaves_no_run_of_its_old_version(grid_of):
@@ -140,6 +143,7 @@ def test_what_measured_no_error_has_no_interval(grid_of):
     best = g.best(higher_is_better=False)
     assert (best.setting, len(best.contenders)) == ({"n": 3}, 2)
     assert "Not ranked, for want of a number: n=0" in repr(best)
+    assert "Passed over, though ahead on the seeds that gave a number: n=2" in repr(best)
     assert g.frame().failure.notna().sum() == 5 == len(g.failures)
 
     g = grid_of(lambda n, seed: {"x": n / 3}, {"n": [1, 2]})
@@ -148,20 +152,32 @@ def test_what_measured_no_error_has_no_interval(grid_of):
     assert grid_of(lambda n, seed: {"x": n / 3}, {"n": [1]}, None).metric().df == 0
 
 
-@pytest.mark.parametrize("with_draws", [True, False])
-def test_an_error_that_the_seeds_share_is_not_averaged_away(with_draws):
-    def over_seeds(draws):
-        own = map(fl.Estimate.from_samples, draws)
-        own = own if with_draws else (fl.Estimate(e.value, e.se) for e in own)
-        return mean_over_seeds(dict(enumerate(own)), "")
+@pytest.mark.parametrize("rows", ["in order", "shuffled", "a half", "no draws"])
+def test_the_error_of_one_data_set_is_not_averaged_away(rows):
+    def logged_on(data):
+        data = data + rng.normal(0, 0.3, len(data))
+        data = data if rows in ("in order", "no draws") else rng.permutation(data)
+        own = fl.Estimate.from_samples(data[:100] if rows == "a half" else data, serial=False)
+        return fl.Estimate(own.value, own.se) if rows == "no draws" else own
 
     rng, covered = np.random.default_rng(0), []
-    for _ in range(100):
-        low, high = over_seeds(rng.normal(size=300) + rng.normal(0, 0.1, (5, 300))).ci()
+    for data in rng.normal(size=(100, 200)):
+        low, high = mean_over_seeds({seed: logged_on(data) for seed in range(6)}, "").ci()
         covered.append(low < 0 < high)
     assert np.mean(covered) >= 0.91
-    fresh = rng.normal(size=(10, 300))
-    assert over_seeds(fresh).se == pytest.approx(stats.sem(fresh.mean(axis=1)))
+
+
+def test_logged_errors_cancel_between_settings_on_the_same_rows():
+    rows, noise = np.random.default_rng(0).normal(size=(2, 3, 2000))
+    a, b = (dict(enumerate(map(fl.Estimate.from_samples, x))) for x in (rows, rows + noise / 10))
+    difference = mean_over_seeds(a, "") - mean_over_seeds(b, "")
+    assert difference.se == pytest.approx((a[0] - b[0]).se, rel=0.4)
+
+
+def test_a_leader_without_an_interval_still_leads(grid_of):
+    g = grid_of(lambda n, seed: {"accuracy": 1.0 if n else 0.7 + seed / 99}, {"n": [0, 1]})
+    assert g.best().setting == {"n": 1}
+    assert "its lead is not shown" in repr(g.best())
 
 
 rng = np.random.default_rng(0)

@@ -79,9 +79,13 @@ def test_a_grid_reports_failures_resumes_and_carries_its_code(notebook, lab, pro
     assert not Path("weights.py").exists()
 
 
-def test_an_edited_input_of_one_setting_is_seen_and_a_whole_grid_reproduces(notebook):
-    Path("a.txt").write_text("1"), Path("b.txt").write_text("2")
-    source = "import fineness_lab as fl\nfl.log_metrics(x=float(open(name + '.txt').read()))"
+def test_a_new_input_of_one_setting_is_seen_and_a_whole_grid_reproduces(notebook):
+    Path("b.txt").write_text("2")
+    source = """
+        import pathlib, fineness_lab as fl
+        file = pathlib.Path(name + ".txt")
+        fl.log_metrics(x=float(file.read_text()) if file.exists() else 0)
+    """
     path = notebook(source, parameters="name = ''")
     fl.run_grid(path, [{"name": "a"}, {"name": "b"}], jobs=1)
     Path("a.txt").write_text("7")
@@ -130,8 +134,8 @@ def test_a_grid_runs_on_dask_and_says_when_every_run_failed(notebook):
         ({"n": []}, {}, "one or more values"),
         ({"n": iter([1])}, {}, "one or more values"),
         ([], {}, "A grid is a mapping of lists"),
-        ({"n": [1, 1.0]}, {}, "n=1.0 twice"),
-        ([{"n": 5}, {"method": "a"}], {}, "n=5, method=a twice"),
+        ({"n": [1, 1.0]}, {}, "equal: n=1 and n=1.0"),
+        ([{"n": 5}, {"method": "a"}], {}, "equal: n=5, method=a and"),
         ({"n": [object()]}, {}, "holds a object"),
         ({"n": [1]}, {"parameters": {"n": 2}}, "is given a value too"),
         ({"seed": [1, 2]}, {"seeds": 3}, "given twice"),

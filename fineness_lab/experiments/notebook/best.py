@@ -1,7 +1,7 @@
 """The best setting of a grid, with an interval that allows for having chosen it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +40,8 @@ class Best(Displayable):
         count, others = len(self.ranking.scores), len(self.contenders) - 1
         lead = f"{label_of(self.setting)} leads on {self.ranking.measure}"
         if self.estimate.df <= 0:
-            return f"{lead} with {self.estimate}, and has no interval: {self.estimate.method}."
+            why = f"It has no interval, so its lead is not shown: {self.estimate.method}."
+            return f"{lead} with {self.estimate.value:.4g}. {why}"
         text = f"{lead} with {with_interval(self.estimate)}, allowing for the choice among {count}."
         if others:
             return f"{text} No clear winner: {others} more may be the best."
@@ -50,10 +51,16 @@ class Best(Displayable):
         return "\n".join([self.sentence, *(f"Note: {note}" for note in self.ranking.notes)])
 
 
-def best_of(ranking: Ranking, settings: Mapping[Any, dict[str, Any]]) -> Best:
-    """`settings` has each ranked name's parameters. One with an interval goes first."""
+def best_of(
+    ranking: Ranking, settings: Mapping[Any, dict[str, Any]], incomplete: Collection[str]
+) -> Best:
+    """`settings` has each ranked name's parameters. One that is `incomplete` lost a seed."""
     contenders, count = ranking.contenders, len(ranking.scores)
-    leader = next((name for name in contenders if ranking.scores[name].df > 0), contenders[0])
+    leader = next((name for name in contenders if name not in incomplete), contenders[0])
+    if passed := contenders[: contenders.index(leader)]:
+        names = "; ".join(map(str, passed[:3]))
+        note = f"Passed over, though ahead on the seeds that gave a number: {names}."
+        ranking = replace(ranking, notes=(*ranking.notes, note))
     estimate = own = ranking.scores[leader]
     low, high = own.ci()
     if count > 1 and own.df > 0 and high > low:

@@ -194,7 +194,11 @@ class Grid(Plottable):
             With the `setting`, its `estimate`, and the `contenders` that may be the best.
         """
         ranking = self.rank(metric, higher_is_better, **setting)
-        return best_of(ranking, {label_of(each): dict(each) for each in self.settings})
+        lost = (
+            run for run in self._runs if run.metrics.get(ranking.measure, {}).get("value") is None
+        )
+        incomplete = {label_of(self.settings[run.setting]) for run in lost}
+        return best_of(ranking, {label_of(each): dict(each) for each in self.settings}, incomplete)
 
     def plot(  # type: ignore[override]
         self,

@@ -49,11 +49,13 @@ def configured(base: Prepared, config: NotebookConfig, grid: Any, seeds: Any) ->
     axes = list(dict.fromkeys(name for setting in given for name in setting))
     defaults = {name: config.parameters[name] for name in axes}
     settings = [defaults | readable_values(setting) for setting in given]
-    seen = set()
+    seen: dict[Any, dict[str, Any]] = {}
     for setting in settings:
         if (key := comparable(setting)) in seen:
-            raise InputError(f"The grid has the setting {label_of(setting)} twice.")
-        seen.add(key)
+            raise InputError(
+                f"Two settings are equal: {label_of(seen[key])} and {label_of(setting)}."
+            )
+        seen[key] = setting
     varied = (*axes, template.seed_parameter)
     shared: dict[str, Any] = {
         "parameters": {k: v for k, v in config.parameters.items() if k not in varied},
@@ -147,7 +149,10 @@ def _sources(base: Prepared, setting: Mapping[str, Any]) -> dict[str, str]:
         if name == base.template.seed_parameter:
             raise InputError(f"Every setting runs with each of seeds=, so leave {name!r} out.")
         if name in prepared.secrets:
-            raise InputError(f"The parameter {name!r} holds a credential, so it cannot be varied.")
+            raise InputError(
+                f"The parameter {name!r} looks like a credential, which is never stored, so it "
+                "cannot be varied. If it is none, give it another name."
+            )
         if name in base.values or name in base.secrets:
             raise InputError(f"The parameter {name!r} is in the grid, and is given a value too.")
     return without_home(prepared.values)

@@ -17,6 +17,7 @@ from fineness_lab.engine.experiment import Assembly, Output, Task
 from fineness_lab.engine.files import digest, json_bytes
 from fineness_lab.engine.inputs import file_version
 from fineness_lab.engine.places import portable
+from fineness_lab.engine.project import project_folder
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import LabError
 from fineness_lab.experiments.notebook import grid_runs, stored
@@ -27,7 +28,7 @@ from fineness_lab.experiments.notebook.grid_runs import RUNS_FILE, Run, RunId
 from fineness_lab.experiments.notebook.launch import Launch, executed_notebook
 from fineness_lab.experiments.notebook.parameters import Prepared, global_seeds
 from fineness_lab.experiments.notebook.stopping import NotebookFailed, keep_partial, stop_error
-from fineness_lab.experiments.notebook.unseen import reads_unseen
+from fineness_lab.experiments.notebook.unseen import last_change, reads_unseen
 
 
 class GridExperiment(OfNotebook[GridConfig, None]):
@@ -48,9 +49,18 @@ class GridExperiment(OfNotebook[GridConfig, None]):
         tables = {run: [self.tables[n] for n in old.tables] for run, old in self._recorded.items()}
         return partial(_run_one, self.launch, self.config, self.prepared, tables)
 
-    def code_of(self, task: Task, stored: Output) -> str | None:
-        """Where reads go unseen, only a run of the same setting can vouch for this one."""
-        return f"setting {stored.facts['setting']}" if stored.facts["unseen"] else task.code
+    def narrower_codes(self, stored: Mapping[RunId, Output]) -> dict[RunId, str]:
+        """Where reads go unseen, any file of the project may be an input, and so may a server.
+
+        Such a run is made anew if a file has changed since. Otherwise one of its setting is.
+        """
+        unseen = {run: output.facts for run, output in stored.items() if output.facts["unseen"]}
+        written = {path for output in stored.values() for path in output.facts.get("written", ())}
+        changed = last_change(project_folder(), self.launch.root, written) if unseen else 0.0
+        return {
+            run: f"run {run}" if changed > facts["span"][0] else f"setting {run[0]}"
+            for run, facts in unseen.items()
+        }
 
     def same(self, old: Output, new: Output) -> bool:
         def gave(output: Output) -> str:
@@ -156,17 +166,19 @@ def _run_one(
     prepared, began = config.prepared_for(base, run), time.time()
     output = launch(prepared, global_seeds(run[1]), tables.get(run, ()))
     execution, facts = output.value, output.facts | {"span": [began, time.time()]}
-    facts |= {"setting": digest(setting := config.settings[run[0]])}
-    facts["unseen"] = reads_unseen(prepared, output.imports, stored.with_home(setting))
-    # A library may read the file that a setting names in compiled code.
-    named = (
-        v for v in stored.with_home(setting).values() if isinstance(v, str) and os.path.isfile(v)
-    )
-    files = {*output.inputs["files"], *map(os.path.abspath, named)} - set(facts["written"])
-    output = replace(output, inputs=output.inputs | {"files": sorted(files)})
+    setting = stored.with_home(config.settings[run[0]])
+    facts["unseen"] |= reads_unseen(prepared, output.imports, setting)
+    # Compiled code may read a file that was only looked for, or that the setting names.
+    named = [
+        os.path.abspath(v) for v in setting.values() if isinstance(v, str) and os.path.isfile(v)
+    ]
+    others = {*facts.pop("sought"), *named} - {*output.inputs["files"]}
+    facts["written"] = sorted({*facts["written"], *(p for p in others if _changed(p, began))})
+    files = sorted({*output.inputs["files"], *others} - {*facts["written"]})
+    output = replace(output, inputs=output.inputs | {"files": files})
     # A file that was changed during the run has no one version.
     facts["versions"] = {
-        path: None if began < os.path.getmtime(path) <= time.time() else file_version(path)
+        path: None if _changed(path, began) else file_version(path)
         for path in filter(os.path.isfile, output.inputs["files"])
     }
     if execution.stopped:
@@ -174,3 +186,7 @@ def _run_one(
         facts["error"] = cause.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
     notebook = np.frombuffer(executed_notebook(execution, prepared), np.uint8)
     return replace(output, facts=facts, arrays={"notebook": notebook}, value=None)
+
+
+def _changed(path: str, since: float) -> bool:
+    return os.path.isfile(path) and since < os.path.getmtime(path) <= time.time()

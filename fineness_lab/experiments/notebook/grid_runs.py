@@ -117,6 +117,7 @@ def point_record(
     return replace(
         record,
         kind="notebook",
+        name=f"{record.name} at {label_of(config.settings[run.setting] | {'seed': run.seed})}",
         config=NotebookConfig(**own).to_dict(),
         seeds=global_seeds(run.seed),
         data=first,

@@ -96,6 +96,8 @@ class Launch:
             "timings": {facts["name"]: facts["value"] for facts in execution.of("timing")},
             "tables": entries("data"),
             "outcome": overall(outcomes) if outcomes else None,
+            "unseen": any(facts.get("unseen") for facts in used),
+            "sought": gathered(used, "sought"),
             "written": written,
             "read_back": gathered(used, "read_back"),
         }

@@ -7,9 +7,6 @@ import pandas as pd
 
 from fineness_lab.estimates import Estimate
 
-_SHARED_AT = 3.0  # standard errors of the correlation between the seeds' draws
-_TOO_ALIKE = 0.05  # how seldom independent errors leave so little spread
-
 
 def mean_over_seeds(logged: Mapping[int, Estimate | float | None], name: str) -> Estimate:
     """`logged` has None for a seed that gave no number. Two such means pair seed by seed."""
@@ -36,22 +33,19 @@ def _mean(found: Mapping[int, Estimate | float]) -> Estimate:
     method = f"mean of {len(values)} seeds"
     if doubted := [each.method for each in own if each.df <= 0]:
         return mean.unbounded(doubted[0])
-    if len(own) == len(values) and (whole := _with_shared_error(mean, own)) is not mean:
-        mean, method = whole, f"{method}, with the error that they share"
+    if own and mean.df > 0:
+        mean, method = _with_own_error(mean, own), f"{method}, keeping the logged error in full"
     return mean._changed(method=method, paired=False, n=len(values)) if mean.df > 0 else mean
 
 
-def _with_shared_error(mean: Estimate, own: Sequence[Estimate]) -> Estimate:
-    """An error that every seed has alike, such as that of one test set, leaves no spread."""
-    from scipy.special import chdtri
+def _with_own_error(mean: Estimate, own: Sequence[Estimate]) -> Estimate:
+    """The error of one fixed data set leaves no spread between seeds, and no seed reduces it.
 
-    count, variance = len(own), sum(each.se**2 for each in own) / len(own)
-    together = sum(own[1:], own[0]) / count
-    if together.paired:
-        correlation = (together.se**2 * count / variance - 1) / (count - 1)
-        chance = 1 / math.sqrt(math.comb(count, 2) * min(each.df for each in own))
-        if correlation > min(_SHARED_AT * chance, 0.9):
-            return mean + (together - together.value)
-    # Without draws that pair, it shows as seeds that agree better than their errors allow.
-    most = mean.se**2 * count * (count - 1) / chdtri(count - 1, 1 - _TOO_ALIKE)
-    return mean.widened(error=math.sqrt(variance - most)) if most < variance else mean
+    Nothing shows whether the seeds drew new rows: a shuffle or a subsample of old ones looks the
+    same. So one run's error is kept. It is that of all their draws, scaled, so that it still pairs.
+    """
+    typical = math.sqrt(sum(each.se**2 for each in own) / len(own))
+    together = sum(own[1:], own[0]) / len(own)
+    if together.se < typical / len(own):  # the draws cancel, as antithetic ones do
+        together = own[0]
+    return (mean + (together - together.value) * (typical / together.se)).within(*together._range)

@@ -1,9 +1,13 @@
 """Whether a run may have read something that the kernel's watcher cannot see."""
 
 import ast
+import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from itertools import filterfalse
+from pathlib import Path
 from typing import Any
 
 from fineness_lab.engine.imports import Imports
@@ -13,6 +17,8 @@ from fineness_lab.experiments.notebook.parameters import Prepared
 # pandas and the lab open these files through Python, where they are seen.
 _WATCHED_READERS = {f"read_{kind}" for kind in ("csv", "table", "excel", "json", "pickle")}
 _COMPILED_READERS = {"cv2", "rasterio", "soundfile", "xarray", "system", "popen"}
+_NO_INPUTS = re.compile(r"\..*|__pycache__|.*-packages|node_modules|.*\.ipynb")
+_MOST_FILES = 100_000
 _SHELL = re.compile(r"(?m)^\s*(!|%%|%sql)|= *!")
 
 
@@ -35,3 +41,17 @@ def reads_unseen(prepared: Prepared, imports: Imports, setting: Mapping[str, Any
     return (
         bool(names & _COMPILED_READERS) or reads_unwatched(names) or any(map(os.path.isdir, paths))
     )
+
+
+def last_change(project: Path, root: Path | None, written: Collection[str]) -> float:
+    """When a file last changed, apart from the output folder and what the runs wrote themselves."""
+    newest, count = 0.0, 0
+    for folder, below, names in os.walk(project):
+        below[:] = [n for n in below if not _NO_INPUTS.fullmatch(n) and Path(folder, n) != root]
+        if (count := count + len(names)) > _MOST_FILES:
+            return math.inf
+        for name in filterfalse(_NO_INPUTS.fullmatch, names):
+            with suppress(OSError):
+                if (path := os.path.join(folder, name)) not in written:
+                    newest = max(newest, (found := os.stat(path)).st_mtime, found.st_ctime)
+    return newest
