@@ -1,4 +1,4 @@
-"""An executed notebook as HTML. Only its text and its pictures are shown, so none of it runs."""
+"""The cells that ran, as HTML. Only its text and its pictures are shown, so none of it runs."""
 
 import base64
 import re
@@ -16,7 +16,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 def notebook_html(path: Path) -> html.Html:
     try:
-        cells = [cell for cell in read_json(path)["cells"] if cell["cell_type"] == "code"]
+        cells = [cell for cell in read_json(path)["cells"] if cell.get("execution_count")]
         return html.join(*map(_cell, cells))
     except (InputError, KeyError, TypeError) as error:
         return html.caution(f"The notebook cannot be read: {error}")

@@ -31,6 +31,7 @@ def grid_of(notebook, monkeypatch):
         def worker(self):
             def one(run):
                 cell = code_cell("print('<i>')", "c", [])
+                cell["execution_count"] = 1
                 cell["outputs"] = [{"output_type": "stream", "text": f"<i>run {run}"}]
                 text = np.frombuffer(json.dumps(notebook_of([cell])).encode(), np.uint8)
                 try:

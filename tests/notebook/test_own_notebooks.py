@@ -47,7 +47,7 @@ def test_a_notebook_reproduces_after_its_project_moved(notebook, project, monkey
     assert record.data.content_sha256 == fl.fingerprint_panel(table).content_sha256
     executed = nbformat.read(run.notebook, 4)
     nbformat.validate(executed)
-    assert [cell.execution_count for cell in executed.cells] == [1, 2, 3]
+    assert [cell.execution_count for cell in executed.cells[1:]] == [1, 2, 3]
 
     Path(path).unlink()
     moved = shutil.move(project, project.with_name("moved"))
