@@ -55,10 +55,10 @@ def pair_html(pair: Pair) -> str:
 
 @plot_of.register(Ranking)
 def ranking_plot(r: Ranking, ax: Any = None, top: int = 100) -> Any:
-    """Scores on the left and ranks on the right. The caller's own `ax` gets the scores alone."""
+    """Scores on the left and ranks on the right. The caller's own `ax` gets the ranks as text."""
     frame = r.frame().head(top)
     places, count = np.arange(len(frame)), len(r.scores)
-    size = 9.0, 1.5 + len(frame) * max(_INCHES_A_ROW, min(0.32, 5 / len(frame)))
+    size = 7.5, 1.5 + len(frame) * max(_INCHES_A_ROW, min(0.32, 5 / len(frame)))
     title = title_of(r) + f": the first {len(frame)}" * (len(frame) < count)
     scores = figures.canvas(ax, title, r.headline, size)
     colours = [BLUE if model in r.contenders else GREY for model in frame.index]
@@ -68,10 +68,10 @@ def ranking_plot(r: Ranking, ax: Any = None, top: int = 100) -> Any:
     fewer = frame["n"].astype(float) < 0.95 * frame["n"].astype(float).median()
     faces = ["none" if few else colour for few, colour in zip(fewer, colours, strict=True)]
     scores.scatter(frame["score"], places, 22, faces, edgecolors=colours, zorder=3)
-    scores.set_yticks(places, [figures.literal(model, 40) for model in frame.index], fontsize=8)
+    names = [figures.literal(model, 36) for model in frame.index]
     scores.set(xlim=(start, end), ylim=(len(frame) - 0.4, -0.6))
-    key = "blue may be the best" + f"; hollow has fewer {r.unit}s" * bool(fewer.any())
-    scores.set_xlabel(f"{figures.literal(r.measure)}, with its 95% interval\n({key})", fontsize=9)
+    key = "Blue: may be the best" + f"\nHollow: has fewer {r.unit}s" * bool(fewer.any())
+    scores.set_xlabel(f"{figures.literal(r.measure)}, 95% interval\n{key}", fontsize=9)
     spans = [rank_text(*span) for span in frame[["rank_low", "rank_high"]].to_numpy()]
     ranks = scores
     if ax is None:
@@ -81,16 +81,16 @@ def ranking_plot(r: Ranking, ax: Any = None, top: int = 100) -> Any:
         widths = frame["rank_high"] - frame["rank_low"] + 0.8
         ranks.barh(places, widths, 0.6, frame["rank_low"] - 0.4, color=colours, alpha=0.8)
         ranks.set(xlim=(0.5, frame["rank_high"].max() + 0.5), ylim=scores.get_ylim())
-        ranks.set_yticks(places, [])
-        ranks.tick_params(left=False)
+        ranks.yaxis.tick_right()
+        ranks.set_yticks(places, spans, fontsize=8)
+        ranks.tick_params(right=False)
         ranks.xaxis.get_major_locator().set_params(integer=True, nbins=6, steps=(1, 2, 5, 10))
-        ranks.set_xlabel("Ranks that it may have\n(all hold together at 95%)", fontsize=9)
+        ranks.set_xlabel("Possible ranks,\n95% all at once", fontsize=9)
         scores.figure.suptitle(scores.get_title("left"), x=0.01, ha="left", fontsize=11)
         scores.set_title("", loc="left")
-    side = ranks.secondary_yaxis("right")
-    side.set_yticks(places, spans, fontsize=8)
-    side.tick_params(length=0)
-    side.spines["right"].set_visible(False)
+    else:
+        names = [f"{name}  ({span})" for name, span in zip(names, spans, strict=True)]
+    scores.set_yticks(places, names, fontsize=8)
     for axes in (scores, ranks) if len(frame) > 30 else ():
         axes.tick_params(top=True, labeltop=True)
     return scores.figure
