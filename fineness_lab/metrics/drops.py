@@ -47,7 +47,8 @@ class Drops:
                 lost = lost.within(low=-1) if metric.sign < 0 else lost.within(high=1)
         elif metric.name == "r2" and lost.df > 0:
             spread = losses.variance(self.old.take(*part) if part else self.old)
-            lost = _allowing_for_divisor(lost, spread)
+            # Each model's own interval has room for that variance's error, which counts once here.
+            lost = _allowing_for_divisor(lost.apply(lost.value, 1) if part else lost, spread)
         return lost.named(name)
 
     @cached_property

@@ -18,6 +18,7 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored
 
 Function = Callable[..., Any]
+_GIVEN = ("sample_weight", "pos_label")
 
 
 class MetricError(InputError):
@@ -31,13 +32,14 @@ def describe(function: Function) -> tuple[str, str, bool | None]:
         made, _, responses = repr(function).partition(", response_method=")
         on = "probability" if "predict_proba" in responses else "prediction"
         on = "score" if "decision_function" in responses else on
-        name = re.findall(r"\w+", made)[1]
+        name = (re.findall(r"<function (\w+)", made) or re.findall(r"\w+", made)[1:])[0]
         return name, on, not (_is_negated(function) or _is_sklearn_loss(name))
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    if list(_parameters(function))[1:3] in (["X", "y"], ["x", "y"]):
+    third = [*_parameters(function, inspect.Parameter.POSITIONAL_OR_KEYWORD).items()][2:]
+    if third and third[0][1] is inspect.Parameter.empty and third[0][0] not in _GIVEN:
         raise InputError(
-            "A scorer of (estimator, X, y) needs the fitted model, and the lab keeps predictions. "
-            "Write it as function(truth, predicted), and pass that to fl.Metric."
+            f"A metric is called as function(truth, predicted), so give {third[0][0]} a default. "
+            "A scorer of (estimator, X, y) needs the fitted model, and the lab keeps predictions."
         )
     second = [*_parameters(function), "", ""][1]
     on = "probability" if "prob" in second else "score" if "score" in second else "prediction"
@@ -73,9 +75,10 @@ def stated_positive(function: Function, labels: tuple[object, ...]) -> object:
     return next(stated, None)
 
 
-def _parameters(function: Function) -> dict[str, Any]:
+def _parameters(function: Function, kind: object = None) -> dict[str, Any]:
     try:
-        return {name: p.default for name, p in inspect.signature(function).parameters.items()}
+        found = inspect.signature(function).parameters.items()
+        return {name: p.default for name, p in found if kind in (None, p.kind)}
     except ValueError:  # some compiled functions have no signature
         return {}
 
@@ -85,8 +88,10 @@ def on_rows(
 ) -> Statistic:
     """The metric as a function of row positions, which gives a number or raises MetricError."""
     call, weights = _call(function, on, scored, repeat), scored.weights
-    if weights is not None and not {"sample_weight", "kwargs"} & {*_parameters(function)}:
-        raise MetricError(f"The rows have weights, so the metric {name} must take sample_weight.")
+    if not (weights is None or is_scorer(function) or "sample_weight" in _parameters(function)):
+        raise MetricError(
+            f"The rows have weights, so the metric {name} must take sample_weight by that name."
+        )
 
     def checked(rows: Array) -> float:
         try:
@@ -108,7 +113,7 @@ def on_rows(
 def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
     """The function sees labels as they were written, and arrays that it may change."""
     scored = scored.in_sorted_order() if scored.is_classification else scored
-    if is_scorer(function) and _assumes_a_class(function, scored):
+    if _assumes_a_class(function, on, scored):
         scored = scored.against_the_rest()
     truth, answer, scores = scored.y, scored.answer[repeat], scored.predicted[repeat]
     if scored.is_classification:
@@ -132,22 +137,35 @@ def _call(function: Function, on: str, scored: Scored, repeat: int) -> Function:
     return lambda rows, **weights: function(truth[rows], predicted[rows], **weights)
 
 
-def _assumes_a_class(scorer: Function, scored: Scored) -> bool:
-    """Whether a scorer of scikit-learn's would take its own default as the positive class."""
+def _assumes_a_class(function: Function, on: str, scored: Scored) -> bool:
+    """Whether one of scikit-learn's metrics would take its own default as the positive class."""
     from sklearn import metrics
 
-    name = describe(scorer)[0]
-    if "likelihood_ratio" in name:
+    name, scorer = describe(function)[0], is_scorer(function)
+    if scorer and "likelihood_ratio" in name:
         return True
-    if len(scored.labels) != 2 or not hasattr(metrics, name):
+    made = repr(function) if scorer else str(getattr(function, "keywords", ""))
+    if (
+        not scored.is_classification
+        or len(scored.labels) != 2
+        or re.search(r"(pos_label|labels)'?[=:]", made)
+    ):
         return False
     try:
-        scored.positive_class  # noqa: B018
+        is_overruled = scored.positive_class == 0 and scored.positive is not None
     except InputError:
         return False
-    return "pos_label" in _parameters(getattr(metrics, name)) and not re.search(
-        r"(pos_label|labels)=", repr(scorer)
-    )
+    plain = getattr(function, "func", function)
+    if hasattr(metrics, name) and (scorer or getattr(metrics, name) is plain):
+        takes_a_class = "pos_label" in _parameters(getattr(metrics, name))
+        return scorer if takes_a_class else is_overruled and on != "prediction"
+    if scorer and is_overruled and on != "prediction":
+        first, last = scored.labels
+        raise InputError(
+            f"scikit-learn gives the scorer {name} the scores of {last!r}, but the positive class "
+            f"is {first!r}. For its scores, pass your function to fl.Metric with on='score'."
+        )
+    return False
 
 
 def _about_one_class(function: Function, scored: Scored, on: str) -> tuple[Function, int]:

@@ -43,7 +43,8 @@ class Metric:
         Decide for the positive class where its score is at least this, in place of `predict`.
         With "best", each row is decided at the threshold that is best on other rows.
     positive : label, optional
-        The class that a score or a threshold is about, where it is not the comparison's.
+        The class that the metric is about, where it is not the comparison's. Of more than two, it
+        is set against the rest, which share one other label.
 
     Examples
     --------

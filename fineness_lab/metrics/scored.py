@@ -81,11 +81,19 @@ class Scored:
         """The positive class's probability or score, (repeats, n)."""
         return np.ascontiguousarray(self.predicted[..., self.positive_class])
 
-    def against_the_rest(self) -> "Scored":
-        """Two classes: all the others as one, and the positive class."""
+    def against_the_rest(self, keep_label: bool = False) -> "Scored":
+        """Two classes: all the others as one, and the positive class. They are labelled 0 and 1.
+
+        With `keep_label` that class keeps its own, and the rest get one that sorts before it.
+        """
         both = np.stack([1 - self.score, self.score], axis=-1)
         y, decisions = self.happened.astype(np.intp), (self.answer == self.positive_class) * 1
-        return replace(self, y=y, predicted=both, decisions=decisions, classes=None, positive=None)
+        two = replace(self, y=y, predicted=both, decisions=decisions, classes=None, positive=None)
+        if not keep_label:
+            return two
+        label = self.labels[self.positive_class]
+        rest = label - 1 if isinstance(label, int | float) else " (the rest)"
+        return replace(two, classes=(rest, label), positive=label)
 
     def in_sorted_order(self) -> "Scored":
         """The classes as scikit-learn sorts them, with "Spam" before "ham" and "10" before "2"."""

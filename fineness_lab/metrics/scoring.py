@@ -57,7 +57,7 @@ def require_task(metric: Metric, task: str) -> None:
 def _is_of_all_classes(metric: Metric) -> bool:
     """With a class named, such a metric is of that class against the rest."""
     endings = ("auc", "brier", "log_loss", "ece", "accuracy", "corrcoef", "_macro", "_weighted")
-    return is_built_in(metric) and metric.name.endswith(endings)
+    return not is_built_in(metric) or metric.name.endswith(endings)
 
 
 def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
@@ -68,6 +68,11 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
     stated = functions.stated_positive(metric.function, scored.labels)
     if (positive := stated if metric.positive is None else metric.positive) is not None:
         scored = replace(scored, positive=positive)
+    is_one_of_many = (
+        metric.positive is not None and scored.is_classification and len(scored.labels) > 2
+    )
+    if is_one_of_many and _is_of_all_classes(metric):
+        scored = scored.against_the_rest(keep_label=True)
     plain, threshold = replace(metric, threshold=None, positive=None), metric.threshold
     if isinstance(threshold, str):
         scored = crossfit.cross_fitted(partial(merits, plain), scored, candidates(plain, scored))
@@ -78,8 +83,6 @@ def decided(metric: Metric, scored: Scored) -> tuple[Metric, Scored]:
         if np.array_equal(scored.score, scored.score.astype(np.float32)):
             threshold = float(np.float32(threshold))
         scored = scored.flagging(scored.score >= threshold)
-    elif metric.positive is not None and len(scored.labels) > 2 and _is_of_all_classes(metric):
-        scored = scored.against_the_rest()
     return plain, scored
 
 

@@ -1,5 +1,7 @@
 """Slices and labels on which a swap could pass a worse model, or a metric be of the wrong class."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -199,3 +201,38 @@ def test_a_scorer_of_two_classes_gets_the_right_column(churn, no, yes):
     if no == "no":
         found = c.metric("m", sk.make_scorer(sk.fbeta_score, beta=2)).value
         assert found == pytest.approx(sk.fbeta_score(left, p > 0.5, beta=2))
+
+
+@pytest.mark.parametrize("labels", [np.array([*"abc"]), np.array([0, 1, 2])])
+def test_a_function_or_a_scorer_sets_a_named_class_against_the_rest(labels):
+    rng = np.random.default_rng(0)
+    p, first = rng.dirichlet([1, 1, 3], 900), labels[0]
+    y = labels[(rng.random(900)[:, None] > p.cumsum(axis=1)).sum(axis=1)]
+    c, truth, said = fl.compare_predictions(y, {"m": p}, out=None), y == first, p.argmax(1) == 0
+    for metric, expected in [
+        (sk.make_scorer(sk.cohen_kappa_score), sk.cohen_kappa_score(truth, said)),
+        (sk.make_scorer(sk.fbeta_score, beta=2), sk.fbeta_score(truth, said, beta=2)),
+        (sk.get_scorer("roc_auc"), sk.roc_auc_score(truth, p[:, 0])),
+        (lambda y, score: score[y == first].mean(), p[truth, 0].mean()),
+    ]:
+        assert c.metric("m", metric, positive=first).value == pytest.approx(expected)
+    found = c.metric("m", "accuracy", threshold=0.2, positive=first).value
+    assert found == pytest.approx(np.mean(truth == (p[:, 0] >= 0.2)))
+    assert c.thresholds("m", "accuracy", at=[0.2], positive=first).frame().value[0] == found
+    last = c.confusion("m", positive=first).frame().iloc[-1]
+    assert (last.truth, last.rows) == (str(first), np.sum(truth & said))
+
+
+def test_a_scorer_of_scores_never_gets_the_other_class_in_silence(churn):
+    left, p = churn
+    c, expected = supplied(left, p), sk.roc_auc_score(left, p, max_fpr=0.1)
+    scorer = sk.make_scorer(sk.roc_auc_score, response_method="predict_proba", max_fpr=0.1)
+    for metric in (scorer, partial(sk.roc_auc_score, max_fpr=0.1)):
+        assert c.metric("m", metric).value == pytest.approx(expected)
+    with pytest.raises(fl.InputError, match="the scores of 'stay'"):
+        c.metric("m", sk.make_scorer(lambda y, p: p.mean(), response_method="predict_proba"))
+
+
+def test_a_partial_of_a_known_loss_is_never_maximised():
+    scorer = sk.make_scorer(partial(sk.mean_pinball_loss, alpha=0.9))
+    assert fl.Metric(scorer).higher_is_better is False

@@ -172,3 +172,14 @@ def test_what_cannot_be_a_metric_or_a_slice_column_is_explained():
         c.metric("m", fl.Metric(lambda truth, said: 100 * said.mean(), bounds=(0, 1)))
     with pytest.raises(fl.InputError, match="needs the fitted model"):
         c.metric("m", lambda model, x, y: 0)
+
+
+@pytest.mark.parametrize("metric", ["f1", "auc", "balanced_accuracy", "matthews_corrcoef"])
+def test_harm_to_a_slice_of_one_class_blocks_a_metric_that_cannot_see_it(metric):
+    rng = np.random.default_rng(0)
+    y = ~SITE & (rng.random(N) < 0.5)
+    old, new = np.where(SITE, 0.1, rng.random(N)), 0.05 + 0.9 * y
+    assert swap(y, old, new, metric=metric)[0].overall == "PASS"
+    found, checks = swap(y, old, np.where(SITE, 0.51, new), metric=metric)
+    assert (found.quality, found.overall) == ("better", "INCONCLUSIVE")
+    assert "all of one class" in checks["worst slice"].note

@@ -29,6 +29,7 @@ from fineness_lab.experiments.comparison.swap_checks import (
     judged,
     unmeasured,
 )
+from fineness_lab.experiments.comparison.swap_slices import SliceCheck
 from fineness_lab.metrics.builtin import as_metric
 from fineness_lab.metrics.metric import Metric
 from fineness_lab.tables.named_rows import NamedRows
@@ -266,7 +267,7 @@ def _slices(results: Results, swap: Swap, metrics: list[Metric]) -> tuple[Slices
     found = []
     for metric in metrics:
         slices = slices_of(results, swap.incumbent, swap.candidate, metric, swap.by)
-        found.append((slices, swap_checks.worst_slice(results, slices, metric, swap.by, limit)))
+        found.append((slices, SliceCheck(results, slices, metric, swap.by, limit).worst()))
         if found[-1][1].verdict == FAIL:
             return found[-1]
     return found[0]

@@ -1,25 +1,15 @@
 """The checks of a swap. Each holds an interval against a limit."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, fields
 from typing import Any
 
 from fineness_lab.errors import require_choice, require_number
-from fineness_lab.estimates import Decision, Estimate, judge, overall
+from fineness_lab.estimates import Decision, Estimate, judge
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, NOT_APPLICABLE, PASS
 from fineness_lab.experiments.comparison.costs import MIN_MEMORY_MB, Cost
-from fineness_lab.experiments.comparison.results import Results
-from fineness_lab.experiments.comparison.slices import (
-    Slices,
-    drops_of,
-    scores_within,
-    tested_places,
-)
-from fineness_lab.metrics.metric import Metric
 
-MIN_SLICE_ROWS = 30
 MIN_LATENCY_MS = 10.0
 REPORTED = "REPORTED"
 
@@ -113,11 +103,11 @@ def judged(
     if estimate is None or limit is None:
         return unmeasured(name, limit, "Needs class probabilities.")
     decision = judge(estimate, at_most=limit, simultaneous=tries)
-    note = f"{note} {_to_settle(decision)}".strip()
+    note = f"{note} {to_settle(decision)}".strip()
     return SwapCheck(name, estimate.value, limit, decision.outcome, note, decision)
 
 
-def _to_settle(decision: Decision, share: float = 1.0) -> str:
+def to_settle(decision: Decision, share: float = 1.0) -> str:
     """`share` is the part of all rows that the estimate rests on."""
     if decision.outcome != INCONCLUSIVE:
         return ""
@@ -129,62 +119,6 @@ def _to_settle(decision: Decision, share: float = 1.0) -> str:
     if decision.units_needed is None:
         return "It lies on the limit, so more rows may not settle it."
     return f"About {float(f'{decision.units_needed / share:.2g}'):,.0f} rows would settle it."
-
-
-def worst_slice(
-    results: Results, slices: Slices, metric: Metric, by: tuple[str, ...], limit: float
-) -> SwapCheck:
-    """Each slice is judged by its interval. Only one too small to tell anything is left out."""
-    assert slices.pair is not None
-    name, a, splits = "worst slice", slices.pair[0], results.completed(*slices.pair)
-    before, places = (
-        scores_within(results, a, splits, metric, by),
-        tested_places(results, splits, by),
-    )
-
-    def could_pass(name: str) -> bool:
-        """Whether a model that never differed from the incumbent would pass here."""
-        drops, own = drops_of(results, a, a, metric), before[name]
-        same = drops.between(own, own.twin(), places[name])
-        return bool(judge(same, at_most=max(limit, 0), simultaneous=slices.tests))
-
-    found, left_out = [], defaultdict(list)
-    for entry in slices.entries:
-        decision = judge(entry.estimate, at_most=limit, simultaneous=slices.tests)
-        has_value = not (math.isnan(entry.estimate.value) and math.isnan(before[entry.name].value))
-        seems_fine = decision.outcome == INCONCLUSIVE and entry.estimate.value <= limit
-        if (
-            entry.rows >= MIN_SLICE_ROWS
-            and has_value
-            and (not seems_fine or could_pass(entry.name))
-        ):
-            found.append((decision, entry))
-        else:
-            is_small = entry.rows < MIN_SLICE_ROWS or entry.estimate.df > 0
-            left_out["Too small to pass" if is_small else "No error can be measured in"].append(
-                entry.name
-            )
-    listed = " ".join(f"{why}: {'; '.join(names)}." for why, names in left_out.items())
-    if not found:
-        return unmeasured(name, limit, listed or "There are no slices.")
-    verdict = overall(decision.outcome for decision, _ in found)
-    decision, entry = max(
-        (pair for pair in found if pair[0].outcome == verdict),
-        key=lambda pair: _badness(pair[0]),
-    )
-    share = (entry.estimate.n or 1) / results.scored(a, splits).units.n
-    where = f"{entry.name} ({entry.rows:,} rows), of {len(slices.entries)} slices, in {metric}"
-    where += f"{entry.estimate.estimand.removeprefix(f'{metric} drop')}."
-    note = " ".join(filter(None, [where, _to_settle(decision, share), listed]))
-    return SwapCheck(name, entry.estimate.value, limit, verdict, note, decision)
-
-
-def _badness(decision: Decision) -> tuple[bool, bool, float]:
-    """First a slice in which the candidate has no value, then one that seems past the limit."""
-    value = decision.estimate.value
-    if value > decision.at_most:
-        return False, True, decision.low if decision.low > 0 else -1 / (value - decision.at_most)
-    return math.isnan(value), False, decision.high
 
 
 def costs(old: Cost, new: Cost, limits: SwapLimits) -> list[SwapCheck]:

@@ -69,7 +69,8 @@ def thresholds_of(
 ) -> Thresholds:
     """`metric` has some threshold, so that it is known to take one."""
     _require_classes(seeds[0])
-    seeds = [replace(scoring.decided(metric, x)[1], decisions=x.decisions) for x in seeds]
+    scoring.decided(metric, seeds[0])  # Stops where the model has no scores to cut.
+    seeds = [scoring.decided(replace(metric, threshold=None), x)[1] for x in seeds]
     scored = _as_repeats(seeds)
     metric, is_price = replace(metric, threshold=None, positive=None), metric.name == "net_benefit"
     if at is None:
@@ -151,9 +152,11 @@ def confusion_of(
         raise InputError(
             f"threshold must be a number, such as c.thresholds(...).best; got {threshold!r}."
         )
+    count = len(seeds[0].labels)
     seeds = [scoring.decided(as_metric("accuracy", threshold, positive), x)[1] for x in seeds]
     rows, shares = curves.confusion(seeds)
-    cells = pd.MultiIndex.from_product([seeds[0].labels] * 2, names=["truth", "prediction"])
+    labels = seeds[0].labels if len(rows) == count else ("the rest", str(seeds[0].positive))
+    cells = pd.MultiIndex.from_product([labels] * 2, names=["truth", "prediction"])
     table = pd.DataFrame(shares.reshape(-1, 4), cells, ["share", *BAND[1:]])
     table.insert(0, "rows", rows.ravel())
     at = "" if threshold is None else f" at a threshold of {threshold:g}"

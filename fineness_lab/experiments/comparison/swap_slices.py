@@ -1,0 +1,107 @@
+"""The check of a swap's slices. Each slice is judged by its interval, and the worst is reported."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fineness_lab.estimates import Decision, Estimate, judge, overall
+from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE
+from fineness_lab.experiments.comparison.results import Results
+from fineness_lab.experiments.comparison.slices import (
+    SliceRow,
+    Slices,
+    drops_of,
+    scores_within,
+    tested_places,
+)
+from fineness_lab.experiments.comparison.swap_checks import SwapCheck, to_settle, unmeasured
+from fineness_lab.metrics import scoring
+from fineness_lab.metrics.metric import Metric
+
+NAME, MIN_ROWS = "worst slice", 30
+
+
+@dataclass(frozen=True)
+class SliceCheck:
+    results: Results
+    slices: Slices
+    metric: Metric
+    by: tuple[str, ...]
+    limit: float
+
+    def worst(self) -> SwapCheck:
+        found, left_out = [], defaultdict(list)
+        for entry in self.slices.entries:
+            if entry.rows >= MIN_ROWS and (decision := self._decision(entry)) is not None:
+                found.append((decision, entry))
+            elif entry.rows < MIN_ROWS or entry.estimate.df > 0:
+                left_out["Too small to pass"].append(entry.name)
+            else:
+                left_out["No error can be measured in"].append(entry.name)
+        listed = " ".join(f"{why}: {'; '.join(names)}." for why, names in left_out.items())
+        if not found:
+            return unmeasured(NAME, self.limit, listed or "There are no slices.")
+        verdict = overall(decision.outcome for decision, _ in found)
+        deciding = (pair for pair in found if pair[0].outcome == verdict)
+        decision, entry = max(deciding, key=lambda pair: _badness(pair[0]))
+        share = (entry.estimate.n or 1) / self.results.scored(self._pair[0], self._splits).units.n
+        where = f"{entry.name} ({entry.rows:,} rows), of {len(self.slices.entries)} slices"
+        how = entry.estimate.estimand.removeprefix(f"{self.metric} drop")
+        parts = [f"{where}, in {self.metric}{how}.", to_settle(decision, share), listed]
+        note = " ".join(filter(None, parts))
+        return SwapCheck(NAME, decision.estimate.value, self.limit, verdict, note, decision)
+
+    def _decision(self, entry: SliceRow) -> Decision | None:
+        """None for a slice that can tell nothing, and gives no sign of harm."""
+        decision = self._judged(entry.estimate)
+        if decision.outcome != INCONCLUSIVE:
+            return decision
+        if harm := self._harm_to_a_lone_class(entry.name):
+            return self._judged(Estimate.undefined(harm))
+        a = self._pair[0]
+        own = scores_within(self.results, a, self._splits, self.metric, self.by)[entry.name]
+        if math.isnan(entry.estimate.value):
+            return None if math.isnan(own.value) else decision
+        if entry.estimate.value > self.limit:
+            return decision
+        # Would a model that never differed from the incumbent pass here?
+        drops = drops_of(self.results, a, a, self.metric)
+        same = drops.between(own, own.twin(), self._places[entry.name])
+        return decision if self.limit < 0 or self._judged(same) else None
+
+    def _harm_to_a_lone_class(self, name: str) -> str:
+        """AUC, F1 and the like are blind where all rows are of one class. Accuracy is not."""
+        drops, place = drops_of(self.results, *self._pair, self.metric), self._places[name]
+        if not drops.old.is_classification or np.ptp(drops.old.y[place[0]]):
+            return ""
+        sides = (scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new))
+        old, new = (part.rate(part.right) for part in (side.take(*place) for side in sides))
+        why = f"its rows are all of one class, and accuracy falls there by {old - new}"
+        return why if self._judged(old - new).outcome == FAIL else ""
+
+    def _judged(self, lost: Estimate) -> Decision:
+        return judge(lost, at_most=self.limit, simultaneous=self.slices.tests)
+
+    @property
+    def _pair(self) -> tuple[str, str]:
+        assert self.slices.pair is not None
+        return self.slices.pair
+
+    @property
+    def _splits(self) -> tuple[int, ...]:
+        return self.results.completed(*self._pair)
+
+    @property
+    def _places(self) -> Mapping[str, scoring.Part]:
+        return tested_places(self.results, self._splits, self.by)
+
+
+def _badness(decision: Decision) -> tuple[bool, bool, float]:
+    """First a slice that has no value, then one that seems past the limit, and surest of that."""
+    value = decision.estimate.value
+    if value > decision.at_most:
+        return False, True, decision.low if decision.low > 0 else -1 / (value - decision.at_most)
+    return math.isnan(value), False, decision.high
