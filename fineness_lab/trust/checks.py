@@ -27,6 +27,9 @@ CHAIN = ("data", "splits", "predictions", "metrics", "decision")
 CONTROL_ERRORS = 4
 # A model that learnt from noise leans toward the truth at most half of the time.
 _SHUFFLES = 8
+# One with sign constraints, or with a second price as a feature, does so always. But it does not
+# once it is taught the opposite of the truth, which this number stands for.
+OPPOSITE = -1
 
 
 @dataclass(frozen=True, repr=False)
@@ -239,10 +242,13 @@ class RunChecks:
             skills: Callable[..., Mapping[str, Estimate]], real: Mapping[str, float]
         ) -> list[str]:
             suspects = list(real)
-            for number in range(_SHUFFLES):
+            for number in (*range(_SHUFFLES), OPPOSITE):
                 found = skills(suspects, number) if suspects else {}
+                share = 0 if number == OPPOSITE else 1 / 3
                 suspects = [
-                    m for m, s in found.items() if s.value > max(CONTROL_ERRORS * s.se, real[m] / 3)
+                    m
+                    for m, s in found.items()
+                    if s.value > max(CONTROL_ERRORS * s.se, real[m] * share)
                 ]
             return suspects
 

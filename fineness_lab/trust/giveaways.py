@@ -71,11 +71,7 @@ def find_suspects(
     if not n_classes:
         alone = {suspect.columns[0] for suspect in found if suspect.score >= GIVES_AWAY}
         numeric = [i for i, name in enumerate(names) if i not in categorical and name not in alone]
-        terms = _exact_terms(values[:, numeric], y)
-        if not len(terms) and (y > 0).all():
-            numeric = [i for i in numeric if not (values[:, i] <= 0).any()]
-            terms = _exact_terms(np.log(values[:, numeric]), np.log(y))
-        if len(terms) > 1:
+        if len(terms := _formula(values[:, numeric], y)) > 1:
             found.insert(0, Suspect(tuple(names[numeric[i]] for i in terms), 1.0, measure, 0.0))
     return found
 
@@ -189,6 +185,19 @@ def _table_auc(scores: Array, positives: Array) -> float:
 
 def _r2(y: Array, guess: Array) -> float:
     return 1 - float(np.mean((y - guess) ** 2) / y.var()) if y.var() else 0.0
+
+
+def _formula(values: Array, y: Array) -> Array:
+    """The columns of which `y` is a linear combination, a product or the log of one."""
+    if len(terms := _exact_terms(values, y)):
+        return terms
+    # A column that may be negative is a rate of change.
+    factors = values + (values <= 0).any(axis=0)
+    usable = np.flatnonzero(~(factors <= 0).any(axis=0))
+    for target in [y, np.log(y)] if (y > 0).all() else [y]:
+        if len(terms := _exact_terms(np.log(factors[:, usable]), target)):
+            break
+    return usable[terms]
 
 
 def _exact_terms(values: Array, y: Array) -> Array:

@@ -11,7 +11,7 @@ from fineness_lab.engine.experiment import experiment_type, trust_in
 from fineness_lab.engine.files import json_bytes, write_atomic
 from fineness_lab.engine.lookup import CHAMPION_FILE, load_record, out_of
 from fineness_lab.engine.project import histories
-from fineness_lab.engine.record import ReproducibilityRecord
+from fineness_lab.engine.record import DataMismatchError, ReproducibilityRecord
 from fineness_lab.engine.reproduction import reproduce
 from fineness_lab.engine.store import DEFAULT_OUT, locked, output_root
 from fineness_lab.errors import LabError, require_choice
@@ -90,7 +90,11 @@ def promote(
         ref if isinstance(ref, ReproducibilityRecord) else load_record(ref, out=out or DEFAULT_OUT)
     )
     record = load_record(record.folder) if given and record.folder else record
-    if not (report := reproduce(record)):
+    try:
+        report = reproduce(record)
+    except DataMismatchError:
+        raise NotPromoted(f"Not promoted: {trust_in(record).reason}") from None
+    if not report:
         raise NotPromoted(f"Not promoted: the run does not reproduce. {report.headline}")
     found = trust_in(record)
     if found.level < level or found.outdated:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -424,3 +425,37 @@ def test_prices_that_miss_their_outcomes_pass_no_gate(mistake):
         panel.loc[panel.market_id.str[-1] < "3", "winning_label"] = "NO"
     b = fl.backtest(panel, model="linear", jobs=1)
     assert b.certify().level == "L1" and "by the price alone" in b.trust.reason
+
+
+def test_a_model_that_can_only_lean_the_right_way_has_not_seen_the_rows():
+    table = signal().assign(y=lambda t: t.a + t.b + t.c + np.random.default_rng(1).normal(size=400))
+    model = HistGradientBoostingRegressor(max_iter=10, monotonic_cst=[1] * 3)
+    assert fl.compare(table, models=model, **QUICK).certify().level == "L2"
+
+
+@pytest.mark.parametrize("mistake", [False, True])
+def test_a_sharper_price_is_an_edge_but_not_against_prices_that_were_filled_in(mistake):
+    panel, rng = fl.synthetic_panel(edge=0, markets=3000, quotes=1), np.random.default_rng(0)
+    panel = panel.drop(columns="true_probability")
+    noisy = (panel.market_price + rng.normal(0, 0.08, 3000)).clip(0.02, 0.98)
+    filled = panel.market_price.mask(rng.random(3000) < 0.3, 0.5)
+    panel["market_price"] = filled if mistake else noisy
+    b = fl.backtest(panel, model=LogisticRegression())
+    assert b.certify().level == ("L1" if mistake else "L2")
+    assert ("at exactly 0.5" in b.trust.reason) == mistake
+
+
+def test_a_rate_of_change_and_the_log_of_a_product_give_the_target_away():
+    y = pd.Series(np.random.default_rng(0).normal(100, 3, 400))
+    changes = pd.DataFrame({"y": y, "lag": y.shift(), "change": y.pct_change()}).dropna()
+    for table in (changes, signal().abs().assign(y=lambda t: np.log(t.a * t.b))):
+        c = fl.compare(table, models="linear", out=None, **QUICK)
+        assert "leak" in [flag.kind for flag in c.flags]
+
+
+def test_a_label_that_an_id_fixes_is_asked_about_under_a_time():
+    patient = np.random.default_rng(0).integers(60, size=400)
+    table = signal().iloc[patient].assign(patient_id=patient, visit=range(400), c=signal().c.values)
+    options = QUICK | {"models": "weak", "time": "visit", "copies": "ignore", "out": None}
+    flags = fl.compare(table, drop="patient_id", **options).flags
+    assert "structure" in [flag.kind for flag in flags]

@@ -12,6 +12,7 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.experiments.backtest.panel import Panel
 from fineness_lab.experiments.backtest.walk import Forecaster, Step, walk_forward
 from fineness_lab.models.spec import CONTROL_LEARNER
+from fineness_lab.trust.checks import OPPOSITE
 
 MAX_TEST_ROWS = 5000
 ENOUGH_TRAIN_ROWS = 200
@@ -44,6 +45,8 @@ class Controls:
         return self._skill(np.nan_to_num(self._true.happened[self._rows]), self._true)
 
     def _drawn(self, number: int) -> Panel:
+        if number == OPPOSITE:
+            return replace(self._true, happened=1 - self._true.happened)
         draws = np.random.RandomState(number).random_sample(self._bet.max() + 1)
         return replace(self._true, happened=(draws[self._bet] < self._price).astype(float))
 

@@ -62,7 +62,7 @@ def question_about(
     for name, step, ask in (
         (MARKETS, "splits", lambda: repeated_outcomes(panel, table, config.forecast is None)),
         (CLOSING, "data", lambda: _follows_the_close(panel, config.forecast)),
-        (PRICES, "data", lambda: _mispriced(forecasts, table)),
+        (PRICES, "data", lambda: _mispriced(forecasts, table) or _placeholder(forecasts)),
         (SKILL, "data", lambda: _too_good(forecasts, table)),
     ):
         if name not in vouched and (question := ask()):
@@ -121,6 +121,30 @@ def _mispriced(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
                 "markets do not allow. Check that prices and outcomes are those of their rows, "
                 f"and that none were filled in or left out, or give vouch={PRICES!r}."
             )
+    return None
+
+
+def _placeholder(forecasts: Forecasts) -> str | None:
+    """The question to ask, if the profit is made at one price that is oddly common."""
+    arrays = forecasts.arrays
+    gain = np.sign(arrays["predicted_prob"] - arrays["market_prob"]) * (
+        arrays["happened"] - arrays["market_prob"]
+    )
+    rows = np.flatnonzero(~np.isnan(gain))
+    codes, prices = pd.factorize(arrays["market_prob"][rows])
+    sizes = np.bincount(codes)
+    if len(sizes) < 10 or sizes.max() < max(30, 3 * np.sort(sizes)[-3]):
+        return None
+    there, elsewhere = (
+        Estimate.mean_over(gain[chosen], forecasts.units(chosen).replace(times=None))
+        for chosen in (rows[codes == sizes.argmax()], rows[codes != sizes.argmax()])
+    )
+    if there.value - max(elsewhere.value, 0) > max(0.05, 2.5 * np.hypot(there.se, elsewhere.se)):
+        return (
+            f"{sizes.max() / len(rows):.0%} of the quotes are at exactly "
+            f"{prices[sizes.argmax()]:.3g}, and the profit is made there. Leave out prices that "
+            f"were filled in, or give vouch={PRICES!r} if they were on offer."
+        )
     return None
 
 

@@ -18,6 +18,7 @@ from fineness_lab.experiments.comparison.problem import Problem
 from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.models.spec import CONTROL_LEARNER, Model
 from fineness_lab.models.training import Training
+from fineness_lab.trust.checks import OPPOSITE
 
 MAX_ROWS = 3000
 MIN_TEST_ROWS = 40
@@ -77,7 +78,11 @@ class Controls:
         return Estimate(z / math.sqrt(len(y)), 1 / math.sqrt(len(y)), estimand="skill")
 
     def _shuffled(self, number: int) -> Training:
-        random, y = np.random.RandomState(number), self._true.y
+        y, n_classes = self._true.y, self._true.n_classes
+        if number == OPPOSITE:
+            opposite = (y + 1) % n_classes if n_classes else np.unique(y)[::-1][codes_of(y)]
+            return replace(self._true, y=opposite)
+        random = np.random.RandomState(number)
         sides = (random.permutation(y[rows]) for rows in (self._split.train, self._split.test))
         return replace(self._true, y=np.concatenate(list(sides)))
 

@@ -19,6 +19,7 @@ from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.models.features import Features
 from fineness_lab.tables.frames import index_levels, tidy_frame
 from fineness_lab.trust.structure import Finding, Probe, names_groups, planted, probe, sample_rows
+from fineness_lab.trust.structure.results import KINDS
 from fineness_lab.trust.structure.words import is_free_text, word_vectors
 
 _OVERSAMPLED = " Neither mends rows that were oversampled, as by SMOTE: do that inside the model."
@@ -49,15 +50,8 @@ class Question:
 def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
     """The probe, ready to run on a sample of the rows. None where no split is random."""
     problem, config = plan.problem, plan.config
-    if config.time or config.cv == OWN_SPLITS:
-        # Later rows need not be later dates, and nor need a larger hour or day of the month.
-        columns = list(_date_columns(problem))
-        if problem.is_dated and config.time != "(time)":
-            # Beside a column of dates, only one that the file is sorted by may be the true time.
-            columns = [dates for dates in columns if (np.diff(dates) >= 0).all()]
-        forward = [_is_in_order(dates, plan.splits.values()) for dates in columns]
-        if any(forward) or (config.time and not forward):
-            return None
+    if not (kinds := _open_kinds(plan)):
+        return None
     rows = problem.target.known[sample_rows(len(problem.target.known))]
     features = problem.features.take(rows)
     values, names, dated = features.values, features.encoder.names, features.encoder.dates
@@ -76,7 +70,36 @@ def probe_of(plan: Plan, plant: bool = False) -> Callable[[], Probe] | None:
         return partial(probe, *planted(*table))
     groups = None if problem.groups is None else problem.groups[rows]
     unused = range(used, len(names))
-    return partial(probe, *table, groups=groups, settled=config.vouch, unused=unused)
+    return partial(probe, *table, groups=groups, settled=config.vouch, unused=unused, kinds=kinds)
+
+
+def _open_kinds(plan: Plan) -> set[str]:
+    """The kinds of structure that the run's splits may ignore."""
+    problem, config = plan.problem, plan.config
+    if not config.time and config.cv != OWN_SPLITS:
+        return {*KINDS}
+    # Later rows need not be later dates, and nor need a larger hour or day of the month.
+    columns = list(_date_columns(problem))
+    if problem.is_dated and config.time != "(time)":
+        # Beside a column of dates, only one that the file is sorted by may be the true time.
+        columns = [dates for dates in columns if (np.diff(dates) >= 0).all()]
+    is_forward = any(_is_in_order(dates, plan.splits.values()) for dates in columns)
+    if not (config.time or is_forward):
+        return {*KINDS}
+    kinds = {"dates"} if columns and not is_forward else set()
+    return kinds | {"column"} if _is_recalled(plan) else kinds
+
+
+def _is_recalled(plan: Plan) -> bool:
+    """Whether an id fixes the target, so that to predict its later rows is only to recall it."""
+    problem = plan.problem
+    y = pd.Series(problem.target.y)
+    for table in filter(None, (problem.features, problem.dropped, _index(problem))):
+        for j in (j for j, name in enumerate(table.encoder.names) if names_groups(name)):
+            earlier = y.groupby(table.column(j)).shift().dropna()
+            if len(earlier) > len(y) / 5 and (earlier == y[earlier.index]).mean() > 0.99:
+                return True
+    return False
 
 
 def _date_columns(problem: Problem) -> Iterator[np.ndarray]:
@@ -142,12 +165,8 @@ def probed(results: Results) -> Probe | None:
 
 
 def questions_of(results: Results) -> list[Question]:
-    findings = found.findings if (found := probed(results)) else ()
-    return [
-        _question(finding)
-        for finding in findings
-        if (finding.kind == "dates" or not results.config.time) and not _held_out(finding, results)
-    ]
+    found = probed(results)
+    return [_question(f) for f in (found.findings if found else ()) if not _held_out(f, results)]
 
 
 def _held_out(finding: Finding, results: Results) -> bool:

@@ -1,9 +1,10 @@
 """What the probe reports, in a form that a run can store as JSON."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 Kind = Literal["column", "dates", "blocks", "neighbours"]
+KINDS = get_args(Kind)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fineness_lab.trust.structure import forest, signs
 from fineness_lab.trust.structure.neighbours import clumps_of
-from fineness_lab.trust.structure.results import Finding, Kind, Probe
+from fineness_lab.trust.structure.results import KINDS, Finding, Kind, Probe
 from fineness_lab.trust.structure.sample import (
     Sample,
     choose_rows,
@@ -37,6 +37,7 @@ def probe(
     groups: np.ndarray | None = None,
     settled: Collection[str] = (),
     unused: Sequence[int] = (),
+    kinds: Collection[str] = KINDS,
 ) -> Probe:
     """Look for groups or an order that a random split ignores and a model profits from.
 
@@ -44,7 +45,7 @@ def probe(
     and days in the `dates` columns. `y` holds class numbers, or values if `n_classes` is 0.
     `groups` are codes that the user's split already keeps together. `settled` names columns whose
     structure the user vouched for; "rows" stands for blocks and neighbours. The `unused` columns
-    may mark a structure, but no model sees them.
+    may mark a structure, but no model sees them. Only the given `kinds` are sought.
     """
     if len(y) < FEWEST_ROWS:
         return Probe("too few rows", len(y))
@@ -59,9 +60,11 @@ def probe(
     search = _Search(sample, names, dates, vouched, n_classes)
     if not search.has_skill():
         return Probe("no skill", n)
-    search.try_dates()
-    search.try_columns(categorical)
-    if "rows" not in settled:
+    if "dates" in kinds:
+        search.try_dates()
+    if "column" in kinds:
+        search.try_columns(categorical)
+    if "blocks" in kinds and "rows" not in settled:
         search.try_blocks()
         search.try_neighbours()
         if len(y) > 1.5 * n and not search.findings and not search.known_groups():
