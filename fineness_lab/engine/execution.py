@@ -18,7 +18,7 @@ from fineness_lab.engine.fingerprint import DataFingerprint
 from fineness_lab.engine.imports import ImportLog, merged
 from fineness_lab.engine.inputs import Watcher, file_version
 from fineness_lab.engine.objects import is_user_defined
-from fineness_lab.engine.provenance import git_state, provenance_of
+from fineness_lab.engine.provenance import git_state, provenance_of, worth_keeping
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.engine.sources import inputs_of, sources_now, sources_of
@@ -92,7 +92,10 @@ class Recording(ThreadPoolExecutor):
         reused, fresh = (
             [o.imports for o in outputs.values() if o.reused is r] for r in (True, False)
         )
-        imports = merged([*reused, self._imports.now(), *fresh])
+        imports = merged([*reused, *fresh])
+        imports = merged(
+            [*reused, worth_keeping(self._imports.now(), imports, files, root), *fresh]
+        )
         details = {
             "sources": sources,
             "data_version": self._data_version,

@@ -14,7 +14,9 @@ from typing import Any
 from fineness_lab.engine.files import is_secret, read_bytes, sha256, write_atomic
 from fineness_lab.engine.imports import Imports, as_stored
 from fineness_lab.engine.places import places, whereabouts
+from fineness_lab.engine.project import project_folder
 from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
+from fineness_lab.engine.sources import source_versions
 from fineness_lab.errors import InputError
 
 WITHHELD = "<withheld>"
@@ -24,6 +26,7 @@ _NAMED_TEXT = re.compile(
     r"""(?<![\w.-])(?=([\w.-]+)(?:["']\]? *[=:,]|(?: *: *[\w |]+?)? *=)[\s(]*"""
     r"""[rb]?["']([^\s"'{}]{8,})["'])"""
 )
+NO_COPY = "It differs, and the record has only its hash."
 _GIT_SECONDS = 10
 _MOST_LINES = 40
 
@@ -57,6 +60,23 @@ def store_modules(root: Path, imports: Imports) -> Imports:
             if not (file.is_file() and file.read_bytes() == content):
                 write_atomic(file, content)
     return imports | {"modules": modules}
+
+
+def worth_keeping(
+    program: Imports, tasks: Imports, files: Mapping[str, bytes], root: Path
+) -> Imports:
+    """Of all that the calling program has imported, the modules of this project.
+
+    Its script is no import, and is where a key is most often typed. If one of the run's pickles
+    names a module that no task imported, such as that of a metric, any other may be needed too.
+    """
+    modules = {path: m for path, m in program.get("modules", {}).items() if m["name"]}
+    pickles = b"".join(content for name, content in files.items() if name.endswith(".pkl"))
+    unused = (modules[path]["name"] or "" for path in modules.keys() - tasks.get("modules", {}))
+    if not any(name.encode() in pickles for name in unused):
+        homes = {project_folder(), project_folder(root.parent), Path.cwd()}
+        modules = {p: m for p, m in modules.items() if not homes.isdisjoint(Path(p).parents)}
+    return program | {"modules": modules}
 
 
 def provenance_of(root: Path, imports: Imports, git: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -136,7 +156,20 @@ def code_changes(record: ReproducibilityRecord, ran: Imports | None = None) -> d
             changes[module.label] = ""
         elif sha256(now) != module.version:
             changes[module.label] = difference(module.readable(), now, "recorded", "now")
+    today = source_versions(record)
+    for source in unstored_files(record):
+        if source["source"].endswith(".py") and today[source["source"]] not in (
+            None,
+            source["version"],
+        ):
+            changes[label_of(source)] = NO_COPY
     return changes
+
+
+def unstored_files(record: ReproducibilityRecord) -> list[dict[str, Any]]:
+    """The files of which the record has only a hash."""
+    stored = {entry["source"] for entry in record.provenance.get("modules", ())}
+    return [each for each in record.details.get("sources", ()) if each["source"] not in stored]
 
 
 def difference(old: bytes | None, new: bytes | None, before: str, after: str) -> str:

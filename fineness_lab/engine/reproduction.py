@@ -13,7 +13,7 @@ from fineness_lab.engine.elsewhere import recompute_elsewhere
 from fineness_lab.engine.environment import EnvDrift, environment_drift
 from fineness_lab.engine.experiment import experiment_type
 from fineness_lab.engine.lookup import load_record
-from fineness_lab.engine.provenance import code_changes, diff_lines
+from fineness_lab.engine.provenance import NO_COPY, code_changes, diff_lines
 from fineness_lab.engine.recomputing import Recomputed, Request, recompute
 from fineness_lab.engine.record import (
     DataMismatchError,
@@ -240,17 +240,17 @@ def reproduce(
     changes = code_changes(record, None if as_recorded else now.imports)
     notes = [*(f"data: {difference}" for difference in now.data_differences), *now.notes]
     notes += [_about(name, diff) for name, diff in changes.items()]
-    if as_recorded and changes:
+    if as_recorded and _has_copies(changes):
         notes.append("the stored copies of your modules ran in their place")
     if not came_back:
-        modules = [entry["source"] for entry in record.provenance.get("modules", ())]
-        others = [name for name in changed_sources(record) if name not in modules]
-        unstored = ", and the record has no copy of it" * as_recorded
-        notes += [f"{name} has changed since the run{unstored}" for name in others]
-        notes += _remedies(record, bool(changes) and not as_recorded, () if rebuild else drift)
+        others = [name for name in changed_sources(record) if not name.endswith(".py")]
+        notes += [f"{name} has changed since the run" for name in others]
+        notes += _remedies(
+            record, _has_copies(changes) and not as_recorded, () if rebuild else drift
+        )
     if loosened := rtol > DEFAULT_RTOL or atol > DEFAULT_ATOL:
         notes.append(f"the tolerance was loosened to rtol={rtol:g}, atol={atol:g}")
-    diffs = {name: diff for name, diff in changes.items() if diff}
+    diffs = {name: diff for name, diff in changes.items() if diff not in ("", NO_COPY)}
     report = ReproduceReport(
         record, status, comparisons, drift, data_match, rtol, atol, notes, list(changes), diffs
     )
@@ -284,14 +284,19 @@ def _computed(request: Request, as_recorded: bool, rebuild: bool) -> Recomputed:
         changes = {} if as_recorded else code_changes(record)
         causes = [_about(name, diff) for name, diff in list(changes.items())[:3]]
         drift = [] if rebuild else environment_drift(record.environment)
-        causes += _remedies(record, bool(changes), drift)
+        causes += _remedies(record, _has_copies(changes), drift)
         if not causes:
             raise
         raise ReproduceError(f"{error} Note that {'; '.join(causes)}.") from error
 
 
 def _about(name: str, diff: str) -> str:
-    return f"{name} has changed since the run" if diff else f"{name} is missing"
+    unstored = ", and the record has no copy of it" * (diff == NO_COPY)
+    return f"{name} has changed since the run{unstored}" if diff else f"{name} is missing"
+
+
+def _has_copies(changes: Mapping[str, str]) -> bool:
+    return any(diff != NO_COPY for diff in changes.values())
 
 
 def _remedies(record: ReproducibilityRecord, changed: bool, drift: Sequence[EnvDrift]) -> list[str]:

@@ -12,7 +12,7 @@ from fineness_lab.displayable import Displayable
 from fineness_lab.engine.experiment import reader_of
 from fineness_lab.engine.files import sha256
 from fineness_lab.engine.lookup import load_record
-from fineness_lab.engine.provenance import diff_lines, difference, stored_modules
+from fineness_lab.engine.provenance import NO_COPY, diff_lines, difference, label_of, stored_modules
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import DEFAULT_OUT
 from fineness_lab.errors import LabError
@@ -196,6 +196,10 @@ def _code_changes(a: ReproducibilityRecord, b: ReproducibilityRecord) -> dict[st
                 changes[label] = difference(text, theirs[key][2], a.run_id, b.run_id)
         elif a.provenance and b.provenance:
             changes[label] = f"Only run {(a if key in ours else b).run_id} used it."
+    hashes = {label_of(each): each["version"] for each in b.details.get("sources", ())}
+    for each in a.details.get("sources", ()):
+        if hashes.get(label := label_of(each), each["version"]) != each["version"]:
+            changes.setdefault(label, NO_COPY)
     return changes
 
 

@@ -15,7 +15,7 @@ import pytest
 import fineness_lab as fl
 from fineness_lab.engine import packages
 from fineness_lab.engine.imports import ImportLog
-from fineness_lab.engine.provenance import git_state, store_modules
+from fineness_lab.engine.provenance import NO_COPY, code_changes, git_state, store_modules
 from fineness_lab.engine.sources import changed_sources
 from fineness_lab.experiments.notebook.template import code_cell, notebook_of
 
@@ -64,7 +64,7 @@ def test_a_comparison_and_a_backtest_reproduce_from_their_stored_code(model, pro
     backtest = fl.backtest(fl.synthetic_panel(markets=200), model=model, jobs=1).record
     stored = [path.read_text() for path in Path("results/code").iterdir()]
     assert (stored.count(MODEL), stored.count("SLOPE = 1\n")) == (1, 1)
-    assert not {"0.25", "NEVER_IMPORTED = 1"} & set(stored)
+    assert len(stored) == 2  # no data, no module that was not imported, and not this program
 
     Path("own_parts/settings.py").write_text("SLOPE = -1\n")
     report = fl.reproduce(first, jobs=1)
@@ -91,6 +91,22 @@ def test_a_comparison_and_a_backtest_reproduce_from_their_stored_code(model, pro
     next(p for p in Path("results/code").iterdir() if p.read_text() == MODEL).write_text("1")
     with pytest.raises(fl.ReproduceError, match=r"stored code of own_model\.py is lost"):
         fl.reproduce(backtest.run_id, code="recorded")
+
+
+def test_the_modules_of_the_table_and_the_metric_are_kept_and_the_script_is_not(project, tmp_path):
+    Path("features.py").write_text("def build(table):\n    return table\n")
+    (tmp_path / "far.py").write_text("def hits(y, p):\n    return (y == p).mean()\n")
+    script = f"""import sys; sys.path.append({str(tmp_path)!r})
+import far, features, fineness_lab as fl
+metric = fl.Metric(far.hits, higher_is_better=True, on="prediction")
+table = features.build(fl.use_data("wine"))
+fl.compare(table, target=table.columns[-1], models="dummy", cv="2x1", metric=metric, jobs=1)"""
+    Path("script.py").write_text(script)
+    subprocess.run([sys.executable, "script.py"], check=True)
+    record = fl.load_record("latest")
+    assert {module["name"] for module in record.provenance["modules"]} == {"far", "features"}
+    Path("script.py").write_text(script + "\n# edited")
+    assert code_changes(record) == {"script.py": NO_COPY}
 
 
 def wheel(folder, version):

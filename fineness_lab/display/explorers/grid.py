@@ -109,7 +109,7 @@ class GridExplorer(Explorer):
         return self._picture.png()
 
     def _code_html(self) -> str:
-        """With a link that JupyterLab opens. It is a path, so it stays out of stored forms."""
+        """With a link to the file, which JupyterLab opens."""
         try:
             path = quote(os.path.relpath(self._grid.notebook(**self._run)).replace(os.sep, "/"))
         except (InputError, ValueError):
