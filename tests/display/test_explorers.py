@@ -315,3 +315,28 @@ def test_runs_are_found_by_date_parameter_and_status_and_told_apart():
     assert len({label[7:] for label, _ in explorer.controls["a"].options}) == 4
     explorer.set(a=other.run_id)
     assert explorer._picture.figure.axes[0].get_xlim() == (0.5, 1.5)
+
+
+def test_a_typed_value_that_is_refused_leaves_the_setting_and_its_verdict():
+    explorer = fl.explore(fl.Estimate.from_samples(X), 0)
+    before = explorer.setting, explorer.view, explorer.controls["draws"].marks
+    box = explorer.controls["draws"].children[1]
+    for typed in ("9,000", "2.500", "many"):
+        box.value = typed
+        assert (explorer.setting, explorer.view, explorer.controls["draws"].marks) == before
+        assert box.value == "400"
+        assert "not taken" in explorer._problem.value
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"metric": "net_benefit", "threshold": 0.3}, {"metric": "recall", "threshold": 0.1}],
+)
+def test_an_explorer_opens_on_the_swap_of_the_same_arguments_and_follows_what_is_saved(options):
+    c = gallery.comparison(list("abcd"), rows=400)
+    explorer = fl.explore(c, **options)
+    assert repr(explorer.result) == repr(c.swap(**options, save=False))
+    assert "Saved: " in explorer.view.above
+    c.swap(**options, max_disagreement=0.9)
+    explorer._catch_up()
+    assert "max_disagreement=0.9" in explorer.view.above

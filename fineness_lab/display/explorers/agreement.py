@@ -57,7 +57,7 @@ class AgreementExplorer(Explorer):
         if not whole.n:
             controls.disable(named["anytime"], "These estimates do not know their number of draws.")
         if not self._most:
-            controls.disable(named["draws"], "These estimates do not keep their draws in order.")
+            controls.disable(named["draws"], "Only a plain mean of ordered draws can be cut short.")
             named["draws"].layout.display = None if whole.n else "none"
         if not self._can_pair:
             controls.disable(named["paired"], "These estimates share no draws or rows.")
@@ -156,7 +156,7 @@ class AgreementExplorer(Explorer):
     def _render(self) -> View:
         require_number("band", self.setting["band"], *running.BAND_WIDTHS[[0, -1]])
         if self._most:
-            require_number("draws", self.setting["draws"], self._fewest, self._most)
+            require_number("draws", self.controls["draws"].value, self._fewest, self._most)
         v, margin = self._take(), self.setting["margin"]
         decision, word = None if margin is None else self._equivalence(v), verdict_word(v)
         alarms = self._false_alarms(v)

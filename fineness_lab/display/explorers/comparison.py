@@ -1,6 +1,7 @@
 """Two models of a comparison: the swap verdict, and the rows behind it."""
 
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -14,6 +15,7 @@ from fineness_lab.display.explorers.judging import COST, DEFAULT, PRICES
 from fineness_lab.display.explorers.naming import Names, keywords
 from fineness_lab.display.explorers.picking import Panel, Picker, side_by_side
 from fineness_lab.display.explorers.picture import WIDTH, Picture
+from fineness_lab.display.explorers.watching import folders_of
 from fineness_lab.engine.files import plain
 from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import interval_text
@@ -44,11 +46,12 @@ class ComparisonExplorer(Explorer):
         self._comparison, self._by = c, c.results.columns(setting.pop("by", ()))
         self._measured: set[str] = set()
         self._metrics = judging.offered_metrics(c)
+        if setting.keys() & PRICES.keys() and COST in self._metrics:
+            setting.setdefault("metric", COST)
         first = self._offer(setting.pop("metric", None) or next(iter(self._metrics)), setting)
         prices = {name: setting[name] for name in PRICES if name in setting}
-        old, new = (setting.pop(side, None) for side in _SIDES)
-        ranked_by = None if first == COST else self._metrics[first]
-        a, b = self._shown_pair = ranking.pair(c.results, old, new, ranked_by)
+        setting["metric"] = self._metrics[first] if first not in (DEFAULT, COST) else first
+        a, b = self._shown_pair = ranking.pair(c.results)
         models = [(model, model) for model in c.models]
         slices = [_ALL_ROWS, *tested_places(c.results, c.results.completed(a), self._by)]
         self._limits = judging.limit_controls(c)
@@ -61,6 +64,7 @@ class ComparisonExplorer(Explorer):
             **self._limits,
         }
         super().__init__(named, names, lower=self._limits)
+        self._open_on_the_default_pair(setting)
         self._pickers = {
             name: Picker(axes, _PANEL) for axes, name in enumerate(("stretch", "region"), 1)
         }
@@ -78,6 +82,19 @@ class ComparisonExplorer(Explorer):
             lru_cache(16)(self._draw_curves),
             lru_cache(16)(self._draw_points),
         )
+
+    def _open_on_the_default_pair(self, setting: dict[str, Any]) -> None:
+        """A side that was not named is the one that `swap` would take, on the chosen metric."""
+        with self._held():
+            for name in setting.keys() & {"threshold", *PRICES} & self.controls.keys():
+                controls.put(name, self.controls[name], setting[name])
+        is_named = self._metric() is not None or self.setting.get("threshold") is not None
+        old, new = (setting.get(side) for side in _SIDES)
+        pair = ranking.pair(
+            self._comparison.results, old, new, self._judged_on() if is_named else None
+        )
+        setting |= zip(_SIDES, pair, strict=True)
+        self._shown_pair = pair
 
     @property
     def focus(self) -> SliceView:
@@ -109,6 +126,10 @@ class ComparisonExplorer(Explorer):
         """The metric's name in the menu. A cost goes into `setting`, as values of its controls."""
         if metric in (DEFAULT, COST) and metric in self._metrics:
             return str(metric)
+        # Net benefit means nothing until it has a threshold, which is a control of its own.
+        if metric == "net_benefit":
+            self._metrics[metric] = metric
+            return metric
         found = self._comparison.results.resolve(metric)
         if COST in self._metrics and (prices := judging.prices_of(found)):
             threshold = {} if found.threshold is None else {"threshold": found.threshold}
@@ -184,6 +205,9 @@ class ComparisonExplorer(Explorer):
         swaps = saved_swaps(self._comparison.results, self._comparison.origin)
         return next((s for s in swaps if (s["incumbent"], s["candidate"]) == self._pair), None)
 
+    def _folders(self) -> list[Path]:
+        return folders_of(self._comparison.record)
+
     def _settle(self) -> None:
         # To pick the other side's model is to exchange the two.
         if len(set(self._pair)) == 1 and self._pair[0] in self._shown_pair:
@@ -208,7 +232,7 @@ class ComparisonExplorer(Explorer):
         lost += f" {interval_text(*bounds, drop.se)}"
         if metric.relative and "share" not in lost:
             lost += f", as a share of that of {focus.a}"
-        among = f", allowing for {focus.choices} slices" if focus.name else ""
+        among = f", allowing for {focus.choices} slices" if focus.name else ", for this pair alone"
         place = (*self._pair, focus.name)
         cut = results.key(metric) if metric.threshold == "best" else metric.threshold
         sentence, sharpest, points = self._points(*place, cut, metric.positive)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import ipywidgets as widgets
@@ -15,9 +16,11 @@ from fineness_lab.display import html
 from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.naming import Names
 from fineness_lab.display.explorers.still import Still
+from fineness_lab.display.explorers.watching import every_few_seconds, last_changes
+from fineness_lab.displayable import is_watched
 from fineness_lab.engine.files import sha256, write_atomic
 from fineness_lab.engine.store import output_root
-from fineness_lab.errors import LabError, require_choice
+from fineness_lab.errors import InputError, LabError, require_choice
 
 # Without this, a wide table would push the sentences of its card out of the window.
 _STYLE = "<style>.fl-explorer .widget-html-content{min-width:0}</style>"
@@ -60,6 +63,8 @@ class Explorer(ABC):
         self.error: Exception | None = None
         self._actions: dict[str, Callable[[], Any]] = {}
         self._holding, self._lock, self._still = False, threading.RLock(), Still()
+        self._last_shown: dict[str, dict[str, Any]] = {}
+        self._seen_on_disk: object = None
         self._page: tuple[str, str] | None = None
         self._problem, self._above, self._below, self._code = (widgets.HTML() for _ in range(4))
         self._picked = widgets.HTML()
@@ -97,6 +102,10 @@ class Explorer(ABC):
 
     def _settle(self) -> None:  # noqa: B027
         """Bring the controls into line with one another, before a setting is shown."""
+
+    def _folders(self) -> list[Path]:
+        """Those whose changes the view must follow, as when another cell records a run."""
+        return []
 
     @abstractmethod
     def _take(self) -> Any:
@@ -145,16 +154,14 @@ class Explorer(ABC):
         """
         for name in setting:
             require_choice("control", name, self.controls)
-        before = {name: controls.state(control) for name, control in self.controls.items()}
+        before = self._states()
         with self._held():
             try:
                 for name, value in setting.items():
                     controls.put(name, self.controls[name], value)
                 self._show()
             except BaseException:
-                for name, state in before.items():
-                    for trait, value in state.items():
-                        setattr(self.controls[name], trait, value)
+                self._restore(before)
                 raise
         return self
 
@@ -202,8 +209,23 @@ class Explorer(ABC):
 
     def _moved(self, change: Any) -> None:
         with self._lock:
-            if not self._holding:
+            if self._holding:
+                return
+            self._guarded(self._show)
+            # As in `set`, a value that is refused leaves every control as it was.
+            if isinstance(refusal := self.error, InputError):
+                with self._held():
+                    self._restore(self._last_shown)
                 self._guarded(self._show)
+                self._refuse(str(refusal))
+
+    def _states(self) -> dict[str, dict[str, Any]]:
+        return {name: controls.state(control) for name, control in self.controls.items()}
+
+    def _restore(self, states: dict[str, dict[str, Any]]) -> None:
+        for name, state in states.items():
+            for trait, value in state.items():
+                setattr(self.controls[name], trait, value)
 
     def _guarded(self, callback: Callable[[], Any]) -> None:
         """ipywidgets would send the error to a log that nobody reads, and leave the old verdict."""
@@ -237,7 +259,9 @@ class Explorer(ABC):
     def _show(self) -> None:
         with self._held():
             self._settle()
+            self._seen_on_disk = last_changes(self._folders())
             self.view = view = self._render()
+            self._last_shown = self._states()
             self.error, self._problem.value = None, ""
             self._above.value, self._below.value = view.above, view.below
             self._pictures.layout.display = None
@@ -280,6 +304,14 @@ class Explorer(ABC):
 
     def _ipython_display_(self) -> None:
         self._still.show(self.view.text, self._card(), self.view.picture, self.widget)
+        if is_watched() and self._folders():
+            every_few_seconds(self._catch_up)
+
+    def _catch_up(self) -> bool:
+        is_open = self.widget.comm is not None
+        if is_open and self._seen_on_disk != last_changes(self._folders()):
+            self._guarded(self._show)
+        return is_open
 
     def __repr__(self) -> str:
         if self.error is not None:

@@ -1,9 +1,8 @@
 """The run history: browse it, set two runs side by side, and reproduce one."""
 
-import asyncio
 import math
-from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +14,9 @@ from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, out_argument
 from fineness_lab.display.explorers.picture import Picture
+from fineness_lab.display.explorers.watching import last_changes
 from fineness_lab.display.history import described, search
 from fineness_lab.display.palette import BLUE, GREY, ORANGE
-from fineness_lab.displayable import is_watched
 from fineness_lab.engine.history import read_history
 from fineness_lab.engine.lookup import load_record
 from fineness_lab.engine.project import histories
@@ -28,7 +27,7 @@ from fineness_lab.errors import InputError
 from fineness_lab.estimates.digits import metric_text
 from fineness_lab.trust.listing import runs
 
-_PAGE, _SECONDS_BETWEEN_LOOKS = 8, 2
+_PAGE = 8
 _NO_RUN = ""
 
 
@@ -71,27 +70,13 @@ class RunsExplorer(Explorer):
             MaxNLocator(integer=True, min_n_ticks=1)
         )
 
-    def _ipython_display_(self) -> None:
-        super()._ipython_display_()
-        if is_watched() and self._given is None:
-            with suppress(RuntimeError):  # outside a kernel there is no loop
-                self._watch(asyncio.get_running_loop())
-
-    def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Runs come from other cells, notebooks and terminals, so only the disk knows of all."""
-        if self.widget.comm is not None:
-            if self._read_at != self._last_changes():
-                self._guarded(self._show)
-            loop.call_later(_SECONDS_BETWEEN_LOOKS, self._watch, loop)
-
-    def _last_changes(self) -> object:
-        """Differs once a run has been added, or one of the newest has gained evidence."""
-        folders = [*self._root.glob("runs/*"), *(run / "evidence" for run in self._newest)]
-        return {folder: folder.stat().st_mtime_ns for folder in folders if folder.exists()}
+    def _folders(self) -> list[Path]:
+        """Where a run is added, and where one of the newest gains evidence."""
+        return [*self._root.glob("runs/*"), *(run / "evidence" for run in self._newest)]
 
     def _read(self) -> pd.DataFrame:
         self._newest = run_folders(*histories(self._root))[-2 * _PAGE :]
-        self._read_at = self._last_changes()
+        self._read_at = last_changes(self._folders())
         table = runs(self._root) if self._given is None else self._given
         return described(table, read_history(self._root)[0])
 
@@ -109,7 +94,7 @@ class RunsExplorer(Explorer):
         return super().set(**setting)
 
     def _settle(self) -> None:
-        if self._read_at == self._last_changes():
+        if self._read_at == last_changes(self._folders()):
             return
         self._runs = self._read()
         self._pair_view.cache_clear()
