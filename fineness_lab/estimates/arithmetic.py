@@ -46,7 +46,13 @@ class Arithmetic(Uncertain):
         Estimate
         """
         made = self._of(value, scaled(self._terms, slope), self.n, estimand, self.method)
-        return made.unbounded("the function is flat here") if self._terms and not slope else made
+        if self._terms and not slope:
+            return made.unbounded("the function is flat here")
+        if self._interval is None and not self._parts:
+            return made
+        # The tangent carries this estimate's own shape. How the function bends is not known.
+        along = partial(intervals.mapped, self.bounds, slope, value - slope * self.value)
+        return made.with_interval(partial(intervals.hull, made.bounds, along))
 
     def log(self) -> Self:
         """The natural logarithm.

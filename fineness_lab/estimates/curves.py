@@ -270,6 +270,8 @@ class Estimates(Plottable):
         return iter(self._points)
 
     def __getitem__(self, place: Any) -> Any:
+        if hasattr(place, "iloc") and place.dtype == bool:
+            place = self._by_label(place)
         try:
             chosen = np.arange(len(self))[place]
         except IndexError:

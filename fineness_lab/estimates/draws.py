@@ -18,8 +18,9 @@ _GLANCE = 64
 
 def as_numbers(given: Any, what: str = "Draws") -> Array:
     """Floats, unless they are all booleans."""
-    if isinstance(given, np.ndarray) and hasattr(given, "mask"):
-        given = np.ma.filled(given.astype(float), np.nan) if np.ma.is_masked(given) else given
+    if isinstance(given, np.ndarray) and np.any(getattr(given, "mask", False)):
+        place = np.flatnonzero(np.ma.getmaskarray(given))[0]
+        raise InputError(f"{what[:-1]} {place} is masked. Remove or fill the masked ones first.")
     try:
         values = np.asarray(given if hasattr(given, "__len__") else list(given))
         if values.dtype.kind not in "biufO":

@@ -131,6 +131,11 @@ def fieller(
     return min(low, value - below), max(high, value + above)
 
 
+def hull(first: Interval, second: Interval, k: float) -> Bounds:
+    ends = (*first(k), *second(k))
+    return min(ends), max(ends)
+
+
 def mapped(interval: Interval, slope: float, offset: float, k: float) -> Bounds:
     low, high = sorted(slope * bound + offset for bound in interval(k))
     return low, high

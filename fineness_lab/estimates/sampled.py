@@ -160,6 +160,8 @@ class Sampled(Measured):
         estimate = cls._of(value, [term.times(slope)], n, estimand, f"quantile; {term.method}")
         if rare.too_few_bursts(beyond, term.dependence):
             return estimate.unbounded(rare.FEW_BURSTS)
+        # Two quantiles with the same draws beyond them still differ by the gaps between draws.
+        estimate = estimate.widened(slack=min(1.5 * slope / n, estimate.se))
         inside = ranked[np.searchsorted(ranked, low) : np.searchsorted(ranked, high, "right")]
         steps = int(np.count_nonzero(np.diff(inside))) + 1
         return estimate.with_interval(interval)._changed(_discrete=steps <= min(5, len(inside) / 2))

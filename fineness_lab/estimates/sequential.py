@@ -16,7 +16,7 @@ from fineness_lab.estimates.curves import Estimates
 from fineness_lab.estimates.estimate import Estimate
 from fineness_lab.estimates.joint import effective_tests
 from fineness_lab.estimates.observers import notify
-from fineness_lab.estimates.units import Array
+from fineness_lab.estimates.units import Array, date_levels
 from fineness_lab.estimates.verdicts import FAIL, INCONCLUSIVE, PASS, Decision, decide
 
 if TYPE_CHECKING:
@@ -121,6 +121,8 @@ def run_until(
     )
     first = draw(rng, size := min(_FIRST_BATCH, max_draws))
     names = getattr(first, "columns", None)
+    # Dates say which draws move together, so they are kept. Other labels may start anew each time.
+    dates = raw.index_of(first) if date_levels(raw.index_of(first)) else None
     values, looks, at = _batch(first, size, names), [], names if at is None else at
     with (
         progress.interruptible(),
@@ -132,10 +134,7 @@ def run_until(
         ) as bar,
     ):
         while True:
-            if values.ndim == 2:
-                curve = Estimates.from_samples(values, at, serial=serial)
-            else:
-                curve = Estimates([Estimate.from_samples(values, serial=serial)], at)
+            curve = _curve(values, dates, at, serial)
             tests = effective_tests(list(curve), level)
             decisions = [decide(e, at_least, at_most, level, tests, anytime=True) for e in curve]
             last = max(decisions, key=lambda d: (d.outcome == FAIL, not d, _reach(d)))
@@ -150,13 +149,28 @@ def run_until(
             if precise or (limited and last.outcome != INCONCLUSIVE) or len(values) == max_draws:
                 break
             size = min(math.ceil(_GROWTH * len(values)), max_draws - len(values))
-            batch = _batch(draw(rng, size), size, names, values.shape[1:])
+            batch = _batch(drawn := draw(rng, size), size, names, values.shape[1:])
+            if dates is not None:
+                if not date_levels(raw.index_of(drawn)):
+                    raise InputError("draw gave dates in its index, and then none.")
+                dates = dates.append(raw.index_of(drawn))
             _require_new(batch, values)
             values = np.concatenate([values, batch])
     last = last if limited else replace(last, outcome=PASS if precise else INCONCLUSIVE)
     points = curve if values.ndim == 2 else None
     asked = {**vars(last), "half_width": half_width}
     return notify(Stopped(**asked, n=len(values), curve=points, looks=np.array(looks)))
+
+
+def _curve(values: Array, dates: Any, at: ArrayLike | None, serial: bool | None) -> Estimates:
+    table: Any = values.reshape(len(values), -1)
+    if dates is not None:
+        import pandas as pd
+
+        table = pd.DataFrame(table, dates)
+    if values.ndim == 2:
+        return Estimates.from_samples(table, at, serial=serial)
+    return Estimates([Estimate.from_samples(table.squeeze(axis=1), serial=serial)], at)
 
 
 def _reach(decision: Decision[Estimate]) -> float:

@@ -110,7 +110,7 @@ class Verdict(Plottable, Generic[E]):
         terms = (t for x in (self.a, self.b) for t in x._terms if isinstance(t, Influence))
         seen = (abs(t.scale) * float(np.ptp(t.values)) for t in terms)
         sizes = (size / (self.difference.n or 1) for size in _sample_sizes(self.difference))
-        return math.log(5) * (max(*seen, *sizes) or math.inf)
+        return math.log(5) * (max(seen if self.a.df and self.b.df else (*seen, *sizes)) or math.inf)
 
     @property
     def _tol(self) -> str | float:

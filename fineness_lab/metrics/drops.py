@@ -48,7 +48,7 @@ class Drops:
         elif metric.name == "r2" and lost.df > 0:
             spread = losses.variance(self.old.take(*part) if part else self.old)
             # Each model's own interval has room for that variance's error, which counts once here.
-            lost = _allowing_for_divisor(lost.apply(lost.value, 1) if part else lost, spread)
+            lost = _allowing_for_divisor(lost.widened() if part else lost, spread)
         return lost.named(name)
 
     @cached_property

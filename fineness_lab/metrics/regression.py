@@ -64,6 +64,8 @@ def median_ae(scored: Scored) -> Estimate:
     share_low, share_high = share.bounds(1.96)
     # Deep inside a tie the median cannot move, and its slope is next to nothing.
     slope = -(high - low or (high or 1.0) / len(scored.y)) / (share_high - share_low)
+    # Two medians with the same rows below them still differ by the gaps between errors.
+    share = share.widened(slack=min(1.5 / len(scored.y), share.se))
     median = share.apply(float(medians.mean()), slope)
     if np.mean(errors == medians[:, None]) > max(0.01, 2 / len(scored.y)):
         # A median of tied errors jumps by whole steps, which do not cancel between two models.

@@ -89,3 +89,15 @@ def test_a_series_moves_with_its_own_resample(rng, rule):
     daily = pd.Series(rng.normal(size=750), pd.bdate_range("2020", periods=750))
     both = mean(daily) + mean(daily.resample(rule).mean())
     assert both.se == pytest.approx(2 * daily.sem(), rel=0.15)
+
+
+def test_a_curve_takes_a_mask_by_label():
+    curve = fl.Estimates({"a": fl.Estimate(1, 0.1), "b": fl.Estimate(2, 0.1)})
+    assert curve[pd.Series({"b": True, "a": False})].at.tolist() == ["b"]
+
+
+def test_run_until_keeps_the_dates(rng):
+    returns = panel(rng, rng.normal(size=len(DAYS)))
+    batches = iter([returns[:1000], returns[1000:1250]])
+    run = fl.run_until(lambda _, n: next(batches), half_width=1e-3, max_draws=1250)
+    assert run.estimate.se == pytest.approx(mean(returns[:1250]).se)

@@ -221,3 +221,17 @@ def test_sorted_arrays_are_no_pairs_and_zero_is_no_divisor(rng):
     assert Estimate.from_statistic(lambda a, b: (a - b).mean(), x, y).ci() == NONE
     with pytest.raises(fl.InputError, match="divide"):
         mean(x) / mean(x > 9)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.05])
+def test_a_difference_of_close_quantiles_is_covered(rng, noise):
+    old = rng.normal(size=(100, 1000))
+    new = old + rng.normal(0, noise, old.shape)
+    truth = stats.norm.ppf(0.99) * (math.hypot(1, noise) - 1)
+    found = (quantile(y, 0.99) - quantile(x, 0.99) for x, y in zip(old, new, strict=True))
+    assert covered(found, truth) >= 0.93
+
+
+def test_a_rate_keeps_its_long_side_through_any_function():
+    rate = mean(np.zeros(300, bool))
+    assert rate.apply(0, 100).ci()[1] == pytest.approx(100 * rate.ci()[1])
