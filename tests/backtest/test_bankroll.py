@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fineness_lab as fl
+from fineness_lab.estimates.digits import interval_text
 from tests.benchmarks import coverage_bankroll
 
 
@@ -137,6 +138,21 @@ def test_the_explorer_moves_the_kelly_fraction(overlapping):
     assert "kelly=0.25" in explorer.code and "0.25 of Kelly" in explorer.view.above
     assert explorer.result.metrics == b.reprice(kelly=0.25).metrics
     assert explorer.set(kelly=0).result.metrics == b.metrics
+
+
+def test_an_explorer_counts_each_setting_and_each_run_once(overlapping, project):
+    def interval(tries):
+        low, high = b.preview(min_edge=0.1).pnl_per_trade.ci(simultaneous=tries)
+        return interval_text(low, high, b.preview(min_edge=0.1).pnl_per_trade.se)
+
+    b = trade(overlapping, out="results")
+    explorer = fl.explore(b, min_edge=0.1)
+    assert explorer.view.above.count(interval(2)) == 2
+    assert explorer.press("record").view.above.count(interval(2)) == 2
+    b.reprice(min_edge=0.02), b.reprice(min_edge=0.03)
+    above = explorer.set(min_edge=0.05).set(min_edge=0.1).view.above
+    assert interval(4) in above and interval(5) in above and "3 more recorded" in above
+    assert b.preview(min_profit=0.1).gate().low == b.gate().low
 
 
 def test_a_setting_that_is_in_the_history_is_not_recorded_again(overlapping, project):

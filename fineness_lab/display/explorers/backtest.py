@@ -1,6 +1,7 @@
 """A backtest under other costs, stakes and minimum edges. Nothing is fitted."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from fineness_lab.display import figures, html
@@ -10,13 +11,13 @@ from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords
 from fineness_lab.display.explorers.picture import Picture
+from fineness_lab.display.explorers.watching import folders_of
 from fineness_lab.display.palette import GREY
-from fineness_lab.engine.history import read_history
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates.digits import interval_text
 from fineness_lab.experiments.backtest.config import BacktestConfig
 from fineness_lab.experiments.backtest.result import Backtest
-from fineness_lab.experiments.backtest.storage import PREDICTIONS
+from fineness_lab.experiments.backtest.storage import count_new, pricings_of
 
 _COSTS = {
     "taker_bps": ("Fee, basis points", 1000, 5),
@@ -38,14 +39,13 @@ class BacktestExplorer(Explorer):
             named["min_edge"] = controls.slider("Minimum edge", edge, 0, 0.6, 0.005)
         if "known_at" in b.book.forecasts.table:
             named["kelly"] = controls.slider("Kelly (0 is flat)", b.config.kelly or 0, 0, 2, 0.025)
-        deep = b.config.kelly or b.config.flat_stake > costs["depth_reference_stake"]
+        deep = "kelly" in named or b.config.flat_stake > costs["depth_reference_stake"]
         for name, (label, most, step) in _COSTS.items():
             if deep or name != "depth_bps_per_unit":
                 named[name] = controls.slider(label, costs[name], 0, most, step)
         super().__init__(named, names)
         self._add_button("record", "Record this setting", "Keep it as a run of its own", self._take)
-        self._seen: set[tuple[float, ...]] = set()
-        self._earlier = b.attempts().candidates - 1
+        self._seen: dict[tuple[float, ...], BacktestConfig] = {}
         self._picture, self._as_run = Picture(300), (b.profit_curve(), b.bankroll_curve())
 
     @property
@@ -73,19 +73,14 @@ class BacktestExplorer(Explorer):
 
     def _recorded(self, config: BacktestConfig) -> ReproducibilityRecord | None:
         """The run that has these settings on the same data and predictions, if there is one."""
+        return next((run for c, run in pricings_of(self._backtest.record) if c == config), None)
 
-        def basis(record: ReproducibilityRecord) -> tuple[object, ...]:
-            return record.data.content_sha256, record.files.get(PREDICTIONS), record.seeds
-
-        ours, settings = self._backtest.record, config.to_dict()
-        if config == self._backtest.config:
-            return ours
-        history = read_history(ours.root)[0] if ours.root else []
-        return next((r for r in history if r.config == settings and basis(r) == basis(ours)), None)
+    def _folders(self) -> list[Path]:
+        return folders_of(self._backtest.record)
 
     def _render(self) -> View:
         shown = replace(self._backtest, book=self._backtest.preview(**self._arguments()))
-        self._seen.add(tuple(self.setting.values()))
+        self._seen[tuple(self.setting.values())] = shown.config
         gate, book = shown.book.gate(), shown.book
         title, sentence, facts = "No trades", shown.why_no_trades, None
         if book.num_trades:
@@ -105,14 +100,18 @@ class BacktestExplorer(Explorer):
         return View(text, card, self._draw(shown, gate.outcome), below)
 
     def _tries(self, shown: Backtest) -> html.Html:
-        if (tries := self.looked_at + self._earlier) == 1:
+        """Every run in the history as it is now, and every setting that was only looked at."""
+        b = self._backtest
+        tries = b.attempts().candidates + count_new(b.record, self._seen.values())
+        if max(tries, self.looked_at) == 1:
             return html.line(html.muted("1 setting looked at."))
         gate = shown.book.judged(shown.book.doubts, tries).gate()
         interval = interval_text(gate.low, gate.high, gate.estimate.se)
         allowing = f"If this one is picked as the best of them, its interval is {interval}: "
         allowing = allowing if shown.ruin is None else ""
         count = f"{self.looked_at} setting{'s' * (self.looked_at > 1)} looked at"
-        count += f", and {self._earlier} more recorded on this panel. " if self._earlier else ". "
+        more = tries - self.looked_at
+        count += f", and {more} more recorded on this panel. " if more > 0 else ". "
         return html.line(html.strong(count), allowing, html.badge(gate.outcome))
 
     def _draw(self, shown: Backtest, outcome: str) -> bytes:

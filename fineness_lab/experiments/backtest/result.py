@@ -219,7 +219,9 @@ class Backtest(Plottable):
         """The book, with what the history and the evidence say against it."""
         doubts = tuple(dict.fromkeys([*book.doubts, *against(self.record)]))
         tries = attempts_of(self.record, self.book.lead).candidates
-        return book.judged(doubts, tries + (book.config != self.config))
+        if book.config != self.config:
+            tries += storage.count_new(self.record, [book.config])
+        return book.judged(doubts, tries)
 
     @property
     def why_no_trades(self) -> str | None:
@@ -264,7 +266,8 @@ class Backtest(Plottable):
         Returns
         -------
         Book
-            With `pnl_per_trade`, `frame()` and `gate()`, which counts this as one more attempt.
+            With `pnl_per_trade`, `frame()` and `gate()`, which counts a setting that is not in
+            the history as one more attempt.
         """
         rule = self.config.trade_policy
         if policy is not None and (policy != "live" or rule.selection != "best_edge"):

@@ -2,7 +2,9 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,11 +13,12 @@ from pyarrow import parquet
 
 from fineness_lab.engine.files import digest, json_bytes
 from fineness_lab.engine.fingerprint import DataFingerprint
+from fineness_lab.engine.history import read_history
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import InputError
 from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.columns import find_roles
-from fineness_lab.experiments.backtest.config import BacktestConfig
+from fineness_lab.experiments.backtest.config import BacktestConfig, config_of
 from fineness_lab.experiments.backtest.forecasts import Forecasts
 from fineness_lab.experiments.backtest.resolution import STAYED_OPEN
 from fineness_lab.models.spec import Model
@@ -48,6 +51,28 @@ def source_of(data: DataFingerprint, config: BacktestConfig) -> str:
     roles = find_roles(data.columns, config.columns)
     named = [hashes.get(roles[role]) for role in _IDENTITY if role in roles]
     return digest(named) if hashes else data.content_sha256
+
+
+def pricings_of(
+    record: ReproducibilityRecord,
+) -> list[tuple[BacktestConfig, ReproducibilityRecord]]:
+    """This run, and every other in its history that has the same data and predictions."""
+
+    def basis(run: ReproducibilityRecord) -> tuple[object, ...]:
+        return run.data.content_sha256, run.files.get(PREDICTIONS), run.seeds
+
+    found = []
+    for run in (record, *(read_history(record.root)[0] if record.root else ())):
+        if basis(run) == basis(record):
+            with suppress(InputError):
+                found.append((config_of(run), run))
+    return found
+
+
+def count_new(record: ReproducibilityRecord, configs: Iterable[BacktestConfig]) -> int:
+    """How many of these pricings would be a further attempt. The gate's limit changes no trade."""
+    known = [replace(config, min_profit=0) for config, _ in pricings_of(record)]
+    return sum(replace(config, min_profit=0) not in known for config in configs)
 
 
 def run_files(book: Book, model: Model | None) -> dict[str, bytes]:
