@@ -19,6 +19,7 @@ from fineness_lab.metrics.scoring import Part
 BLOCKS = 32
 # So that equal models can pass, a divisor counts as at least this share of its measured value.
 _LEAST_DIVISOR = 0.1
+_WELL_KNOWN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,10 +133,18 @@ class _Fieller:
 def _highest(ratio: Estimate, divisor: Estimate, k: float) -> float:
     from scipy.optimize import brentq
 
+    noise = ratio - ratio.value
+
     @cache
     def excess(r: float) -> float:
-        return ((ratio - ratio.value) + (ratio.value - r) * divisor).bounds(k)[1]
+        return (noise if r == ratio.value else noise + (ratio.value - r) * divisor).bounds(k)[1]
 
+    # With a divisor that is well known, the excess is nearly a line, and one secant step is enough.
+    if k * divisor.se < _WELL_KNOWN and 0 < (reach := excess(ratio.value)) < math.inf:
+        left = excess(ratio.value + reach)
+        root = ratio.value + reach**2 / (reach - left) if abs(left) < _WELL_KNOWN * reach else 0.0
+        if abs(root) > _WELL_KNOWN * reach:
+            return root
     # At 0 this is the interval of the numerator alone, so the two agree on the sign.
     near, far = ratio.value, excess(0.0) / _LEAST_DIVISOR
     near, far = (max(near, 0.0), far) if far > 0 else (near, 0.0)

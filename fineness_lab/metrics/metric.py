@@ -72,10 +72,10 @@ class Metric:
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise InputError(f"A Metric needs a function or a scorer; got {self.function!r}.")
-        stated = zip(
-            ("name", "on", "higher_is_better"), functions.describe(self.function), strict=True
-        )
-        for field, value in stated:
+        # To inspect a function is slow, and a built-in metric is copied very often.
+        is_plain = hasattr(self.function, "task") and self.name and self.on
+        stated = () if is_plain else functions.describe(self.function)
+        for field, value in zip(("name", "on", "higher_is_better"), stated, strict=False):
             if getattr(self, field) in (None, ""):
                 object.__setattr__(self, field, value)
         require_choice("input on=", self.on, INPUTS)

@@ -7,7 +7,7 @@ part of that, so the axes are kept, and they and their labels have fixed places.
 import io
 from typing import Any
 
-from matplotlib.artist import Artist
+from matplotlib.artist import Artist, setp
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -79,16 +79,12 @@ class Picture:
         """Ticks and labels take longer to draw than the data."""
         axes = self.figure.axes
         drawn = sorted((artist for ax in axes for artist in _drawn(ax)), key=Artist.get_zorder)
-        key = repr(
-            [
-                (a.axis(), a.axison, a.get_title("left"), a.get_xlabel(), a.get_ylabel())
-                for a in axes
-            ]
-        )
-        for artist in drawn:
-            artist.set_animated(True)
+        drawn += [axis.label for ax in axes if ax.axison for axis in (ax.xaxis, ax.yaxis)]
+        key = repr([(ax.axis(), ax.axison, ax.get_title("left")) for ax in axes])
         if key not in self._empty:
+            setp(drawn, visible=False)
             self._canvas.draw()
+            setp(drawn, visible=True)
             self._empty[key] = self._canvas.copy_from_bbox(self.figure.bbox)
         self._canvas.restore_region(self._empty[key])
         self._empty = dict([*self._empty.items()][-_MOST_KEPT:])
