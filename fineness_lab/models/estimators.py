@@ -85,14 +85,31 @@ def fit(estimator: Any, x: Any, y: Any, metadata: Mapping[str, np.ndarray]) -> b
             estimator.fit(x, y, **{name: metadata[name] for name in routed})
             return "sample_weight" in metadata.keys() - routed
     last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    is_left_out = "sample_weight" in metadata and not _by_argument(last, {"sample_weight": None})
+    # Pipelines within a vote, for one, can be reached only by routing.
+    if is_left_out and _members(estimator) and _request(estimator, metadata):
+        takes = (_by_argument(part, {"sample_weight": None}) for part in _members(estimator))
+        return fit(estimator, x, y, metadata) or not all(takes)
     try:
         estimator.fit(x, y, **_by_argument(estimator, metadata))
     except ValueError as error:
-        # Newer wrappers, such as FixedThresholdClassifier, hand arguments on only by routing.
+        # So can the estimator within a newer wrapper, such as FixedThresholdClassifier.
         if "enable_metadata_routing" not in str(error) or not _request(estimator, metadata):
             raise
         return fit(estimator, x, y, metadata)
-    return "sample_weight" in metadata and not _by_argument(last, {"sample_weight": None})
+    return is_left_out
+
+
+def _members(estimator: Any) -> list[Any]:
+    """The last step of each model in a vote or a stack, anywhere within the estimator."""
+    voters = (voter for _, part in parts(estimator) for voter in _voters(part))
+    return [part.steps[-1][1] if hasattr(part, "steps") else part for part in voters]
+
+
+def _voters(estimator: Any) -> list[Any]:
+    pairs = _params(estimator, deep=False).get("estimators")
+    is_named = isinstance(pairs, list) and all(isinstance(pair, tuple) for pair in pairs)
+    return [pair[1] for pair in pairs or () if pair[1] != "drop"] if is_named else []
 
 
 def _request(estimator: Any, metadata: Mapping[str, np.ndarray]) -> bool:
@@ -181,6 +198,11 @@ def _by_argument(estimator: Any, metadata: Mapping[str, Any]) -> dict[str, Any]:
     found = {name: value for name, value in metadata.items() if name in taken}
     # A search or another wrapper hands its further arguments on to the estimator within.
     own = _params(estimator, deep=False)
+    if (voters := _voters(estimator)) and "sample_weight" in metadata:
+        voters += [own["final_estimator"]] if own.get("final_estimator") is not None else []
+        takes = all("sample_weight" in _by_argument(voter, metadata) for voter in voters)
+        if takes and any(p.kind == p.VAR_KEYWORD for p in taken.values()):
+            return found | {"sample_weight": metadata["sample_weight"]}
     inner = own.get("estimator", own.get("regressor"))
     if inner is not None and any(p.kind == p.VAR_KEYWORD for p in taken.values()):
         return found if "sample_weight" in found else found | _by_argument(inner, metadata)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -243,3 +244,26 @@ def test_a_name_or_labels_where_arrays_belong_get_advice():
                 fl.compare_predictions(labels, {"m": labels}, out=None, **options)
     c = fl.compare_predictions(y, {"m": pd.get_dummies(y)}, out=None)
     assert c.metric("m", "f1_macro").value == 1
+
+
+def test_weights_reach_the_members_of_a_vote_and_a_stack(churn):
+    weights, x, plain = (
+        np.where(churn.y == "left", 4.0, 1.0),
+        churn[["a", "b"]],
+        LogisticRegression(),
+    )
+    models = {
+        "plain": plain,
+        "vote": VotingClassifier([("a", plain), ("b", plain)], voting="soft"),
+        "piped": VotingClassifier([("a", make_pipeline(plain))], voting="soft"),
+        "mixed": VotingClassifier([("a", plain), ("b", KNeighborsClassifier())], voting="soft"),
+        "stack": StackingClassifier([("a", plain)], cv=2),
+    }
+    c = compare(churn, models=models, cv="holdout", weight=weights)
+    for name in ("vote", "piped"):
+        assert c.metric(name, "brier").value == pytest.approx(c.metric("plain", "brier").value)
+    train, test = c.splits[0]
+    stack = models["stack"].fit(x.iloc[train], churn.y[train], sample_weight=weights[train])
+    found = c.predictions().query("model == 'stack'").set_index("row").p_left[test]
+    assert list(found) == pytest.approx(stack.predict_proba(x.iloc[test])[:, 0])
+    assert [flag.text.split()[0] for flag in c.flags if flag.kind == "weights"] == ["mixed"]

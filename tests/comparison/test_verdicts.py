@@ -183,3 +183,20 @@ def test_harm_to_a_slice_of_one_class_blocks_a_metric_that_cannot_see_it(metric)
     found, checks = swap(y, old, np.where(SITE, 0.51, new), metric=metric)
     assert (found.quality, found.overall) == ("better", "INCONCLUSIVE")
     assert "all of one class" in checks["worst slice"].note
+
+
+@pytest.mark.parametrize("sales", [0, 2])
+def test_harm_to_a_slice_in_which_a_ratio_has_no_interval_blocks(sales):
+    rng = np.random.default_rng(0)
+    y = np.where(SITE, np.arange(N) < sales, rng.gamma(4, 50, N))
+    old, new = (np.where(SITE, at, y + rng.normal(0, sd, N)) for at, sd in ((0.05, 40), (10, 9)))
+    wape = fl.Metric(lambda truth, said: np.abs(truth - said).sum() / truth.sum(), False)
+    found, _ = swap(y, old, new, metric=wape)
+    assert (found.quality, bool(found)) == ("better", False)
+
+
+def test_a_threshold_alone_keeps_the_limit_on_auc():
+    rng = np.random.default_rng(0)
+    p = rng.beta(0.5, 25, 20_000)
+    c = fl.compare_predictions(rng.random(20_000) < p, {"a": p, "b": p[::-1]}, out=None)
+    assert c.swap("a", "b", threshold=0.5).overall == "FAIL"

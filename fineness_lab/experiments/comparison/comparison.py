@@ -508,8 +508,9 @@ class Comparison(Plottable):
         incumbent, candidate : str, optional
             Two of `models`; by default the first, and the best of the rest.
         metric, threshold : optional
-            What quality is judged on, as for `metric`; by default the run's own. Where neither
-            names one, the Brier score says which is better, and accuracy and AUC may not drop.
+            What quality is judged on, as for `metric`; by default the run's own. Where no
+            metric is named, accuracy and AUC may not drop, and the Brier score says which is
+            better or, with a threshold, the accuracy at it.
         by : str or list of str
             More columns to slice by.
         measure : bool, optional
@@ -532,7 +533,8 @@ class Comparison(Plottable):
         """
         results, origin = self.results, self.origin
         named = None
-        if metric is not None or threshold is not None or results.config.metric or not self.classes:
+        is_open = metric is None and not results.config.metric and bool(self.classes)
+        if threshold is not None or not is_open:
             # Without its arrays a run has nothing to call a metric on.
             given = metric if results.without_arrays is None else results.workable_metric
             named = results.resolve(given, threshold)
@@ -555,7 +557,7 @@ class Comparison(Plottable):
             tuple(limits),
         )
         tries = max(self.attempts().candidates - 1, results.entrants - 1, 1)
-        swap = decide_swap(results, origin, swap, named, measure, tries)
+        swap = decide_swap(results, origin, swap, named, measure, tries, is_open)
         if save:
             analysis.save_swap(results, origin, swap)
         return swap

@@ -213,7 +213,7 @@ def _handling_flags(results: Results, model: str) -> Iterator[Flag]:
         more = "; and others" * (len(chosen) > 3)
         yield Flag("search", f"In its {len(fits)} fits, the search of {model} chose {shown}{more}.")
     if any(fit.record.get("unweighted") for fit in fits.values()):
-        yield Flag("weights", f"{model} takes no sample_weight, so it was fitted without weights.")
+        yield Flag("weights", f"{model} or a part of it takes no sample_weight, and got none.")
     if results.config.metric and (why := results.lacks(model, results.main_metric)):
         yield Flag("metric", why)
     first, *others = results.seeds(model)

@@ -172,11 +172,13 @@ def decide_swap(
     swap: Swap,
     named: Metric | None,
     measure: bool | None,
-    tries: int = 1,
+    tries: int,
+    is_open: bool,
 ) -> Swap:
     """Fill in `swap`. `tries` is the number of candidates that this one may have been picked from.
 
-    `named` is None for a classification in which nobody named a metric.
+    `is_open` says that nobody named a metric for a classification. `named` is then None, or the
+    accuracy at a threshold.
     """
     a, b, limits, total = swap.incumbent, swap.candidate, swap.limits, len(results.test_sets.tests)
     splits = results.completed(a, b) if {a, b} <= set(results.models) else ()
@@ -208,7 +210,7 @@ def decide_swap(
     among = f", allowing for {tries} candidates" if tries > 1 else ""
     # The AUC of bare decisions is their balanced accuracy.
     area = "auc" if results.has(a, "auc") and results.has(b, "auc") else "balanced_accuracy"
-    guarded = [named] if named else [held, as_metric(area)]
+    guarded = [held, as_metric(area)] if is_open else [held]
     for name, metric in zip(_QUALITY, guarded, strict=False):
         lost = drop(metric)
         whose = (

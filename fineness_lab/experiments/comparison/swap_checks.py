@@ -113,9 +113,9 @@ def to_settle(decision: Decision, share: float = 1.0) -> str:
         return ""
     if (estimate := decision.estimate).df <= 0 or math.isinf(decision.high - decision.low):
         why = estimate.method if estimate.df <= 0 else "there are too few independent rows"
-        lacks = "value" if math.isnan(estimate.value) else "interval"
-        lacks = "upper end" if math.isfinite(decision.low) else lacks
-        return f"It has no {lacks}: {why.rstrip('.')}."
+        state = "has no upper end" if math.isfinite(decision.low) else "has no interval"
+        state = "cannot be judged" if math.isnan(estimate.value) else state
+        return f"It {state}: {why.rstrip('.')}."
     if decision.units_needed is None:
         return "It lies on the limit, so more rows may not settle it."
     return f"About {float(f'{decision.units_needed / share:.2g}'):,.0f} rows would settle it."

@@ -19,6 +19,8 @@ from fineness_lab.experiments.comparison.slices import (
 )
 from fineness_lab.experiments.comparison.swap_checks import SwapCheck, to_settle, unmeasured
 from fineness_lab.metrics import scoring
+from fineness_lab.metrics.builtin import BUILT_IN
+from fineness_lab.metrics.drops import Drops
 from fineness_lab.metrics.metric import Metric
 
 NAME, MIN_ROWS = "worst slice", 30
@@ -59,7 +61,7 @@ class SliceCheck:
         decision = self._judged(entry.estimate)
         if decision.outcome != INCONCLUSIVE:
             return decision
-        if harm := self._harm_to_a_lone_class(entry.name):
+        if harm := self._harm_unseen(entry.name, decision):
             return self._judged(Estimate.undefined(harm))
         a = self._pair[0]
         own = scores_within(self.results, a, self._splits, self.metric, self.by)[entry.name]
@@ -72,15 +74,22 @@ class SliceCheck:
         same = drops.between(own, own.twin(), self._places[entry.name])
         return decision if self.limit < 0 or self._judged(same) else None
 
-    def _harm_to_a_lone_class(self, name: str) -> str:
-        """AUC, F1 and the like are blind where all rows are of one class. Accuracy is not."""
+    def _harm_unseen(self, name: str, decision: Decision) -> str:
+        """A metric is blind where it has no interval, and AUC or F1 where there is one class.
+
+        Accuracy and the MAE never are.
+        """
         drops, place = drops_of(self.results, *self._pair, self.metric), self._places[name]
-        if not drops.old.is_classification or np.ptp(drops.old.y[place[0]]):
+        is_lone = drops.old.is_classification and not np.ptp(drops.old.y[place[0]])
+        if not (is_lone or math.isinf(decision.high - decision.low)):
             return ""
-        sides = (scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new))
-        old, new = (part.rate(part.right) for part in (side.take(*place) for side in sides))
-        why = f"its rows are all of one class, and accuracy falls there by {old - new}"
-        return why if self._judged(old - new).outcome == FAIL else ""
+        plain = BUILT_IN["accuracy" if drops.old.is_classification else "mae"]
+        sides = [scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new)]
+        old, new = (scoring.estimate(plain, side.take(*place)) for side in sides)
+        if self._judged(Drops(plain, *sides).between(old, new, place)).outcome != FAIL:
+            return ""
+        why = "its rows are all of one class" if is_lone else "the drop has no interval"
+        return f"{why}, while {plain} goes from {old.value:.3g} to {new.value:.3g}"
 
     def _judged(self, lost: Estimate) -> Decision:
         return judge(lost, at_most=self.limit, simultaneous=self.slices.tests)
