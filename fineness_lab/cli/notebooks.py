@@ -3,6 +3,8 @@
 import argparse
 import os
 import re
+import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -155,10 +157,13 @@ def _demo(arguments: argparse.Namespace) -> int:
     from fineness_lab.experiments.comparison.comparison import load_comparison
 
     print(load_comparison(folder).certify(), end="\n\n")
+    # Where the command was run by its path, its name alone would not be found.
+    by_path = Path(sys.argv[0]).stem == "fineness-lab" and not shutil.which("fineness-lab")
+    lab = shlex.join([sys.argv[0] if by_path else "fineness-lab", "lab"])
     if _FIRST_NOTEBOOK.is_file():
-        print(f"Next: open {_FIRST_NOTEBOOK}. `fineness-lab lab` does that in JupyterLab.")
+        print(f"Next: open {_FIRST_NOTEBOOK}. `{lab}` does that in JupyterLab.")
     else:
-        print(f"Next: `fineness-lab lab` copies the guided notebooks and opens {_FIRST_NOTEBOOK}.")
+        print(f"Next: `{lab}` copies the guided notebooks and opens {_FIRST_NOTEBOOK}.")
     return FOR_OUTCOME[again.outcome or "FAIL"]
 
 

@@ -57,7 +57,7 @@ def load_record(
         if isinstance(run, str):
             return read_record(inside(path.resolve().parent, run) / RECORD_FILE)
     if runs_dir is None:
-        folders = run_folders(*(roots := _roots(out)))
+        folders = run_folders(*(roots := _roots(out, name)))
     else:
         runs = in_project(runs_dir)
         runs = runs / "runs" if (runs / "runs").is_dir() else runs
@@ -73,30 +73,39 @@ def load_record(
         return read_record(file)
     raise ReproduceError(
         f"No run matches {name!r} under {runs_dir or roots[0] / 'runs'}. "
-        + ("List them with `fineness-lab runs`." if folders else "It holds no runs.")
+        + (f"List them with `{_line('runs', root=roots[0])}`." if folders else "It holds no runs.")
     )
 
 
 def out_of(root: Path | None) -> str | None:
     """How `out` names this folder from anywhere in the project. None where it is the default."""
-    if root is None or root in histories(output_root()):
+    project = project_folder()
+    if root is None or root == output_root():
         return None
-    if root.is_relative_to(project := project_folder()) and project != Path.home().resolve():
+    if root.parent.parent == project and root in histories(output_root()):
+        return None
+    if root.is_relative_to(project) and project != Path.home().resolve():
         return root.relative_to(project).as_posix()
     return portable(root, root=Path(root.anchor))
 
 
 def command(verb: str, record: ReproducibilityRecord) -> str:
     """A command on this run that works as pasted, in any folder of the project."""
-    out = out_of(record.root)
-    return shlex.join(["fineness-lab", verb, record.run_id, *(["--out", out] if out else [])])
+    return _line(verb, record.run_id, root=record.root)
 
 
-def _roots(out: str | Path) -> list[Path]:
+def _line(*words: str, root: Path | None) -> str:
+    out = out_of(root and root.resolve())
+    return shlex.join(["fineness-lab", *words, *(["--out", out] if out else [])])
+
+
+def _roots(out: str | Path, name: str) -> list[Path]:
     """A folder that was named may start from here or, as `out_of` gives it, from the project."""
     root = output_root(out)
     if str(out) == DEFAULT_OUT or root == project_folder(root.parent) / DEFAULT_OUT:
         return histories(root)
+    if str(out).startswith(".") or (name in ("latest", "champion") and root.is_dir()):
+        return [root]
     return [root, output_root(project_folder() / out)]
 
 

@@ -167,7 +167,7 @@ def test_the_report_shows_the_verdict_that_was_saved(page):
             for label in ("quality drop", "disagreement", "ECE increase"):
                 type_in(explorer, f"Max {label}", "0.9")
             expect(explorer).to_contain_text("max_ece_increase=0.9")
-            expect(explorer).to_contain_text("Not saved. The report shows the saved verdict, FAIL")
+            expect(explorer).to_contain_text("Not saved. The saved verdict is FAIL")
 
 
 def test_costs_turn_the_gate_and_record_nothing(lab, page):

@@ -74,3 +74,15 @@ def test_a_printed_command_works_in_any_folder(project, out, capsys):
     for folder in (".", "notebooks"):
         with inside(folder):
             assert main(shlex.split(line)[1:]) == 0, capsys.readouterr()
+
+
+@pytest.mark.parametrize("out", ["./results", "trial"])
+def test_the_latest_run_of_a_named_folder_is_its_own(project, out):
+    Path(".git").mkdir()
+    with inside("a/b/c/d"):
+        own = compare(out=out).record
+        line = command("export", own)
+    compare(out=out)
+    with inside("a/b/c/d"):
+        assert fl.load_record("latest", out=out) == own
+    assert main(shlex.split(line)[1:]) == 0

@@ -178,7 +178,10 @@ class ComparisonExplorer(Explorer):
         arguments = [*map(repr, self._pair)]
         if not isinstance(options.get("metric", ""), str):
             arguments.append(f"metric={self._names.of(options.pop('metric'))}")
-        name = self._names.of_run(self._comparison.record, "load_comparison")
+        # A run that is opened by its id has neither other runs' models nor a user's metric.
+        c = self._comparison
+        is_whole = len(c.origin.runs) == 1 and not c.results.config.own_metric
+        name = self._names.of_run(c.record if is_whole else None, "load_comparison")
         return f"{name}.{method}({', '.join(filter(None, [*arguments, keywords(options)]))})"
 
     def _pasted(self) -> str:
@@ -251,14 +254,18 @@ class ComparisonExplorer(Explorer):
         return View(text, card, picture, checks, rows)
 
     def _status(self, swap: Swap) -> str:
+        origin = self._comparison.origin
+        if origin.record is None and origin.folder is None:
+            return "This comparison is not stored, so it has no report to save a verdict for."
         if (saved := self._saved()) is None:
-            return "Not saved: the report has no verdict on this pair."
+            return "Not saved: this run has no saved verdict on this pair."
         now = plain(swap.to_dict())
         if all(plain(saved.get(key)) == now[key] for key in _DECISION):
-            return "Saved: the report shows this verdict."
+            where = "the report" if origin.is_current else "this run's exported page"
+            return f"Saved: {where} shows this verdict."
         given = keywords({name: saved["thresholds"].get(name) for name in saved.get("given", ())})
         how = f"on {saved.get('metric')}, with {given or 'the default limits'}"
-        return f"Not saved. The report shows the saved verdict, {saved['overall']} {how}."
+        return f"Not saved. The saved verdict is {saved['overall']} {how}."
 
     def _rows_card(self, sharpest: html.Html | None) -> str:
         if not any(picker.value for picker in self._pickers.values()):

@@ -14,6 +14,7 @@ from jupyter_server.services.contents.largefilemanager import AsyncLargeFileMana
 from jupyter_server.utils import ApiPath, to_os_path
 
 from fineness_lab.engine.files import write_atomic
+from fineness_lab.engine.project import project_folder
 from fineness_lab.engine.store import output_root, require_writable
 from fineness_lab.experiments.notebook.template import bundled
 
@@ -45,16 +46,18 @@ def copy_guided_notebooks(folder: Path) -> list[Path]:
 
 def open_lab(arguments: Sequence[str] = ()) -> int:
     """Become JupyterLab, so that Ctrl-C and the exit code are its own."""
-    paths = [] if {"-h", "--help"} & set(arguments) else copy_guided_notebooks(Path("notebooks"))
+    # From the project's top folder, the file browser reaches its notebooks and its history.
+    top, wants_help = project_folder(), {"-h", "--help"} & set(arguments)
+    paths = [] if wants_help else copy_guided_notebooks(top / "notebooks")
     own = [f"--ServerApp.kernel_spec_manager_class={__name__}.{ThisInterpreter.__name__}"]
     own += [f"--ServerApp.contents_manager_class={__name__}.{KeepsRuns.__name__}"]
-    own += [f"--LabApp.default_url=/lab/tree/{path.as_posix()}" for path in paths[:1]]
+    own += [f"--LabApp.default_url=/lab/tree/notebooks/{path.name}" for path in paths[:1]]
     # These win over a configuration file, and yield to the user's arguments.
     given = {argument.partition("=")[0] for argument in arguments}
     if not given & {"--ip", "--ServerApp.ip"}:
         own.append("--ip=localhost")
     if not given & {"--notebook-dir", "--ServerApp.root_dir"}:
-        own.append(f"--notebook-dir={Path.cwd()}")
+        own.append(f"--notebook-dir={top}")
     if paths:
         # With its history in place, every notebook below this folder finds the same one.
         require_writable(output_root())
