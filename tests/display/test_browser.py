@@ -204,10 +204,15 @@ def test_an_error_in_a_callback_takes_the_place_of_the_verdict(page):
 
 def test_a_cards_command_runs_in_the_terminal_and_the_open_list_shows_new_runs(lab, page):
     explorer = cell(page, "backtest")
-    type_in(explorer, "Fee, basis points", "5000")
-    expect(explorer).to_contain_text("'taker_bps': 5000.0")
-    explorer.get_by_role("button", name="Record this setting").click()
-    expect(cell(page, "runs")).to_contain_text("taker_bps=5000")
+    for fee, is_new in (("5000", True), ("300", True), ("5000", False)):
+        type_in(explorer, "Fee, basis points", fee)
+        expect(explorer).to_contain_text(f"'taker_bps': {fee}.0")
+        expect(explorer).to_contain_text("is not recorded" if is_new else "Recorded as run")
+        explorer.get_by_role("button", name="Record this setting").click()
+        expect(explorer).to_contain_text("Recorded as run")
+    expect(cell(page, "runs")).to_contain_text("4 of 4 runs")
+    type_in(cell(page, "runs"), "Search", f"taker_bps=5000 {time.gmtime().tm_year}-")
+    expect(cell(page, "runs")).to_contain_text("1 of 4 runs")
     line = re.search("fineness-lab reproduce \\w+", in_kernel(page, "c.record._repr_html_()"))[0]
     expect(page.get_by_text("The page was reloaded").locator("visible=true")).to_have_count(0)
     command(page, "docmanager:save")

@@ -260,7 +260,10 @@ class ComparisonExplorer(Explorer):
         if (saved := self._saved()) is None:
             return "Not saved: this run has no saved verdict on this pair."
         now = plain(swap.to_dict())
-        if all(plain(saved.get(key)) == now[key] for key in _DECISION):
+        differing = [key for key in _DECISION if plain(saved.get(key)) != now[key]]
+        if differing == ["sentence"]:
+            return f"Not saved. An earlier verdict on this setting is: {saved['sentence']}"
+        if not differing:
             where = "the report" if origin.is_current else "this run's exported page"
             return f"Saved: {where} shows this verdict."
         given = keywords({name: saved["thresholds"].get(name) for name in saved.get("given", ())})

@@ -55,6 +55,7 @@ class Picker(widgets.Box):
             interaction=self._brush,
             fig_margin=dict.fromkeys(("top", "bottom", "left", "right"), 0),
             padding_y=0,
+            display_toolbar=False,
             background_style={"fill": "none"},
             layout={"width": f"{width}px", "height": f"{height}px", "margin": "0"},
         )
