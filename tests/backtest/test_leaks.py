@@ -75,3 +75,33 @@ def test_real_panels_raise_no_question(quick, shared_data):
     for name, options in (("forecastbench", {"stride": 4}), ("premier-league", {"stride": 300})):
         panel = pd.read_csv(shared_data / "panels" / f"{name}.csv")
         assert not quick(panel, resolution_lag=0, **options).record.details["open_questions"]
+
+
+@pytest.fixture
+def near_even():
+    """Synthetic: fair prices from 0.4 to 0.6."""
+    rng, days = np.random.default_rng(0), np.arange(3000) // 10
+    price = rng.uniform(0.4, 0.6, 3000).round(2)
+    table = pd.DataFrame({"decision_date": days, "market_price": price, "p": price})
+    return table.assign(market_id=table.index, outcome=rng.random(3000) < price)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"market_price": lambda t: np.roll(t["p"], 1)}, "about how their markets ended"),
+        ({"closing_price": lambda t: 1 - t["p"]}, "about their closing prices"),
+        ({"p": lambda t: 0.97 * t["p"] + 0.03 * t["outcome"]}, "more than real forecasters"),
+    ],
+)
+def test_faults_that_earn_little_a_share_are_asked_about(near_even, change, named):
+    b = fl.backtest(near_even.assign(**change), forecast="p", min_edge=0, out=None)
+    assert b.gate().outcome == "INCONCLUSIVE" and named in b.notes[0]
+
+
+def test_a_table_with_the_winner_first_has_no_repeated_outcomes(near_even):
+    winner = near_even["p"].where(near_even["outcome"], 1 - near_even["p"])
+    table = near_even.assign(w=winner, l=1 - winner, won="W")
+    sides = {"W": "w", "L": "l"}
+    panel = fl.match_panel(table, date="decision_date", winner="won", prices=sides, forecast=sides)
+    assert not fl.backtest(panel, forecast="forecast", out=None).record.details["open_questions"]

@@ -102,6 +102,7 @@ def match_panel(
     values = {"market_price": [read_prices(each, odds, optional=True) for each in quoted]}
     if closing is not None:
         values["closing_price"] = [read_closing(c, odds) for c in named("closing", closing)]
+        _require_whole(np.sum(values["closing_price"], axis=0), named("closing", closing))
     if forecast is not None:
         values["forecast"] = [read_probabilities(c) for c in named("forecast", forecast)]
     labels, winners = _results(column(winner), list(outcomes), isinstance(prices, str))
@@ -164,13 +165,7 @@ def _priced(total: Array, quoted: list[pd.Series]) -> Array:
     kept, names = ~np.isnan(total), ", ".join(repr(column.name) for column in quoted)
     if not kept.any():
         raise InputError(f"No match has all of {names}.")
-    if len(quoted) > 1:
-        refuse(
-            (total < 0.8) | (total > MOST_IN_ALL),
-            str(quoted[0].name),
-            lambda row: f"the prices of {names} add up to {total[row]:.2f}, far from 1",
-            "Check the columns and odds=, or mend the row.",
-        )
+    _require_whole(total, quoted)
     if not kept.all():
         warnings.warn(
             f"{np.sum(~kept):,} of {len(kept):,} matches lack a price in {names} and are left "
@@ -178,3 +173,13 @@ def _priced(total: Array, quoted: list[pd.Series]) -> Array:
             stacklevel=3,
         )
     return kept
+
+
+def _require_whole(total: Array, quoted: list[pd.Series]) -> None:
+    names = ", ".join(repr(column.name) for column in quoted)
+    refuse(
+        ((total < 0.8) | (total > MOST_IN_ALL)) & (len(quoted) > 1),
+        str(quoted[0].name),
+        lambda row: f"the prices of {names} add up to {total[row]:.2f}, far from 1",
+        "Check the columns and odds=, or mend the row.",
+    )

@@ -59,6 +59,11 @@ def _same(panel: Panel, rows: Array, key: Array, labels: Array, fitted: bool) ->
     first, second = first[pairs], second[pairs]
     price = panel.quotes["market_price"].to_numpy()
     expected = np.sum(price[first] + price[second] - 2 * price[first] * price[second])
+    # Where the label alone tells the outcome, as "winner" does, all rows end alike.
+    rate = (np.bincount(labels, panel.happened[rows]) / np.bincount(labels))[
+        labels[order[1:]][pairs]
+    ]
+    expected = min(expected, np.sum(2 * rate * (1 - rate)))
     seen = np.sum(panel.happened[first] != panel.happened[second])
     # Two or three groups that end alike are a feature that gives the outcome away.
     many = len(np.unique(groups[1:][pairs])) >= _ENOUGH / 2

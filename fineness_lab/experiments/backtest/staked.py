@@ -69,7 +69,7 @@ class FundedBook(Book):
     def _claim(self, min_profit: float) -> tuple[Estimate, float]:
         if self.ruin is None:
             return super()._claim(min_profit)
-        lowest = math.expm1(np.cumsum(self._log_returns).min())
+        lowest = min(round(math.expm1(np.cumsum(self._log_returns).min()), 4), -1e-4)
         return Estimate(lowest, 0, estimand="return of the bankroll at its lowest"), 0.0
 
     def metrics(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ MIN_MARKETS = 15
 _MAX_LABELS = 4
 SKILL, CLOSING, PRICES = "skill", "closing", "prices"
 # For quotes at least so far from the forecast, the most that a share can be believed to earn.
-_BELIEVABLE = {0.05: 0.12, 0.3: 0.2}
+_BELIEVABLE = {1e-9: 0.12, 0.02: 0.12, 0.05: 0.12, 0.3: 0.2}
 
 
 def find_suspects(panel: Panel) -> tuple[str, ...]:
@@ -59,12 +59,15 @@ def question_about(
 ) -> dict[str, str]:
     """The first sign of a leak that nobody has vouched for, by the step that it is about."""
     vouched = {*config.vouch, *[SKILL] * bool(suspects)}  # a giveaway explains any skill
-    for name, step, ask in (
-        (MARKETS, "splits", lambda: repeated_outcomes(panel, table, config.forecast is None)),
+    fitted = config.forecast is None
+    signs = [
         (CLOSING, "data", lambda: _follows_the_close(panel, config.forecast)),
-        (PRICES, "data", lambda: _mispriced(forecasts, table) or _placeholder(forecasts)),
+        (PRICES, "data", lambda: _mispriced(forecasts, table) or _unrelated(panel, table)),
         (SKILL, "data", lambda: _too_good(forecasts, table)),
-    ):
+    ]
+    # Repeated outcomes explain a fitted model's skill, but not that of a supplied forecast.
+    repeats = (MARKETS, "splits", lambda: repeated_outcomes(panel, table, fitted))
+    for name, step, ask in [repeats, *signs] if fitted else [*signs, repeats]:
         if name not in vouched and (question := ask()):
             return {step: question}
     return {}
@@ -148,6 +151,26 @@ def _placeholder(forecasts: Forecasts) -> str | None:
     return None
 
 
+def _unrelated(panel: Panel, table: pd.DataFrame) -> str | None:
+    """The question to ask, if prices say next to nothing of their own outcome or closing price."""
+    quotes = panel.quotes.iloc[:: len(panel.date) // 100_000 + 1]
+    known, found = quotes.dropna(subset="happened"), None
+    price = known["market_price"] - known["market_price"].mean()
+    if (spread := price @ price) > 1e-9 and "true_probability" not in table:
+        # A sound price has a slope of about 1, and one from another row of 0.
+        slope = price @ known["happened"] / spread
+        errors = np.bincount(known["market"], price * (known["happened"] - known["market_price"]))
+        if slope < min(0.4, 1 - 3.5 * np.sqrt(errors @ errors) / spread):
+            found = "how their markets ended"
+    if "closing_prob" in quotes:
+        both = quotes[["market_price", "closing_prob"]].corr(min_periods=30)
+        found = "their closing prices" if both.iloc[0, 1] < 0.2 else found
+    return found and (
+        f"The prices say next to nothing about {found}. Check that each column belongs to its "
+        f"row and its outcome, or give vouch={PRICES!r}."
+    )
+
+
 def _too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
     """The question to ask, if backing the forecast clearly earns more than real forecasters do."""
     arrays = forecasts.arrays
@@ -160,8 +183,9 @@ def _too_good(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
         units = forecasts.units(chosen).replace(times=None)
         earned = Estimate.mean_over(gain[chosen], units)
         if units.effective_n >= MIN_MARKETS and earned.ci()[0] > most:
+            where = f"is {least:g} or more" if least > 0.01 else "differs"
             return (
-                f"Where the forecast is {least:g} or more from the price, a share earns {earned}, "
+                f"Where the forecast {where} from the price, a share earns {earned}, "
                 "which is more than real forecasters do. Remove whatever was not known "
                 f"at the time of the quote, or give vouch={SKILL!r} if everything was."
             )

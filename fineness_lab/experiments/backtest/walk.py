@@ -12,6 +12,7 @@ from fineness_lab.engine.execution import LOCAL, Resources, compute
 from fineness_lab.engine.experiment import Assembly, Experiment, Output, Task
 from fineness_lab.errors import LabError
 from fineness_lab.estimates.units import Array
+from fineness_lab.experiments.backtest.columns import is_calendar
 from fineness_lab.experiments.backtest.config import (
     BacktestConfig,
     model_of,
@@ -114,9 +115,12 @@ def why_no_fit(panel: Panel, config: BacktestConfig) -> str:
             "resolved rows before it. Lower stride or min_train_rows."
         )
     if (resolved := int(np.sum(panel.known_at < panel.days[-1]))) >= needed:
+        numbers = not is_calendar(panel.quotes["decision_date"])
         return (
             f"no window of {panel.window:g} days holds {needed} resolved rows; the most is "
             f"{known.max()}. Widen window, or lower min_train_rows."
+            + " These dates are numbers, and each unit counts as a day."
+            * numbers
         )
     own = "trade probabilities of your own with forecast=."
     if resolved:
