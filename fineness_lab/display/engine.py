@@ -8,7 +8,7 @@ from fineness_lab.engine.lookup import command
 from fineness_lab.engine.provenance import label_of
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.reproduction import ReproduceReport
-from fineness_lab.engine.side_by_side import SideBySide, is_constant
+from fineness_lab.engine.side_by_side import ABSENT, SideBySide, plain_difference, value_text
 from fineness_lab.estimates import Estimate
 from fineness_lab.estimates.digits import metric_text
 
@@ -106,11 +106,15 @@ def side_by_side_html(both: SideBySide) -> str:
             name,
             _number(a),
             _number(b),
-            html.estimate_text(d) if d.se and not is_constant(d) else f"{d.value:g}",
-            d.se > 0 and not is_constant(d) and html.interval_bar(d.value, *d.ci(), allowed=(0, 0)),
+            plain or html.estimate_text(d),
+            not plain and html.interval_bar(d.value, *d.ci(), allowed=(0, 0)),
         )
         for name, (a, b, d) in both.metrics.items()
+        for plain in [plain_difference(a, b, d)]
     ]
+    odd = [(name, *map(value_text, pair)) for name, pair in both.unmatched.items()]
+    metrics += [(name, a, b, "", False) for name, a, b in odd if ABSENT not in (a, b)]
+    lone = [row for row in odd if ABSENT in row[1:]]
     data = html.join(*(html.caution(f"The data of a differs: {how}.") for how in both.data))
     if sum(map(len, both.data)) > _MOST_LETTERS:
         data = html.join(
@@ -128,4 +132,5 @@ def side_by_side_html(both: SideBySide) -> str:
         settings,
         *_diffs(both.code),
         bool(metrics) and html.table(["Metric", "a", "b", "a minus b", "Against 0"], metrics),
+        bool(lone) and html.folded("Only one run has these", html.table(["", "a", "b"], lone)),
     )

@@ -59,7 +59,7 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, values: list[Any]) -> "Scale":
-        if all(type(value) in (int, float) for value in values):
+        if all(type(value) in (int, float) for value in values) and len({*values}) == len(values):
             return cls(sorted(values), sorted(map(float, values)), True)
         return cls(values, list(map(float, range(len(values)))), False)
 
@@ -140,7 +140,9 @@ def draw_lines(
         entries.append((_draw(ax, np.sort(at) + apart, estimates, style, scale.numeric), label))
     ax.set_xscale("log" if scale.is_log else "linear")
     if len(scale.values) <= _MOST_TICKS or not scale.numeric:
-        texts = [f"{v:.4g}" if type(v) is float else text_of(v) for v in scale.values]
+        texts = [
+            f"{v:.4g}" if type(v) is float and scale.numeric else text_of(v) for v in scale.values
+        ]
         ax.set_xticks(scale.places, [figures.literal(text, 18) for text in texts])
         ax.set_xticks([], minor=True)
     if not scale.numeric:

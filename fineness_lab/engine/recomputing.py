@@ -16,6 +16,7 @@ from fineness_lab.engine.imports import Imports, merged
 from fineness_lab.engine.record import DataMismatchError, ReproducibilityRecord, metric_values
 from fineness_lab.engine.seeds import seeded
 from fineness_lab.errors import LabError
+from fineness_lab.estimates import Estimate
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Recomputed:
     notes: list[str]
     imports: Imports
     environment: dict[str, str | None]
+    errors: dict[str, float]
 
 
 def recompute(request: Request) -> Recomputed:
@@ -50,7 +52,8 @@ def recompute(request: Request) -> Recomputed:
     imports = merged(output.imports for output in outputs.values())
     environment = current_versions(record.environment) | imports["distributions"]
     metrics = metric_values(assembly.metrics)
-    return Recomputed(metrics, differences, list(assembly.notes), imports, environment)
+    errors = {name: e.se for name, e in assembly.metrics.items() if isinstance(e, Estimate)}
+    return Recomputed(metrics, differences, list(assembly.notes), imports, environment, errors)
 
 
 def serve() -> None:

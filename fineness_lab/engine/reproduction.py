@@ -240,6 +240,7 @@ def reproduce(
     changes = code_changes(record, None if as_recorded else now.imports)
     notes = [*(f"data: {difference}" for difference in now.data_differences), *now.notes]
     notes += [_about(name, diff) for name, diff in changes.items()]
+    notes += _near_misses(record, comparisons, now)[:3]
     if as_recorded and _has_copies(changes):
         notes.append("the stored copies of your modules ran in their place")
     if not came_back:
@@ -288,6 +289,21 @@ def _computed(request: Request, as_recorded: bool, rebuild: bool) -> Recomputed:
         if not causes:
             raise
         raise ReproduceError(f"{error} Note that {'; '.join(causes)}.") from error
+
+
+def _near_misses(
+    record: ReproducibilityRecord, comparisons: Sequence[MetricComparison], now: Recomputed
+) -> list[str]:
+    """What changed in a metric that came back. Another release may measure errors another way."""
+    same_lab = record.environment.get("fineness_lab_code") == now.environment["fineness_lab_code"]
+    found = []
+    for each in (each for each in comparisons if each.ok):
+        se = now.errors.get(each.name)
+        if each.abs_diff and 0.01 * abs(each.recorded) < each.abs_diff <= DEFAULT_ATOL:
+            found.append(f"{each}. That is within atol; give atol=0 for so small a number")
+        elif same_lab and each.se and se and abs(se - each.se) > 1e-3 * each.se + DEFAULT_ATOL:
+            found.append(f"the standard error of {each.name} was {each.se:.3g}, and is {se:.3g}")
+    return found
 
 
 def _about(name: str, diff: str) -> str:

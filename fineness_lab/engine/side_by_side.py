@@ -22,6 +22,9 @@ from fineness_lab.tables.named_rows import NamedRows
 
 Ref = str | Path | ReproducibilityRecord
 
+ABSENT = "absent"
+_MOST_LINES = 20
+
 
 @dataclass(frozen=True, repr=False)
 class SideBySide(Displayable):
@@ -39,6 +42,9 @@ class SideBySide(Displayable):
         For each metric, the Estimates of a, of b, and of a minus b.
     code : dict
         For each of your files that differs between them, the difference.
+    unmatched : dict
+        Both values of each metric that differs and is no pair of numbers. One that is not finite is
+        None, and one that a run lacks is "absent".
     """
 
     a: ReproducibilityRecord
@@ -48,6 +54,7 @@ class SideBySide(Displayable):
     environment: dict[str, tuple[Any, Any]]
     metrics: dict[str, tuple[Estimate, Estimate, Estimate]]
     code: dict[str, str] = field(default_factory=dict)
+    unmatched: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     @property
     def labels(self) -> tuple[str, str]:
@@ -63,17 +70,22 @@ class SideBySide(Displayable):
 
     @property
     def sentence(self) -> str:
-        if not self.metrics:
-            return "The runs have no metric in common."
-        measured = [d for a, b, d in self.metrics.values() if _has_error_bar(a, b, d)]
-        bare = [d for a, b, d in self.metrics.values() if not _has_error_bar(a, b, d)]
-        clear = sum(_is_clear(d, len(measured)) for d in measured)
-        how = "paired on the rows they share" if self.paired else "unpaired: other rows or folds"
-        judged = f"{clear} of {len(measured)} metrics differ by more than noise ({how})."
-        differing = sum(d.value != 0 for d in bare)
-        what = "other metrics" if measured else "metrics"
-        rest = f"{differing} of {len(bare)} {what} differ; no error bar was given."
-        return " ".join([judged] * bool(measured) + [rest] * bool(differing or not measured))
+        measured = [d for a, b, d in self.metrics.values() if _has_error_bar(a, b)]
+        bare = [d for a, b, d in self.metrics.values() if not _has_error_bar(a, b)]
+        one_sided = sum(ABSENT in pair for pair in self.unmatched.values())
+        parts, odd = [], len(self.unmatched) - one_sided
+        if measured:
+            clear = sum(_is_clear(d, len(measured)) for d in measured)
+            how = (
+                "paired on the rows they share" if self.paired else "unpaired: other rows or folds"
+            )
+            parts.append(f"{clear} of {len(measured)} metrics differ by more than noise ({how}).")
+        if (differing := odd + sum(d.value != 0 for d in bare)) or (bare and not measured):
+            what = "other metrics" if measured else "metrics"
+            parts.append(f"{differing} of {len(bare) + odd} {what} differ; no error bar was given.")
+        if parts and one_sided:
+            parts.append(f"Only one run has {one_sided} more.")
+        return " ".join(parts) or "The runs have no metric in common."
 
     def frame(self) -> pd.DataFrame:
         """Tabulate the differences.
@@ -94,15 +106,22 @@ class SideBySide(Displayable):
         for what, changes in (("config", self.config), ("environment", self.environment)):
             lines += [f"  {what} {key}: {a!r} against {b!r}" for key, (a, b) in changes.items()]
         lines += [f"  data: {difference}" for difference in self.data]
-        for name, (_, _, d) in self.metrics.items():
-            text = with_interval(d) if d.se and not is_constant(d) else f"{d.value:g}"
-            lines.append(f"  {name}: {text}")
+        for name, (a, b, d) in self.metrics.items():
+            lines.append(f"  {name}: {plain_difference(a, b, d) or with_interval(d)}")
+        pairs = sorted(self.unmatched.items(), key=lambda item: ABSENT in item[1])[:_MOST_LINES]
+        lines += [f"  {name}: {value_text(a)} against {value_text(b)}" for name, (a, b) in pairs]
         return "\n".join([*lines, *diff_lines(self.code)])
 
 
-def is_constant(difference: Estimate) -> bool:
-    """Whether paired results differ by the same amount in every row, but for rounding."""
-    return difference.paired and difference.se < 1e-10 * abs(difference.value)
+def plain_difference(a: Estimate, b: Estimate, difference: Estimate) -> str | None:
+    """The difference as text, where it has no error to show."""
+    if not (_has_error_bar(a, b) and difference.se):
+        return f"{difference.value:g}"
+    return f"{difference.value:g} in every row" if _is_constant(difference) else None
+
+
+def value_text(value: Any) -> str:
+    return "no number" if value is None else f"{value:g}" if type(value) is float else str(value)
 
 
 def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide:
@@ -154,16 +173,22 @@ def compare_runs(a: Ref, b: Ref, *, out: str | Path = DEFAULT_OUT) -> SideBySide
             for name, other in names.items()
         },
         _code_changes(first, second),
+        _unmatched(first, second, names),
     )
 
 
-def _has_error_bar(a: Estimate, b: Estimate, difference: Estimate) -> bool:
-    return bool(a.se and b.se) or difference.paired
+def _has_error_bar(a: Estimate, b: Estimate) -> bool:
+    return a.df > 0 and b.df > 0
+
+
+def _is_constant(difference: Estimate) -> bool:
+    """Whether the results differ by the same amount in every row, but for rounding."""
+    return difference.se < 1e-10 * abs(difference.value)
 
 
 def _is_clear(difference: Estimate, count: int) -> bool:
-    if is_constant(difference) or not difference.se:
-        return is_constant(difference)
+    if _is_constant(difference):
+        return True
     low, high = difference.ci(simultaneous=count)
     return not low <= 0 <= high
 
@@ -203,12 +228,28 @@ def _code_changes(a: ReproducibilityRecord, b: ReproducibilityRecord) -> dict[st
     return changes
 
 
+def _metrics(record: ReproducibilityRecord) -> dict[str, Any]:
+    """Without those that a record holds only so that a reproduction checks them."""
+    checks = set(record.details.get("only_to_reproduce", ()))
+    return {name: value for name, value in record.metrics.items() if name not in checks}
+
+
+def _unmatched(
+    a: ReproducibilityRecord, b: ReproducibilityRecord, matched: Mapping[str, str]
+) -> dict[str, tuple[Any, Any]]:
+    ours, theirs, done = _metrics(a), _metrics(b), {*matched, *matched.values()}
+    pairs = {name: (ours.get(name, ABSENT), theirs.get(name, ABSENT)) for name in ours | theirs}
+    return {name: (x, y) for name, (x, y) in pairs.items() if name not in done and x != y}
+
+
 def _estimates(record: ReproducibilityRecord) -> dict[str, Estimate]:
     """With their influence values where the run kept its predictions, so that they can pair."""
     found = {
-        name: Estimate(value, record.errors.get(name) or 0.0)
-        for name, value in record.metrics.items()
-        if type(value) in (int, float)
+        name: Estimate(value, se)
+        if (se := record.errors.get(name)) is not None
+        else Estimate(value, 0).unbounded("no error bar was given")
+        for name, value in _metrics(record).items()
+        if isinstance(value, int | float)
     }
     with suppress(LabError):
         stored = reader_of(record).stored_metrics(record) if record.folder else {}

@@ -64,6 +64,13 @@ def test_a_difference_is_shown_beside_the_error_bar(save):
     assert "loosened to rtol=10" in repr(fl.reproduce(edited, rtol=10))
 
 
+def test_what_changed_in_a_metric_that_came_back_is_named(save):
+    record = save()
+    report = fl.reproduce(replace(record, errors={"mean": 2 * record.errors["mean"]}))
+    assert report.status == "reproduced"
+    assert "the standard error of mean was" in report.notes[0]
+
+
 def test_another_seed_does_not_reproduce(save):
     assert fl.reproduce(replace(save(), seeds=fl.resolve_seeds(4))).status == "not_reproduced"
 

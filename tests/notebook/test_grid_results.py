@@ -82,19 +82,51 @@ def test_estimates_are_t_intervals_and_pair_by_seed(grid_of):
 
 
 def test_where_reads_go_unseen_each_setting_vouches_for_itself(grid_of):
-    database = {1: 0.5, 2: 0.5}
+    database = {1: 0.5, 2: 0.5, 3: 0}
 
     def run():
         options = {"force": False, "facts_of": lambda run: {"unseen": True, "span": [time.time()]}}
-        return grid_of(lambda n, seed: {"x": database[n] + seed}, {"n": [1, 2]}, 3, **options)
+        return grid_of(
+            lambda n, seed: {"x": database[n] + seed + 0 / database[n]},
+            {"n": [1, 2, 3]},
+            3,
+            **options,
+        )
 
     run()
     database[1] = 10
     g = run()
-    assert list(g.frame().x) == [10, 11, 12, 0.5, 1.5, 2.5]
+    assert list(g.frame().x[:6]) == [10, 11, 12, 0.5, 1.5, 2.5]
     assert "2 reused" in g.headline
+    assert "cannot be watched" in g.notes[0]
     Path("one seed's.parquet").touch()
     assert "reused" not in run().headline
+    database[3] = 1
+    assert "4 reused" in run().headline
+    assert "reused" not in run().headline  # The grid was finished.
+
+
+def test_whole_numbers_and_floats_are_two_settings(grid_of):
+    g = grid_of(lambda n, seed: {"x": seed + 10 * (type(n) is int)}, {"n": [1, 1.0, 2]})
+    assert [g.metric(n=n).value for n in (1, 1.0, 2.0)] == [11.5, 1.5, 11.5]
+    assert list(map(repr, g.frame().n[::4])) == ["1", "1.0", "2"]
+    assert [label.get_text() for label in g.plot().axes[0].get_xticklabels()] == ["1", "1.0", "2"]
+
+
+def test_side_by_side_leaves_no_metric_out(grid_of):
+    def logged_by(n, seed):
+        own = {"loss": np.nan, "done": False, "e": 3.0} if n else {"loss": 0.3, "done": True}
+        return {"rows": 10, "e": fl.Estimate(1, 0.1), f"only {n}": 1} | own
+
+    g = grid_of(logged_by, {"n": [0, 1]}, 1)
+    both = fl.compare_runs(g.point(n=0), g.point(n=1))
+    assert (
+        both.sentence == "3 of 4 metrics differ; no error bar was given. Only one run has 2 more."
+    )
+    assert {"  loss: 0.3 against no number", "  done: 1", "  e: -2"} < {*repr(both).splitlines()}
+    assert "no number" in both._repr_html_()
+    other = grid_of(logged_by, {"n": [2]}, 2)
+    assert fl.compare_runs(g.record, other.record).sentence == "The runs have no metric in common."
 
 
 def test_a_file_that_is_edited_during_a_grid_leaves_no_run_of_its_old_version(grid_of):

@@ -134,7 +134,7 @@ def test_a_grid_runs_on_dask_and_says_when_every_run_failed(notebook):
         ({"n": []}, {}, "one or more values"),
         ({"n": iter([1])}, {}, "one or more values"),
         ([], {}, "A grid is a mapping of lists"),
-        ({"n": [1, 1.0]}, {}, "equal: n=1 and n=1.0"),
+        ({"n": [0.3, 0.1 + 0.2]}, {}, "equal: n=0.3 and n=0.30000000000000004"),
         ([{"n": 5}, {"method": "a"}], {}, "equal: n=5, method=a and"),
         ({"n": [object()]}, {}, "holds a object"),
         ({"n": [1]}, {"parameters": {"n": 2}}, "is given a value too"),

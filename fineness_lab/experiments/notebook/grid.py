@@ -292,7 +292,8 @@ class Grid(Plottable):
 def _column(values: list[Any]) -> pd.Series:
     """Values of several types stay as they are, where pandas would turn None into NaN."""
     kinds = set(map(type, values))
-    return pd.Series(values, dtype=None if len(kinds) == 1 or kinds == {int, float} else object)
+    numbers = kinds == {int, float} and len(set(values)) == len(set(map(repr, values)))
+    return pd.Series(values, dtype=None if len(kinds) == 1 or numbers else object)
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

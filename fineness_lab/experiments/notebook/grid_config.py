@@ -77,13 +77,13 @@ def text_of(value: Any) -> str:
     return value if bare else repr(value)
 
 
-def comparable(value: Any) -> Any:
-    """Hashable, and equal for floats that differ only by rounding."""
+def comparable(value: Any, typed: bool = True) -> Any:
+    """Hashable, and equal for floats that differ only by rounding. If `typed`, 1 is not 1.0."""
     if isinstance(value, dict):
-        return frozenset((key, comparable(item)) for key, item in value.items())
+        return frozenset((key, comparable(item, typed)) for key, item in value.items())
     if isinstance(value, list):
-        return tuple(map(comparable, value))
-    return float(f"{value:.13g}") if isinstance(value, float) else value
+        return tuple(comparable(item, typed) for item in value)
+    return typed and type(value), float(f"{value:.13g}") if isinstance(value, float) else value
 
 
 def _apart(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ import pandas as pd
 
 from fineness_lab.engine.experiment import Assembly, Output, Task
 from fineness_lab.engine.files import digest, json_bytes
+from fineness_lab.engine.history import read_history
 from fineness_lab.engine.inputs import file_version
 from fineness_lab.engine.places import portable
 from fineness_lab.engine.project import project_folder
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.errors import LabError
+from fineness_lab.estimates import Estimate
 from fineness_lab.experiments.notebook import grid_runs, stored
 from fineness_lab.experiments.notebook.experiment import OfNotebook
 from fineness_lab.experiments.notebook.grid import Grid
@@ -52,11 +55,20 @@ class GridExperiment(OfNotebook[GridConfig, None]):
     def narrower_codes(self, stored: Mapping[RunId, Output]) -> dict[RunId, str]:
         """Where reads go unseen, any file of the project may be an input, and so may a server.
 
-        Such a run is made anew if a file has changed since. Otherwise one of its setting is.
+        Such a run serves only to finish its grid, while no file has changed, and if one run of its
+        setting comes out the same.
         """
         unseen = {run: output.facts for run, output in stored.items() if output.facts["unseen"]}
         written = {path for output in stored.values() for path in output.facts.get("written", ())}
-        changed = last_change(project_folder(), self.launch.root, written) if unseen else 0.0
+        if not (unseen and (root := self.launch.root)):
+            return {}
+        finished = [
+            datetime.fromisoformat(record.created_at).timestamp()
+            for record in read_history(root)[0]
+            if record.details.get("runs_failed") == 0
+            and record.config.get("code_sha256") == self.config.code_sha256
+        ]
+        changed = max([last_change(project_folder(), root, written), *finished])
         return {
             run: f"run {run}" if changed > facts["span"][0] else f"setting {run[0]}"
             for run, facts in unseen.items()
@@ -95,10 +107,15 @@ class GridExperiment(OfNotebook[GridConfig, None]):
         details |= {
             "headline": "finished runs",
             "runs_reused": sum(output.reused for output in outputs.values()),
+            "runs_failed": sum(bool(run.failure) for run in runs),
+            "reused_unseen": sum(o.reused and o.facts["unseen"] for o in outputs.values()),
             "shared_files": [portable(path) for path in grid_runs.shared_files(outputs)],
         }
         files = {RUNS_FILE: json_bytes({"runs": list(map(asdict, runs))})}
         metrics = grid_runs.recorded_metrics(self.config, runs)
+        details["only_to_reproduce"] = [
+            n for n, x in metrics.items() if not isinstance(x, Estimate)
+        ]
         return Assembly(None, metrics, details, files, notebooks, self._notes(outputs))
 
     @classmethod
@@ -165,7 +182,8 @@ def _run_one(
     os.chdir(launch.folder or ".")
     prepared, began = config.prepared_for(base, run), time.time()
     output = launch(prepared, global_seeds(run[1]), tables.get(run, ()))
-    execution, facts = output.value, output.facts | {"span": [began, time.time()]}
+    execution, facts = output.value, dict(output.facts)
+    facts["span"] = [began, time.time()]
     setting = stored.with_home(config.settings[run[0]])
     facts["unseen"] |= reads_unseen(prepared, output.imports, setting)
     # Compiled code may read a file that was only looked for, or that the setting names.

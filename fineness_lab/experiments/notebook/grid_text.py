@@ -28,12 +28,17 @@ def notes(record: ReproducibilityRecord, config: GridConfig, runs: Sequence[Run]
             f"One run wrote {', '.join(shared[:3])} and another read it, so a result may have "
             "passed between them. Put the parameters and the seed into the file's name."
         )
+    if unseen := record.details.get("reused_unseen"):
+        found.append(
+            f"{unseen} of the reused runs read something that cannot be watched, such as a "
+            "database. If that has changed since, give force=True (--force)."
+        )
     if not metric_names(runs):
         return [*found, "The notebook logged no metric. Call fl.log_metrics in it."]
     if len(config.seeds) == 1:
         found.append("With one seed, nothing shows how much another would change. Give seeds=.")
     alike = [_values(run) == _values(own[0]) for own in settings for run in own[1:]]
-    if alike and all(alike):
+    if alike and all(alike) and not shared:
         found.append(
             "The seeds had no effect. A notebook that makes its own generator needs a "
             "parameter named `seed`, to make it from."

@@ -22,7 +22,11 @@ def selected(settings: Settings, fixed: Mapping[str, Any], wanted: Mapping[str, 
     places = list(range(len(whole)))
     for name, value in wanted.items():
         values = dict.fromkeys(text_of(whole[place][name]) for place in places)
-        places = [place for place in places if comparable(whole[place][name]) == comparable(value)]
+        exact, equal = (
+            [p for p in places if comparable(whole[p][name], typed) == comparable(value, typed)]
+            for typed in (True, False)
+        )
+        places = exact or equal
         if not places:
             listed = ", ".join(list(values)[:12]) + ", ..." * (len(values) > 12)
             raise InputError(f"No setting has {label_of(wanted)}. {name} can be {listed}.")
