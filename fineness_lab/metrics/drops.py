@@ -43,13 +43,18 @@ class Drops:
             # Nothing is a share of 0, and any loss from there must be past a limit.
             base = new if old.value == 0 and new.value else old
             name += ", as a share of the new value" * (base is new)
-            lost = share(lost, -base if base.value < 0 else base)
+            if lost.paired and lost.df > 0 and abs(base.value) > 0:
+                other, sign = (new, -metric.sign) if base is old else (old, metric.sign)
+                lost = change(other, base, sign)
+            elif abs(base.value) > 0:
+                lost = lost / abs(base.value)
             if metric.bounds[0] >= 0 and base is old:
                 lost = lost.within(low=-1) if metric.sign < 0 else lost.within(high=1)
         elif metric.name == "r2" and lost.df > 0:
             spread = losses.variance(self.old.take(*part) if part else self.old)
             # Each model's own interval has room for that variance's error, which counts once here.
-            lost = _allowing_for_divisor(lost.widened() if part else lost, spread)
+            error = (lost.apply(lost.value, 1) if part else lost) - lost.value
+            lost = _with_fieller(lost, error, lost.value, spread / spread.value)
         return lost.named(name)
 
     @cached_property
@@ -94,27 +99,31 @@ def _value(metric: Metric, scored: Scored, rows: Array) -> float:
     return attempt(lambda rows: scoring.value(metric, scored.take(rows)), rows)
 
 
-def share(lost: Estimate, base: Estimate) -> Estimate:
-    """`lost` over a positive `base`, which may have no interval, or one that reaches 0."""
-    if not (base.value > 0 and base.df > 0 and lost.df > 0 and lost.paired):
-        return lost / (base.value if base.value > 0 else 1.0)
-    ratio = lost.value / base.value
-    return _allowing_for_divisor((lost - ratio * base) / base.value + ratio, base)
+def change(other: Estimate, base: Estimate, sign: int = 1) -> Estimate:
+    """`sign` times `other - base`, as a share of the size of `base`."""
+    size = abs(base.value)
+    first, divisor = sign * other / size, base / base.value
+    offset = -sign * base.value / size
+    value = first.value + offset
+    return _with_fieller(first + (offset - value) * divisor + value, first, offset, divisor)
 
 
-def _allowing_for_divisor(ratio: Estimate, divisor: Estimate) -> Estimate:
-    """Fieller's (1954) interval: each r at which the numerator less r divisors may be 0.
-
-    The delta method's own interval would let a doubt about the divisor change the ratio's sign.
-    """
-    if not 0.005 * divisor.value < divisor.se:
+def _with_fieller(ratio: Estimate, first: Estimate, offset: float, divisor: Estimate) -> Estimate:
+    """`ratio` is `first / divisor + offset`, where the divisor's value is 1."""
+    if divisor.se < 0.005:
         return ratio
-    return ratio.with_interval(_Fieller(ratio, divisor / divisor.value))
+    return ratio.with_interval(_Fieller(first, offset, divisor))
 
 
 @dataclass(frozen=True, eq=False)
 class _Fieller:
-    ratio: Estimate
+    """Fieller's (1954) interval: each r at which the numerator less r divisors may be 0.
+
+    The delta method's own interval would let a doubt about the divisor change the ratio's sign.
+    """
+
+    first: Estimate
+    offset: float
     divisor: Estimate
 
     @cached_property
@@ -123,33 +132,25 @@ class _Fieller:
 
     def __call__(self, k: float) -> Bounds:
         if k not in self._known:
-            low, high = (x * _highest(x * self.ratio, self.divisor, k) for x in (-1, 1))
+            low, high = (sign * self._highest(sign, k) for sign in (-1, 1))
             # A loss may be any multiple of a divisor that may be 0.
             is_open = high > 1 and self.divisor.bounds(k)[0] <= 0
             self._known[k] = low, math.inf if is_open else high
         return self._known[k]
 
+    def _highest(self, sign: int, k: float) -> float:
+        """The upper end for `sign` times the ratio."""
+        from scipy.optimize import brentq
 
-def _highest(ratio: Estimate, divisor: Estimate, k: float) -> float:
-    from scipy.optimize import brentq
+        @cache
+        def excess(r: float) -> float:
+            return (sign * self.first + (sign * self.offset - r) * self.divisor).bounds(k)[1]
 
-    noise = ratio - ratio.value
-
-    @cache
-    def excess(r: float) -> float:
-        return (noise if r == ratio.value else noise + (ratio.value - r) * divisor).bounds(k)[1]
-
-    # With a divisor that is well known, the excess is nearly a line, and one secant step is enough.
-    if k * divisor.se < _WELL_KNOWN and 0 < (reach := excess(ratio.value)) < math.inf:
-        left = excess(ratio.value + reach)
-        root = ratio.value + reach**2 / (reach - left) if abs(left) < _WELL_KNOWN * reach else 0.0
-        if abs(root) > _WELL_KNOWN * reach:
-            return root
-    # At 0 this is the interval of the numerator alone, so the two agree on the sign.
-    near, far = ratio.value, excess(0.0) / _LEAST_DIVISOR
-    near, far = (max(near, 0.0), far) if far > 0 else (near, 0.0)
-    if not math.isfinite(far) or excess(far) >= 0:
-        return far
-    if excess(near) <= 0:
-        return near
-    return float(brentq(excess, near, far, xtol=1e-3 * ratio.se or 1e-12))
+        # At 0 this is the interval of the numerator alone, so the two agree on the sign.
+        near, far = sign * (self.first.value + self.offset), excess(0.0) / _LEAST_DIVISOR
+        near, far = (max(near, 0.0), far) if far > 0 else (near, 0.0)
+        if not math.isfinite(far) or excess(far) >= 0:
+            return far
+        if excess(near) <= 0:
+            return near
+        return float(brentq(excess, near, far, xtol=1e-3 * excess(near)))

@@ -24,7 +24,7 @@ if __name__ == "__main__":
         c = fl.compare(SHARED_DATA / "tables" / file, models=MODELS, out=out, **options)
         print(f"\n{c}")
         for pair in permutations(MODELS, 2):
-            swap = c.swap(*pair, save=False)
+            swap = c.swap(*pair, measure=False, save=False)
             counts[swap.quality, swap.overall] += 1
             print(f"  {' to '.join(pair)}: {swap.overall}. {swap.sentence}", flush=True)
     print(

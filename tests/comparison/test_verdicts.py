@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 from scipy.stats import ttest_1samp
 
 import fineness_lab as fl
 from fineness_lab.estimates import Estimate
-from fineness_lab.metrics.drops import share
+from fineness_lab.metrics.drops import change
 
 N = 3000
 SITE = np.arange(N) < 300
@@ -27,7 +28,7 @@ def swap(y, old, new, *more, metric=None, column=SITE, **options):
 def test_a_share_has_fiellers_interval():
     x, y = np.random.default_rng(0).uniform([[0], [2]], [[2], [6]], (2, 40))
     old, new = Estimate.from_samples(x, serial=False), Estimate.from_samples(y, serial=False)
-    for end in share(new - old, old).ci():
+    for end in change(new, old).ci():
         assert ttest_1samp(y - (1 + end) * x, 0).pvalue == pytest.approx(0.05, abs=0.002)
 
 
@@ -200,3 +201,17 @@ def test_a_threshold_alone_keeps_the_limit_on_auc():
     p = rng.beta(0.5, 25, 20_000)
     c = fl.compare_predictions(rng.random(20_000) < p, {"a": p, "b": p[::-1]}, out=None)
     assert c.swap("a", "b", threshold=0.5).overall == "FAIL"
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_a_share_and_the_difference_agree_on_whether_there_is_one(metric):
+    y, a, b = np.random.default_rng(0).standard_t(4, (3, 300))
+
+    def upper_ends(size):
+        c = fl.compare_predictions(y, {"old": y + a, "new": y + size * b}, out=None)
+        share = c.swap("old", "new", metric=metric).checks[1].decision.high
+        return c.difference("new", "old", metric).ci()[1], share
+
+    assert upper_ends(brentq(lambda size: upper_ends(size)[0], 0.05, 1, xtol=1e-4))[
+        1
+    ] == pytest.approx(0, abs=0.002)
