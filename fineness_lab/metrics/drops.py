@@ -52,8 +52,8 @@ class Drops:
                 lost = lost.within(low=-1) if metric.sign < 0 else lost.within(high=1)
         elif metric.name == "r2" and lost.df > 0:
             spread = losses.variance(self.old.take(*part) if part else self.old)
-            # Each model's own interval has room for that variance's error, which counts once here.
-            error = (lost.apply(lost.value, 1) if part else lost) - lost.value
+            # That variance's error counts once, so `widened` sheds the two models' own intervals.
+            error = (lost.widened() if part else lost) - lost.value
             lost = _with_fieller(lost, error, lost.value, spread / spread.value)
         return lost.named(name)
 

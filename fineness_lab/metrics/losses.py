@@ -90,7 +90,11 @@ def _positive_bounds(loss: Estimate, k: float) -> Bounds:
 
 def _root_bounds(mse: Estimate, k: float) -> Bounds:
     low, high = mse.bounds(k)
-    return math.sqrt(max(low, 0.0)), math.sqrt(high)
+    root, least = math.sqrt(mse.value), math.sqrt(max(low, 0.0))
+    if root and 0 < mse.df < 30:
+        # From few dates or groups the reach nears 0, where the root would stretch it further still.
+        least = max(least, min((mse.value + low) / (2 * root), 0.75 * root))
+    return least, math.sqrt(high)
 
 
 def _r2_bounds(r2: Estimate, error: Estimate, k: float) -> Bounds:

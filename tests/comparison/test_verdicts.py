@@ -215,3 +215,10 @@ def test_a_share_and_the_difference_agree_on_whether_there_is_one(metric):
     assert upper_ends(brentq(lambda size: upper_ends(size)[0], 0.05, 1, xtol=1e-4))[
         1
     ] == pytest.approx(0, abs=0.002)
+
+
+def test_a_halved_error_over_few_periods_is_shown(shared_data):
+    drop = ["instant", "casual", "registered"]
+    options = {"models": ["dummy", "lightgbm"], "drop": drop, "time": "dteday", "out": None}
+    c = fl.compare(shared_data / "tables" / "hour.csv", "cnt", **options)
+    assert c.difference("dummy", "lightgbm").ci(simultaneous=3)[0] > 0
