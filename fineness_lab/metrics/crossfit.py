@@ -9,6 +9,7 @@ from fineness_lab.estimates.units import Array
 from fineness_lab.metrics.scored import Scored
 
 PARTS = 10
+_HALVINGS, _FEWEST_ROWS = 16, 20
 # Flags no row, even where some probabilities are 1.
 ABOVE_ALL = 1.01
 Merit = Callable[[Scored, Array], Array]
@@ -23,11 +24,35 @@ def candidates(scored: Scored, count: int) -> Array:
     spread = float(places[-1] - places[0]) or 1.0
     digits = 2 - np.floor(np.log10(np.clip(np.abs(places), 1e-12, spread)))
     found = np.floor(places * 10**digits) / 10**digits
+    ends = [places[-1] + spread / count]
     if scored.gives == "probabilities":
-        return np.union1d(
-            found, [*np.arange(count + 1) / count, *[ABOVE_ALL] * int(places[-1] >= 1)]
-        )
-    return np.union1d(found, places[-1] + spread / count)
+        ends = [*np.arange(count + 1) / count, *[ABOVE_ALL] * int(places[-1] >= 1)]
+    return _refined(np.union1d(found, ends), np.sort(scored.score, axis=None), count)
+
+
+def _refined(thresholds: Array, ranked: Array, count: int) -> Array:
+    """Halve each step that holds many scores, or many for its place in a tail.
+
+    Scores may crowd beyond any fixed number of digits, and a rare class is decided in a tail.
+    """
+    n = len(ranked)
+    for _ in range(_HALVINGS):
+        at = np.searchsorted(ranked, thresholds)
+        beyond = np.minimum(at[:-1], n - at[1:])
+        most = np.maximum(np.minimum(1.5 * n / count, beyond * 12 / count), _FEWEST_ROWS)
+        steps = (ranked[at[i] : at[i + 1]] for i in np.flatnonzero(np.diff(at) > most))
+        if not (more := [_middle(step) for step in steps if step[0] < step[-1]]):
+            break
+        thresholds = np.union1d(thresholds, more)
+    return thresholds
+
+
+def _middle(ranked: Array) -> float:
+    """A short number near the middle of some sorted scores, with some of them on each side."""
+    high = ranked[max(len(ranked) // 2, int(np.searchsorted(ranked, ranked[0], "right")))]
+    low = ranked[int(np.searchsorted(ranked, high)) * 2 // 3]
+    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 17))
+    return next((x for x in rounded if low < x <= high), float(high))
 
 
 def best(merit: Merit, scored: Scored, thresholds: Array) -> float:

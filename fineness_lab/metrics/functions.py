@@ -41,7 +41,9 @@ def describe(function: Function) -> tuple[str, str, bool | None]:
             f"A metric is called as function(truth, predicted), so give {third[0][0]} a default. "
             "A scorer of (estimator, X, y) needs the fitted model, and the lab keeps predictions."
         )
-    second = [*_parameters(function), "", ""][1]
+    first, second = [*_parameters(function), "", ""][:2]
+    if re.search("pred|score|prob", first) and re.search("true|truth|actual", second):
+        raise InputError(f"A metric gets the truth first, and {name} takes ({first}, {second}).")
     on = "probability" if "prob" in second else "score" if "score" in second else "prediction"
     return name.replace("<lambda>", "custom"), on, None
 

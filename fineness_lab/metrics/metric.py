@@ -75,6 +75,11 @@ class Metric:
         # To inspect a function is slow, and a built-in metric is copied very often.
         is_plain = hasattr(self.function, "task") and self.name and self.on
         stated = () if is_plain else functions.describe(self.function)
+        if self.higher_is_better and stated[2:] == (False,):
+            raise InputError(
+                "The lab shows this scorer as a positive error, so lower is better. "
+                "Leave out higher_is_better: a scorer says it itself."
+            )
         for field, value in zip(("name", "on", "higher_is_better"), stated, strict=False):
             if getattr(self, field) in (None, ""):
                 object.__setattr__(self, field, value)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import brentq
+from scipy.special import expit
 from scipy.stats import ttest_1samp
+from sklearn.metrics import f1_score, get_scorer, precision_recall_curve
 
 import fineness_lab as fl
 from fineness_lab.estimates import Estimate
@@ -222,3 +224,21 @@ def test_a_halved_error_over_few_periods_is_shown(shared_data):
     options = {"models": ["dummy", "lightgbm"], "drop": drop, "time": "dteday", "out": None}
     c = fl.compare(shared_data / "tables" / "hour.csv", "cnt", **options)
     assert c.difference("dummy", "lightgbm").ci(simultaneous=3)[0] > 0
+
+
+@pytest.mark.parametrize(("share", "slope"), [(0.3, 6), (0.003, 1)])
+def test_the_best_threshold_is_found_wherever_the_scores_crowd(share, slope):
+    rng = np.random.default_rng(0)
+    y = rng.random(40_000) < share
+    p = expit(slope * (rng.normal(size=40_000) + 3 * y) + 3)
+    precision, recall, _ = precision_recall_curve(y, p)
+    found = fl.compare_predictions(y, {"m": p}, out=None).thresholds("m", "f1")
+    most = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-9))
+    assert f1_score(y, p >= found.best) > most - 0.03
+
+
+def test_a_direction_or_an_order_that_would_reverse_a_metric_is_refused():
+    with pytest.raises(fl.InputError, match="lower is better"):
+        fl.Metric(get_scorer("neg_mean_absolute_error"), higher_is_better=True)
+    with pytest.raises(fl.InputError, match="truth first"):
+        fl.Metric(lambda y_pred, y_true: 0.0)

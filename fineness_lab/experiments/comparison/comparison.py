@@ -257,7 +257,7 @@ class Comparison(Plottable):
             One that judges decisions, such as a `cost`. By default the run's own if it is such,
             and else F1. ``"net_benefit"`` draws the decision curve.
         at : list of float, optional
-            The thresholds to try. By default up to 100, where the scores lie.
+            The thresholds to try. By default about 100, where the scores lie.
         positive : optional
             As for `metric`.
 

@@ -94,7 +94,7 @@ def thresholds_of(
     found = over_seeds([estimate for _, estimate in chosen])
     nobody = ", which flags no row" * bool(best > scored.score.max())
     sentence = (
-        f"{model} does best on {metric} at a threshold of {best:g}{nobody}. "
+        f"{model} does best on {metric} at a threshold of {best:.15g}{nobody}. "
         f"On rows that had no part in "
         f"that choice it gets {with_interval(found)}, and by its own decisions {own}."
     )
