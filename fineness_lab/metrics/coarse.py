@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from fineness_lab.estimates import Estimate
+from fineness_lab.estimates import Estimate, Units
 from fineness_lab.estimates.intervals import Bounds
 from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import Array, codes_of
@@ -29,8 +29,7 @@ def allowing_for_jumps(found: Estimate, scored: Scored) -> Estimate:
     cuts = len(np.unique(score[0, rows])) - 1
     if not 0 < cuts < len(rows) / 4:
         return found
-    # On units of their own, the jumps cancel only against those of a model that is coarse alike.
-    units = term.units.replace(source=(term.units.source, "jumps"), folds=None)
+    units = jump_units(term.units)
     jumps = Estimate.from_influence(0.0, term.scale * term.values, units)
     # The variance is at least this many times that over the rows, as real tables showed. A jump
     # keeps its size as the rows grow, while the folds come to agree.
@@ -39,8 +38,17 @@ def allowing_for_jumps(found: Estimate, scored: Scored) -> Estimate:
     lacking = least * jumps.se**2 - term.se**2
     if lacking <= 0 or not jumps.se:
         return found
-    wider = (found + jumps * (math.sqrt(lacking) / jumps.se)).within(*found._range)
+    return with_jumps(found, jumps * (math.sqrt(lacking) / jumps.se))
+
+
+def with_jumps(found: Estimate, jumps: Estimate) -> Estimate:
+    wider = (found + jumps).within(*found._range)
     return wider.with_interval(partial(_stretched, found, wider.se / found.se), found.method)
+
+
+def jump_units(units: Units) -> Units:
+    """On units of their own, jumps cancel only against those of a model that is coarse alike."""
+    return units.replace(source=(units.source, "jumps"), folds=None)
 
 
 def _wandering(score: Array, folds: Array) -> float:

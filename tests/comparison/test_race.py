@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, PredefinedSplit
 
 import fineness_lab as fl
 
@@ -63,7 +63,7 @@ def test_those_that_finish_have_the_numbers_of_a_full_run():
         fl.rank([c, full])
 
     (c.record.folder / "predictions.npz").unlink()
-    assert "The race dropped 2 of 4" in repr(fl.load_comparison(c.record))
+    assert "The race dropped 2 models" in repr(fl.load_comparison(c.record))
 
     later = fl.compare(table(), "y", MODELS)
     assert later.record.details["fits_reused"] == 22
@@ -87,6 +87,21 @@ def test_no_single_period_puts_a_model_out():
     c = fl.compare(data, "y", ["dummy", "linear"], time="day", race=True, jobs=1, out=None)
     assert set(c.predictions().query("model == 'dummy'").split) == {0, 2, 4}
     assert c.headline.startswith("linear won the race")
+
+
+def test_no_single_site_puts_a_model_out():
+    data, site = table(), np.random.default_rng(0).integers(0, 8, 400)
+    data.loc[site == 0, "y"] *= 0.05
+    models = {"linear": "linear", "shrunk": Ridge(1000)}
+    c = fl.compare(data, "y", models, cv=PredefinedSplit(site), race=True, jobs=1, out=None)
+    assert c.rank().models[0] == "linear"
+
+
+def test_drops_lapse_in_a_folder_that_a_later_run_joins():
+    raced = fl.compare(table(), "y", ["dummy", "linear"], race=True, jobs=1)
+    fl.compare(table(), "y", {"linear": "dummy"}, jobs=1)
+    assert "race" not in repr(fl.load_comparison("results/table"))
+    assert list(fl.load_comparison(raced.record).dropped.index) == ["dummy"]
 
 
 def test_a_holdout_has_nothing_to_save():

@@ -193,6 +193,7 @@ TASKS = long(pd.DataFrame(TWO)).merge(pd.DataFrame({"task": ["x", "y"]}), how="c
         (long(pd.DataFrame(TWO)).iloc[[0, 1, 2, *[3, 4, 5] * 3]], {"by": "wins"}, "more repeats"),
         ({"level": [3, 1, 3], "n": [9, 9, 7]} | TWO, {}, "Is 'level' a model"),
         (long(pd.DataFrame(TWO)).rename(columns={"score": "valLoss"}), {}, "lower is better"),
+        ({"n": range(5, 11), "a": range(6, 0, -1), "b": [9] * 6}, {}, "Is 'n' a model"),
         (TASKS, {}, r"item=\['task', 'question'\]"),
         (TASKS, {"group": "task"}, r"item=\['task', 'question'\]"),
         (TWO | {"task": ["x", "x", "y"]}, {}, "Which column names the item"),
@@ -280,6 +281,22 @@ def test_a_share_that_hardly_varies_has_the_interval_of_a_rate():
     frame = rank({"a": [0] * 49 + [0.5], "b": [1.0] * 50}).frame()
     assert frame.low["b"] == pytest.approx(stats.binomtest(50, 50).proportion_ci().low)
     assert 0.071 < frame.high["a"] < 0.107  # between those of no hit and of one, in 50
+
+
+def test_a_column_is_never_taken_for_a_label_in_silence():
+    assert rank(wide((0, 0, 1)).rename(columns={"c": "with_id"})).contenders == ["with_id"]
+    table = wide((0, 0)).assign(user_id=np.arange(120)[::-1])
+    assert rank(table).notes == ("Taken as labels of the rows, and not ranked: user_id.",)
+
+
+def test_a_stored_metric_of_ones_own_is_ranked_and_allows_for_later_attempts():
+    y, *noise = np.random.default_rng(0).normal(size=(4, 300))
+    own = fl.Metric(lambda y, p: np.abs(y - p).mean(), higher_is_better=False, name="own")
+    for last in noise[1:]:
+        c = fl.compare_predictions(y, {"a": y + noise[0], "b": y + 1.2 * last}, metric=own)
+    stored = fl.load_comparison(c.record)
+    assert c.attempts().count == 2
+    assert (stored.headline, repr(stored.rank())) == (c.headline, repr(c.rank()))
 
 
 def predicted(scale, seed, worst="c"):

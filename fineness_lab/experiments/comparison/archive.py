@@ -21,6 +21,7 @@ from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.source import Source
 from fineness_lab.experiments.comparison.splits import Split
 from fineness_lab.experiments.comparison.test_sets import TestSets
+from fineness_lab.metrics.coarse import jump_units, with_jumps
 
 FITS, ARRAYS, SPLITS = "fits.json", "predictions.npz", "splits.npz"
 
@@ -92,6 +93,8 @@ def _shares_of_error(results: Results) -> dict[str, np.ndarray]:
             estimate = results.metric(model)
             if estimate.df > 0 and isinstance(term := estimate._terms[0], Influence):
                 found[f"influence_{number}"] = term.scale * term.values
+                for jumps in (t for t in estimate._terms[1:] if isinstance(t, Influence)):
+                    found[f"jumps_{number}"] = jumps.scale * jumps.values
                 slack = math.hypot(*sizes_of(estimate._terms, "slack"))
                 found[f"room_{number}"] = np.array([slack, *estimate._range])
     return found
@@ -103,10 +106,16 @@ def _paired(results: Results, arrays: Mapping[str, np.ndarray]) -> Iterator[tupl
             kept = results.recorded[name := f"{model}.{results.config.metric}"]
             units = results.test_sets.arrangement(results.completed(model)).units.in_blocks
             found = Estimate.from_influence(kept.value, influence, units)
-            rest = math.sqrt(max(kept.se**2 - found.se**2, 0.0))
+            values = arrays.get(f"jumps_{number}")
+            jumps = (
+                None if values is None else Estimate.from_influence(0, values, jump_units(units))
+            )
+            measured = math.hypot(found.se, jumps.se if jumps else 0)
+            rest = math.sqrt(max(kept.se**2 - measured**2, 0.0))
             slack, low, high = map(float, arrays[f"room_{number}"])
-            rest *= kept.se > (1 + 1e-9) * max(found.se, slack)
-            yield name, found.widened(error=rest, slack=slack).within(low, high)
+            rest *= kept.se > (1 + 1e-9) * max(measured, slack)
+            found = found.widened(error=rest, slack=slack).within(low, high)
+            yield name, with_jumps(found, jumps) if jumps else found
 
 
 def recorded_estimates(

@@ -231,8 +231,9 @@ class Comparison(Plottable):
                 f"The race on {results.name} dropped the models that did worst there, so their "
                 "other scores would flatter them. Run it with race=False; its fits are kept."
             )
-        used = results.resolve(results.main_metric if metric is None else metric)
-        own_scale = used.relative or math.isinf(used.bounds[1] - used.bounds[0])
+        metric = results.main_metric if metric is None else metric
+        used = None if results.is_only_recorded(metric) else results.resolve(metric)
+        own_scale = not used or used.relative or math.isinf(used.bounds[1] - used.bounds[0])
         target = results.test_sets.target
         table = pd.DataFrame(index=range(len(target.y)))
         with suppress(LabError):

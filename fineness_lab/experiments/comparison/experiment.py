@@ -169,7 +169,6 @@ class ComparisonExperiment(Experiment[ComparisonConfig, Results]):
             raise InputError(f"{lack} Mend the metric or name another; stored fits are kept.")
         if self.pickled_metric:
             files[own_metric.FILE] = self.pickled_metric
-            findings["headline"] = ranking.headline(results)
         details = {
             "headline": f"{ranking.ranked(results)[0]}.{results.default_metric}",
             "rows_key": self._rows_key(sets),

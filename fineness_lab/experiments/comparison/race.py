@@ -20,6 +20,11 @@ from fineness_lab.tables.named_rows import NamedRows
 # A model is clearly behind at this many paired errors. One split's error does not allow for
 # training anew, as that of several does, so there it counts for more.
 _ERRORS, _ONE_SPLIT = 2.0, 1.3
+_RANDOM_SPLITTERS = {
+    f"{repeated}{stratified}{kind}"
+    for repeated, kind in (("", "KFold"), ("Repeated", "KFold"), ("", "ShuffleSplit"))
+    for stratified in ("", "Stratified")
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +101,10 @@ class Referee:
 
 
 def _are_alike(plan: Plan) -> bool:
-    """Whether each split tests rows from all over the table, after as much training as any."""
-    sizes = [len(split.train) for split in plan.splits.values()]
+    """Whether the splits are known to be drawn at random. A list of them may be sites or years."""
     runs = [np.mean(np.diff(np.sort(s.test), prepend=-2) > 1) for s in plan.splits.values()]
-    is_random = not plan.config.splitter or (min(runs) > 0.3 and min(sizes) > 0.9 * max(sizes))
-    return bool(is_random) and not plan.config.time
+    is_shuffled = plan.config.splitter in _RANDOM_SPLITTERS and min(runs) > 0.3
+    return bool(is_shuffled or not plan.config.splitter) and not plan.config.time
 
 
 def _splits_done(results: Results) -> dict[str, int]:
@@ -128,7 +132,7 @@ def race_text(results: Results) -> str:
         f"after {splits} of {total} splits, {listed(list(names.index))}"
         for splits, names in out.groupby("splits")
     ]
-    text = f"The race dropped {len(out)} of {results.entrants} models: {'; '.join(stages)}."
+    text = f"The race dropped {len(out)} model{'s' * (len(out) > 1)}: {'; '.join(stages)}."
     for winner in ranked(results)[:1]:
         found = results.metric(winner, metric)
         low, high = found.ci(simultaneous=results.entrants)

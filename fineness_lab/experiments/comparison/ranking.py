@@ -76,16 +76,14 @@ def headline(results: Results, others: int = 0) -> str:
     alone = (
         f"{order[0]}{' won the race, and' * bool(results.dropped)} has {metric} {best} {chosen}."
     )
-    if results.is_only_recorded(metric):
-        return str(results.findings.get("headline", alone))
-    if len(order) == 1 or not (shared := results.completed(*order[:2])):
+    if len(order) == 1 or not (shared := _shared(results, metric, *order[:2])):
         return alone + _context(results, order[:1], True, 1)
     sign, others = results.sign(metric), others + _pairs_with_dropped(results)
     tests = math.comb(len(order), 2) + others
     first, second = sorted(
         order[:2], key=lambda m: -sign * results.metric(m, metric, splits=shared).value
     )
-    rest = [model for model in order if model != first and results.completed(first, model)]
+    rest = [model for model in order if model != first and _shared(results, metric, first, model)]
     unsettled = _unsettled(results, first, rest, others)
     second = unsettled[0] if unsettled else second
     gap, shared = _lead(results, first, second, metric), results.completed(first, second)
@@ -102,7 +100,9 @@ def headline(results: Results, others: int = 0) -> str:
         text = f"{first} is best on {metric}: it leads {second} by {size}."
     else:
         text = f"No clear winner on {metric}: {first} leads {second} by {size}, which may be noise."
-    text += f" That is among the {len(order)} that finished the race." * bool(results.dropped)
+    text += f" That leaves out the {len(results.dropped)} that the race dropped." * bool(
+        results.dropped
+    )
     order = list(dict.fromkeys([first, second, *order]))
     return text + _context(results, order, not unsettled, tests)
 
@@ -126,17 +126,18 @@ def ranking_of(
     """`others` is as for the headline."""
     results.require_arrays()
     metric = results.main_metric if metric is None else metric
-    found, sets = results.resolve(metric), results.test_sets
-    raced_on = str(found) == results.main_metric
+    raced_on = _name(results, metric) == results.main_metric
     # The race says nothing of another metric, so there the dropped models count, on their splits.
     back = [] if raced_on else [model for model in results.dropped if results.has(model, metric)]
     board = _ranking(results, metric, others + (not back) * _pairs_with_dropped(results), back)
     values: dict[Any, dict[int, list[float]]] = {model: {} for model in board.scores}
     for model, by_split in values.items():
         for fit_id, fit in results.successes(model).items():
-            scored = sets.scored({fit_id.split: fit}, results.config.positive)
+            scored = results.test_sets.scored({fit_id.split: fit}, results.config.positive)
             with suppress(InputError), warnings.catch_warnings(action="ignore"):
-                by_split.setdefault(fit_id.split, []).append(scoring.value(found, scored))
+                by_split.setdefault(fit_id.split, []).append(
+                    scoring.value(results.resolve(metric), scored)
+                )
     means = {m: {s: np.mean(x) for s, x in each.items() if x} for m, each in values.items()}
     notes = [*doubts, *filter(None, (results.lacks(model, metric) for model in results.models))]
     if results.dropped:
@@ -151,15 +152,27 @@ def _ranking(
 ) -> Ranking:
     models = [*ranked(results, metric), *dropped] or results.models[:1]
     scores: dict[Hashable, Estimate] = {model: results.metric(model, metric) for model in models}
-    name, higher = str(results.resolve(metric)), results.sign(metric) > 0
+    name, higher = _name(results, metric), results.sign(metric) > 0
     between = partial(_difference, results, metric)
     return Ranking(scores, higher, results.name, name, unit="row", between=between, others=others)
 
 
 def _difference(results: Results, metric: MetricLike, a: str, b: str) -> Estimate:
-    if not results.completed(a, b):
-        return Estimate.undefined("they completed no split in common")
+    if not _shared(results, metric, a, b):
+        return Estimate.undefined("they did not complete the same splits")
     return results.difference(a, b, metric)
+
+
+def _shared(results: Results, metric: MetricLike, a: str, b: str) -> tuple[int, ...]:
+    """The splits to compare on. A stored run has the user's metric only on all of a model's."""
+    is_unknown = results.is_only_recorded(metric) and results.completed(a) != results.completed(b)
+    return () if is_unknown else results.completed(a, b)
+
+
+def _name(results: Results, metric: MetricLike) -> str:
+    return (
+        results.config.metric if results.is_only_recorded(metric) else str(results.resolve(metric))
+    )
 
 
 def _pairs_with_dropped(results: Results) -> int:

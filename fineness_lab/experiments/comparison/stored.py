@@ -148,6 +148,9 @@ def _gathered(
         run: latest if run == latest.folder else load_record(run) for run in set(runs.values())
     }
     results = {run: results_of(record, data) for run, record in records.items()}
+    # A later run may have replaced the leader of an earlier race, so who was dropped there lapses.
+    first = next(iter(runs.values()))
+    runs = {m: run for m, run in runs.items() if run == first or m not in results[run].dropped}
     fits = {
         i: fit
         for model, run in runs.items()
@@ -156,7 +159,7 @@ def _gathered(
     }
     lost = [r.without_arrays for r in results.values() if r.without_arrays is not None]
     recorded = {name: e for found in lost for name, e in found.items()} if lost else None
-    newest = results[next(iter(runs.values()))]
+    newest = results[first]
     held = {
         model: results[run].findings.get("made_beforehand", {}).get(model)
         for model, run in runs.items()

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fineness_lab.errors import InputError
 from fineness_lab.experiments.ranking.config import RankingConfig
+from fineness_lab.metrics.ranking import listed
 from fineness_lab.tables import find_column
 
 _ITEMS = "item|question|problem|example|instance|query|doc|dataset|data set|index|idx|id|qid"
@@ -17,7 +18,7 @@ _REPEATS = "seed|fold|split|run|repeat|trial|epoch|row|unnamed \\d+|"
 _LOSSES = (
     "loss|errors?|rmse|mse|mae|mape|brier|ece|wer|cer|perplexity|ppl|regret|latency|seconds"
     "|ms|runtime|duration|cost|nll|logloss|smape|wape|mase|rmsle|crps|fid|deviance|distance"
-    "|rank|drawdown"
+    "|rank|drawdown|err|aic|bic|bpb|bpc|(fit|train|training|wall) time"
 )
 # Rows and columns that a spreadsheet adds to the scores.
 MEANS = r"((weighted|macro|micro|grand) )?(mean|average|avg|total|overall)( (score|rank))?"
@@ -31,7 +32,9 @@ def is_named(name: object, words: str) -> bool:
 
 
 def is_summary(name: object, words: str = f"{MEANS}|{_OTHER_SUMMARIES}") -> bool:
-    return bool(re.fullmatch(words, str(name).strip().casefold().replace("_", " ").rstrip(".")))
+    return bool(
+        re.fullmatch(words, str(name).strip().casefold().replace("_", " ").replace(".", ""))
+    )
 
 
 def could_group(name: str) -> bool:
@@ -69,8 +72,14 @@ def settings_for(
             c for c in table if c not in (group, *names) and (c in index or _is_label(table, c))
         ]
         names = names or _score_columns(table.drop(columns=[*{*labels, *items, group} - {None}]))
-        items = items or _item_among(table, labels, [])
-        return RankingConfig(None, None, items, group, names, _way(higher_is_better, names, title))
+        doubted = [c for c in labels if c not in (*index, *items, table.columns[0]) and not models]
+        doubted = [c for c in doubted if _is_numeric(table[c])]
+        notes = [f"Taken as labels of the rows, and not ranked: {listed(doubted)}."] * bool(doubted)
+        items, higher = (
+            items or _item_among(table, labels, []),
+            _way(higher_is_better, names, title),
+        )
+        return RankingConfig(None, None, items, group, names, higher, doubts=notes)
     model = find_column(table.columns, "model" if model is None else model, "model column")
     rest = [name for name in table if name not in (model, group, *items)]
     if score is None and "score" not in by_name and table[model].is_unique and not items:
@@ -98,7 +107,9 @@ def _way(higher_is_better: bool | None, columns: list[str], title: str) -> bool:
     if higher_is_better is not None:
         return bool(higher_is_better)
     for names in (columns, [title]):
-        if names and all(re.search(rf"\b({_LOSSES})\b", _spelled(name)) for name in names):
+        if names and all(
+            re.search(rf"^(?!.*\bneg\b).*\b({_LOSSES})\b", _spelled(name)) for name in names
+        ):
             raise InputError(
                 f"{names[0]!r} sounds as if lower is better. Say higher_is_better=False "
                 "(--lower-is-better), or True (--higher-is-better)."
@@ -130,9 +141,10 @@ def _score_columns(table: pd.DataFrame) -> list[str]:
                 "numbers. If the table is long, name its model=, item= and score= columns. If it "
                 "has a column a model, list those with models=."
             )
-        if len(shares) >= len(names) / 2 and _is_whole(column) and _range(column)[1] > 2:
+        stands_out = len(shares) >= len(names) / 2 and _is_whole(column) and _range(column)[1] > 2
+        if stands_out or _counts_from(column) is not None:
             raise InputError(
-                f"Is {name!r} a model? It holds whole numbers, and others scores from 0 to 1. "
+                f"Is {name!r} a model? Its whole numbers do not look like scores. "
                 f"Say item={name!r}, or list the models with models=."
             )
     for name in filter(is_summary, table):
@@ -172,10 +184,15 @@ def _is_label(table: pd.DataFrame, name: str) -> bool:
     is_known = _names_items(name) or is_named(name, f"{_GROUPS}|{_REPEATS}")
     if not _is_numeric(column):
         return is_known or name == table.columns[0]
-    if _names_items(name) and column.nunique() != 2:
+    if is_named(name, _ITEMS) and name == table.columns[0] and column.nunique() != 2:
         return True
-    counts = len(column) > 5 and (column.dtype.kind in "iu" and (column.diff()[1:] == 1).all())
-    return bool(counts or (is_known and _is_whole(column) and column.max() > 1))
+    is_numbered = is_known and _is_whole(column) and _range(column)[1] > 1
+    return is_numbered or _counts_from(column) in (0, 1)
+
+
+def _counts_from(column: pd.Series) -> int | None:
+    is_counter = len(column) > 5 and column.dtype.kind in "iu" and (column.diff()[1:] == 1).all()
+    return int(column.iloc[0]) if is_counter else None
 
 
 def _is_numeric(column: pd.Series) -> bool:

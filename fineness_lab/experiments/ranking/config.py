@@ -11,7 +11,7 @@ class RankingConfig(Config):
 
     `item` has the columns that together name an item; with none, each row is one. `models` are
     those to rank; in a long table, none means all. `by` is "mean", "wins" or "auto". `measure` and
-    `unit` are the words for a score and an item, and `doubts` are those of the scores' own runs.
+    `unit` are the words for a score and an item; `doubts` are notes on the scores.
     """
 
     model: str | None = None

@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from fineness_lab.errors import InputError, require_choice
-from fineness_lab.experiments.ranking.columns import MEANS, as_scores, could_group, is_summary
+from fineness_lab.experiments.ranking.columns import (
+    MEANS,
+    as_scores,
+    could_group,
+    is_named,
+    is_summary,
+)
 from fineness_lab.experiments.ranking.config import RankingConfig
 from fineness_lab.metrics.ranking import listed
 
@@ -39,6 +45,11 @@ def scores_of(table: pd.DataFrame, config: RankingConfig) -> tuple[pd.DataFrame,
             f"{repeats:,} repeated score{'s were' if repeats > 1 else ' was'} averaged into "
             f"{'their' if repeats > 1 else 'its'} {config.unit}, which counts once."
         )
+        if seeds := [name for name in table if is_named(name, "seed|run|checkpoint")]:
+            notes[-1] += (
+                f" If each {seeds[0]!r} is a model trained anew, the intervals hold only for these "
+                f"very ones. For the method, say item={seeds[0]!r}."
+            )
     notes += _gaps(scores, config.unit)
     roles = {config.model, config.score, *config.item, *(() if config.model else config.models)}
     for name in table.columns:
