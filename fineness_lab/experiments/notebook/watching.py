@@ -34,11 +34,25 @@ class Usage:
         self._reported: dict[str, Any] = {}
         self._open.enter_context(self._watcher.watching())
         self._sought, self._reporting = set[str](), False
+        self._sizes_reported: list[int] = []
         self._watch_stat()
         sys.addaudithook(self._on_event)
 
     def report(self, result: object = None) -> None:
-        self._reporting, watcher = True, self._watcher
+        if self._sizes() != self._sizes_reported:  # Most cells use nothing new.
+            self._reporting = True
+            try:
+                self._report()
+            finally:
+                self._reporting, self._sizes_reported = False, self._sizes()
+
+    def _sizes(self) -> list[int]:
+        watcher = self._watcher
+        seen = (watcher.read, watcher.written, watcher.variables, self._sought, sys.modules)
+        return [*map(len, seen), len(files_read())]
+
+    def _report(self) -> None:
+        watcher = self._watcher
         # The lab's own files are no input, but the notebook itself may read one of them.
         read = {*self._inputs_among(watcher.read.copy()), *filter(is_users_input, files_read())}
         for path in read - watcher.written:
@@ -61,14 +75,13 @@ class Usage:
             or variables >= set(os.environ)
             or any(map(_STARTS_PROCESSES.search, list(sys.modules))),
         }
-        self._reporting = False
         if news := {key: value for key, value in used.items() if value != self._reported.get(key)}:
             self._reported = used
             journal.note("used", **news)
 
     def _inputs_among(self, paths: set[str]) -> Iterator[str]:
         outside = (path for path in paths if not path.startswith(self._ours))
-        return filter(is_users_input, filterfalse(_FONTS.search, outside))
+        return filterfalse(_FONTS.search, filter(is_users_input, outside))
 
     def _watch_stat(self) -> None:
         """That a file exists, or its size, is an input too. Python has no audit event for that."""
