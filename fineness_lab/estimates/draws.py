@@ -155,7 +155,7 @@ def aligned_arrays(arrays: Sequence[Any]) -> list[Any]:
     for number, x in enumerate(found):
         if (values := np.asarray(x)).dtype.kind == "f":
             require_finite(values, f"In array {number}, row")
-    return [lined_up(x, found[0], "the arrays") for x in found]
+    return [lined_up(x, labelled(*found), "the arrays") for x in found]
 
 
 def lined_up(values: Any, draws: Any, what: str) -> Any:
@@ -180,6 +180,11 @@ def is_sorted(values: Array) -> bool:
         all(in_order(part[:-1], part[1:]).all() for part in (values[:_GLANCE], values))
         for in_order in (np.less_equal, np.greater_equal)
     )
+
+
+def labelled(*arrays: Any) -> Any:
+    """The first of some aligned arrays that has an index, whose labels then stand for all."""
+    return next((x for x in arrays if index_of(x) is not None), arrays[0])
 
 
 def index_of(values: Any) -> Any:

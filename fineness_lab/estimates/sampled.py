@@ -68,7 +68,10 @@ class Sampled(Measured):
         3.88 ± 0.97
         """
         values = raw.as_draws(draws)
-        units = raw.units_of(draws, [values], groups, serial)
+        fits = np.shape(weights) == values.shape
+        units = raw.units_of(
+            raw.labelled(draws, weights if fits else None), [values], groups, serial
+        )
         if weights is None:
             return cls._mean_of(values, units, estimand)
         shares = raw.as_weights(weights, draws, units.n)
@@ -247,7 +250,9 @@ class Sampled(Measured):
             )
         given = raw.aligned_arrays(arrays)
         columns = [x for x in map(np.asarray, given) if x.ndim == 1 and x.dtype.kind in "biuf"]
-        units = raw.units_of(given[0], columns or [np.zeros(len(given[0]))], groups, serial)
+        units = raw.units_of(
+            raw.labelled(*given), columns or [np.zeros(len(given[0]))], groups, serial
+        )
 
         def statistic(rows: Array) -> float:
             value = function(*(x.take(rows, axis=0) for x in given))

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fineness_lab.errors import InputError
+
 Array = np.ndarray[Any, Any]
 DRAWS = "draws"
 BLOCKS = 63
@@ -41,9 +43,11 @@ def date_levels(ids: Any) -> list[Array]:
             level = level.to_timestamp()
         elif isinstance(level, pd.TimedeltaIndex):
             level = level + pd.Timestamp(0)
-        elif not re.match(r"\d{4}-\d\d", str(level[0])):
+        elif not re.match(r"\d{4}[-/]\d\d", str(next(iter(level.dropna()), ""))):
             continue
         dates = pd.DatetimeIndex(pd.to_datetime(level, errors="coerce", utc=True))
+        if level.hasnans:
+            raise InputError(f"Draw {level.isna().argmax()} has no date. Remove or mend it first.")
         if not dates.hasnans:
             found.append(dates.to_numpy("datetime64[us]").view(np.int64))
     return sorted(found, key=lambda x: -len(np.unique(x))) if len(found) > 1 else found

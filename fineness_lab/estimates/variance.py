@@ -166,6 +166,10 @@ def over_chains(influence: Array) -> Spread:
     variance = independent(influence.ravel()).variance * time
     # A sum over so many lags is about as steady as the variance of batches twice as long.
     df = max(influence.size / (2 * lags), 1.0)
+    # Geyer's rule stops early where a slow part lies under fast noise.
+    slow = long_run(influence.ravel())
+    if slow.variance > variance * _chi_square_ratio(2.0, slow.df):
+        variance, df = slow.variance, slow.df
     return Spread(variance, df, f"{len(influence)} chain{'s' * (len(influence) > 1)}", True)
 
 

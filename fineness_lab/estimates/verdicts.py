@@ -347,7 +347,9 @@ def _draw_by_draw(difference: E) -> E:
 
 def _in_doubt(difference: Uncertain, k: float | None) -> bool:
     """Where no spread was seen, an absolute tolerance can still be held against the value."""
-    return difference.df <= 0 and (k is not None or difference.se > 0)
+    if k is None:
+        return difference.df <= 0 and difference.se > 0
+    return difference.df <= 0 or any(map(math.isinf, difference.bounds(k)))
 
 
 def band_of(difference: Uncertain, k: float) -> Bounds:

@@ -101,3 +101,12 @@ def test_run_until_keeps_the_dates(rng):
     batches = iter([returns[:1000], returns[1000:1250]])
     run = fl.run_until(lambda _, n: next(batches), half_width=1e-3, max_draws=1250)
     assert run.estimate.se == pytest.approx(mean(returns[:1250]).se)
+
+
+def test_dates_count_wherever_they_are_given_and_none_may_be_missing(rng):
+    returns = panel(rng, rng.normal(size=len(DAYS))).droplevel(0)
+    plain, se = returns.to_numpy(), mean(returns).se
+    assert mean(plain, weights=returns * 0 + 1).se == pytest.approx(se)
+    assert fl.Estimate.from_statistic(lambda a, _: a.mean(), plain, returns).se > 0.7 * se
+    with pytest.raises(fl.InputError, match="Draw 0 has no date"):
+        mean(returns.set_axis(returns.index.where(np.arange(len(plain)) > 0)))

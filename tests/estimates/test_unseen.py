@@ -235,3 +235,17 @@ def test_a_difference_of_close_quantiles_is_covered(rng, noise):
 def test_a_rate_keeps_its_long_side_through_any_function():
     rate = mean(np.zeros(300, bool))
     assert rate.apply(0, 100).ci()[1] == pytest.approx(100 * rate.ci()[1])
+
+
+def test_an_unbounded_band_gives_no_verdict():
+    assert (Estimate(0.038, 0.022) ** -1).agrees_with(5).outcome == "INCONCLUSIVE"
+    assert (Estimate(1, 0.1) / Estimate(0.07, 0.03)).agrees_with(
+        70, "4se"
+    ).outcome == "INCONCLUSIVE"
+
+
+def test_chains_with_a_slow_part_under_noise_are_covered(rng):
+    from scipy.signal import lfilter
+
+    slow = lfilter([0.028], [1, -0.99], rng.normal(size=(60, 4, 2500)))[..., 500:]
+    assert covered(map(Estimate.from_chains, slow + rng.normal(size=slow.shape)), 0) >= 0.88
