@@ -113,6 +113,10 @@ class Estimates(Plottable):
             return cls(points, at, estimand)
         import pandas as pd
 
+        # Columns 0, 1, 2 may be the points themselves, or only a frame's default labels.
+        numbered, places = [*range(len(points))], np.ravel(np.asarray(at)).tolist()
+        if list(frame.columns) == numbered != places and set(places) == set(numbered):
+            raise InputError("at holds the columns' labels in another order. Use draws[at].")
         return cls(pd.Series(points, frame.columns, object), at, estimand)
 
     def ci(self, level: float = 0.95, *, anytime: bool = False) -> tuple[Array, Array]:

@@ -130,6 +130,8 @@ def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | N
                 "together, with .droplevel(), and give another as groups=."
             )
         labels = others[0]
+    if labels is None and times is not None and 1 < len(np.unique(times)) < min(MIN_DATES, n):
+        labels = times
     if times is not None and ids.nlevels == 1 and ids.is_unique:
         # Dates add nothing to draws that lie in their order, or are said not to be serial.
         in_order = labels is None and is_sorted(times)

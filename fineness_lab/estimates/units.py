@@ -31,9 +31,16 @@ def runs_of(order: Array) -> Array:
     return order * min(BLOCKS, length) // length
 
 
+def _formats(label: Any) -> list[str]:
+    """How a date that is not written as 2000-01-31 could be meant."""
+    if found := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d{4}", str(label)):
+        return [found[1].join(order) for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
+    return ["%Y%m%d"] if re.fullmatch(r"(19|20)\d{6}", str(label)) else []
+
+
 def date_levels(ids: Any) -> list[Array]:
     """Each level of an index that holds dates or times, as numbers; the finest comes first."""
-    if ids is None or ids.dtype.kind not in "MmO":
+    if ids is None or (ids.dtype.kind not in "MmO" and not (len(ids) and _formats(ids[0]))):
         return []
     import pandas as pd
 
@@ -43,7 +50,19 @@ def date_levels(ids: Any) -> list[Array]:
             level = level.to_timestamp()
         elif isinstance(level, pd.TimedeltaIndex):
             level = level + pd.Timestamp(0)
-        elif not re.match(r"\d{4}[-/]\d\d", str(next(iter(level.dropna()), ""))):
+        elif formats := _formats(first := next(iter(level.dropna()), "")):
+            readings = (
+                pd.to_datetime(level.astype(str), format=x, errors="coerce") for x in formats
+            )
+            if not (fits := [x for x in readings if x.isna().sum() == level.isna().sum()]):
+                continue
+            if len(fits) > 1:
+                raise InputError(
+                    f"The index has dates such as {first!r}, whose day and month could be either "
+                    "way round. Convert it with pandas.to_datetime."
+                )
+            level = fits[0]
+        elif not re.match(r"\d{4}[-/]\d\d", str(first)):
             continue
         dates = pd.DatetimeIndex(pd.to_datetime(level, errors="coerce", utc=True))
         if level.hasnans:

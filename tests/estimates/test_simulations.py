@@ -264,3 +264,23 @@ def test_a_slow_run_shows_its_progress_to_a_person(monkeypatch, capsys, watched)
     monkeypatch.setattr("fineness_lab.progress.is_watched", lambda: watched)
     fl.run_until(draw, half_width=0.06)
     assert ("Draws" in capsys.readouterr().err) == watched
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d.%m.%Y", "%Y%m%d"])
+def test_dates_in_an_index_count_however_they_are_written(spelling):
+    rng, days = np.random.default_rng(0), pd.date_range("2000", periods=40).repeat(20)
+    draws = pd.Series(rng.normal(size=40).repeat(20) + rng.normal(size=800), days)
+    written = days.strftime(spelling)
+    written = written.astype(int) if spelling == "%Y%m%d" else written
+    assert (
+        fl.Estimate.from_samples(draws.set_axis(written)).se == fl.Estimate.from_samples(draws).se
+    )
+    few = draws[:60]
+    assert fl.Estimate.from_samples(few).se == pytest.approx(few.groupby(level=0).mean().sem())
+
+
+def test_points_that_may_be_labels_or_places_are_refused():
+    draws = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)))
+    with pytest.raises(fl.InputError, match="another order"):
+        fl.Estimates.from_samples(draws, at=[2, 1, 0])
+    assert fl.Estimates.from_samples(draws[[2, 1, 0]], at=[2, 1, 0])[0].value == draws[2].mean()
