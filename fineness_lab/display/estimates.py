@@ -100,8 +100,8 @@ def decision_sentence(d: Decision) -> str:
     needed = f" About {d.units_needed:,} units would settle it." if d.units_needed else ""
     if d.out_of_reach:
         needed = (
-            f" More units would not settle it: a standard error of {d.fixed_se:.2g}, such as a "
-            "reference's own, does not shrink with them."
+            " More units of this estimate alone would not settle it: a standard error of "
+            f"{d.fixed_se:.2g}, such as a reference's own, does not shrink with them."
         )
     return f"{interval} {place} the limit ({d.limit_text}).{needed}"
 

@@ -229,7 +229,7 @@ class Decision(Plottable, Generic[E]):
 
     def __repr__(self) -> str:
         interval = interval_text(self.low, self.high, self.estimate.se)
-        note = "; more units would not settle it" * self.out_of_reach
+        note = "; more units of it alone would not settle it" * self.out_of_reach
         return (
             f"<Decision {self.outcome}: {self.estimate} {interval}, wanted {self.limit_text}{note}>"
         )

@@ -22,10 +22,12 @@ _SMOOTHED_AWAY = 1.25
 
 
 def forecasts(scored: Scored, label: int | None = None) -> tuple[Array, Array]:
-    """(happened, probability) for one class: by default the second of two, or the top choice."""
+    """(happened, probability) for one class: by default the positive one, or the top choice."""
     if label is None and scored.predicted.shape[-1] > 2:
         return scored.right, scored.confidence
-    label = 1 if label is None else label
+    if label is None:
+        # A probability on a bin's edge falls on another side of it when seen from the other class.
+        label = 1 if scored.positive is None else scored.positive_class
     probability = scored.predicted[..., label]
     return np.broadcast_to(scored.y == label, probability.shape), probability
 

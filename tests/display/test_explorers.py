@@ -340,3 +340,20 @@ def test_an_explorer_opens_on_the_swap_of_the_same_arguments_and_follows_what_is
     c.swap(**options, max_disagreement=0.9)
     explorer._catch_up()
     assert "max_disagreement=0.9" in explorer.view.above
+
+
+def test_the_metric_and_the_curve_have_one_ece_whichever_class_sorts_first():
+    rng = np.random.default_rng(0)
+    twentieths = rng.integers(0, 21, 600)
+    p = twentieths / 20
+    left = rng.random(600) < p
+    by_hand = np.abs(np.bincount(np.minimum(twentieths // 2, 9), left - p)).sum() / 600
+    c = fl.compare_predictions(np.where(left, "churn", "stay"), {"m": p}, positive="churn")
+    assert c.metric("m", "ece").value == c.calibration().lines[0].ece.value
+    assert c.metric("m", "ece").value == pytest.approx(by_hand)
+    assert c.certify().level == "L1"
+
+
+def test_more_draws_are_said_to_settle_a_margin_where_they_feed_both_sides():
+    explorer = fl.explore(*gallery.estimates("mean"), margin=0.02, paired=False, draws=500)
+    assert "units would settle it" in explorer.view.above

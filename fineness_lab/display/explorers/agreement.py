@@ -1,6 +1,7 @@
 """Two estimates, their difference and its band."""
 
 import math
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from numbers import Real
 from typing import Any
@@ -170,6 +171,9 @@ class AgreementExplorer(Explorer):
             "Not judged. Set the margin to the largest difference that is harmless."
         ]
         if decision is not None:
+            # Here more draws go to both sides, so neither's error stays as it is.
+            both_grow = all(map(running.count_of_draws, self._sides))
+            decision = replace(decision, fixed_se=0.0) if both_grow else decision
             judged = [
                 html.badge(decision.outcome),
                 html.decision_bar(decision),

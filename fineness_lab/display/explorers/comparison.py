@@ -154,7 +154,14 @@ class ComparisonExplorer(Explorer):
     def _judged_on(self) -> Metric:
         """By default a slice is judged on accuracy."""
         results, threshold = self._comparison.results, self.setting.get("threshold")
-        return results.resolve(self._metric() or "accuracy", threshold)
+        metric = self._metric() or "accuracy"
+        if (
+            threshold is not None
+            and metric != "net_benefit"
+            and results.resolve(metric).on != "prediction"
+        ):
+            raise InputError(f'{metric} takes no threshold. Set the threshold to "default" first.')
+        return results.resolve(metric, threshold)
 
     def _options(self) -> dict[str, Any]:
         setting = self.setting
@@ -262,7 +269,12 @@ class ComparisonExplorer(Explorer):
         now = plain(swap.to_dict())
         differing = [key for key in _DECISION if plain(saved.get(key)) != now[key]]
         if differing == ["sentence"]:
-            return f"Not saved. An earlier verdict on this setting is: {saved['sentence']}"
+            why = (
+                "The intervals above also allow for later runs on this question, if there are any."
+            )
+            return (
+                f"Not saved. This setting's saved verdict is older, and {saved['overall']}. {why}"
+            )
         if not differing:
             where = "the report" if origin.is_current else "this run's exported page"
             return f"Saved: {where} shows this verdict."

@@ -7,7 +7,7 @@ part of that, so the axes are kept, and they and their labels have fixed places.
 import io
 from typing import Any
 
-from matplotlib.artist import Artist, setp
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -82,13 +82,14 @@ class Picture:
         drawn += [axis.label for ax in axes if ax.axison for axis in (ax.xaxis, ax.yaxis)]
         key = repr([(ax.axis(), ax.axison, ax.get_title("left")) for ax in axes])
         if key not in self._empty:
-            setp(drawn, visible=False)
+            for artist in drawn:
+                artist.set_visible(False)
             self._canvas.draw()
-            setp(drawn, visible=True)
             self._empty[key] = self._canvas.copy_from_bbox(self.figure.bbox)
         self._canvas.restore_region(self._empty[key])
         self._empty = dict([*self._empty.items()][-_MOST_KEPT:])
         for artist in drawn:
+            artist.set_visible(True)
             self.figure.draw_artist(artist)
 
     def png(self) -> bytes:

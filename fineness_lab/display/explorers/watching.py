@@ -12,8 +12,13 @@ _SECONDS = 2
 
 def every_few_seconds(look: Callable[[], bool]) -> None:
     """While the kernel is idle, and until `look` gives False. Outside a kernel, never."""
+
+    def again() -> None:
+        if look():
+            every_few_seconds(look)
+
     with suppress(RuntimeError):
-        asyncio.get_running_loop().call_later(_SECONDS, lambda: look() and every_few_seconds(look))
+        asyncio.get_running_loop().call_later(_SECONDS, again)
 
 
 def folders_of(record: ReproducibilityRecord | None) -> list[Path]:

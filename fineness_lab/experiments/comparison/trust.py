@@ -192,4 +192,5 @@ def _recounted_seed(results: Results, model: str, seed: int, corrupt: bool) -> d
             predicted[0] += np.abs(predicted[0] - y[0]) * 3 + 100 * y.std()
         weights, rows = results.test_sets.target.weights, results.test_sets.tests[split]
         folds.append((y, predicted, answers, np.ones(len(y)) if weights is None else weights[rows]))
-    return recount(folds, len(results.test_sets.arrangement(splits).folds))
+    repeats = len(results.test_sets.arrangement(splits).folds)
+    return recount(folds, repeats, 0 if results.config.positive == 0 else 1)
