@@ -68,7 +68,7 @@ class Sampled(Measured):
         3.88 ± 0.97
         """
         values = raw.as_draws(draws)
-        fits = np.shape(weights) == values.shape
+        fits = weights is not None and np.asarray(weights).shape == values.shape
         units = raw.units_of(
             raw.labelled(draws, weights if fits else None), [values], groups, serial
         )

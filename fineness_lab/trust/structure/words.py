@@ -10,7 +10,8 @@ _MOST_LETTERS = 1000
 
 
 def is_free_text(levels: list[str]) -> bool:
-    return len(levels) > 50 and np.mean([len(text.split()) for text in levels[::10][:200]]) >= 5
+    lengths = [len(text.split()) for text in levels[::10][:200]]
+    return len(levels) > 50 and sum(lengths) >= 5 * len(lengths)
 
 
 def word_vectors(texts: pd.Series) -> np.ndarray:
