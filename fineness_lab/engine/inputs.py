@@ -1,11 +1,9 @@
 """What the user's code reads besides its arguments: modules, other files and the environment."""
 
-import ast
 import hashlib
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
@@ -88,48 +86,6 @@ def source_files() -> list[Path]:
     """The user's modules that this process has imported, and its script."""
     paths = filter(None, map(user_file, list(sys.modules.values())))
     return sorted({path.absolute() for path in paths if path.suffix == ".py"})
-
-
-def files_named(source: Path) -> Iterator[str]:
-    """What a script plainly reads, for readers that are compiled or ran before the lab did."""
-    tree, known = ast.Module([], []), {"__file__": str(source)}
-    with suppress(SyntaxError, ValueError, OSError):
-        tree = _parsed(source, file_version(source))
-
-    def path_in(node: ast.AST) -> str | None:
-        match node:
-            case ast.Constant(str(text)):
-                return text
-            case ast.Name(name):
-                return known.get(name)
-            case ast.Call(ast.Name("Path") | ast.Attribute(attr="Path"), [inner]):
-                return path_in(inner)
-            case ast.Attribute(inner, "parent") if path := path_in(inner):
-                return os.path.dirname(path)
-            case ast.BinOp(left, ast.Div(), right) if (a := path_in(left)) and (
-                b := path_in(right)
-            ):
-                return os.path.join(a, b)
-        return None
-
-    for node in ast.walk(tree):
-        match node:
-            case ast.Assign([ast.Name(name)], value) if path := path_in(value):
-                known[name] = path
-            case ast.Call(ast.Name("open"), [first], []) | ast.Call(
-                ast.Attribute(first, "read_text")
-            ) if path := path_in(first):
-                yield os.path.abspath(path)
-            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [first, *_]) if (
-                name.startswith(("read_", "scan_")) and (path := path_in(first))
-            ):
-                yield os.path.abspath(os.path.expanduser(path))
-
-
-@lru_cache(1024)
-def _parsed(source: Path, version: str | None) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(source.read_bytes())
 
 
 def file_version(path: str | Path) -> str | None:

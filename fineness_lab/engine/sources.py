@@ -7,7 +7,8 @@ from typing import Any
 
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.history import read_history
-from fineness_lab.engine.inputs import file_version, files_named, is_users_input, source_files
+from fineness_lab.engine.inputs import file_version, is_users_input, source_files
+from fineness_lab.engine.named_files import files_named
 from fineness_lab.engine.places import places, whereabouts
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.engine.store import read_evidence
@@ -20,7 +21,7 @@ def sources_now() -> dict[str, str | None]:
 
 def inputs_of(root: Path, data: Path | None) -> list[dict[str, Any]]:
     """The other files that the program has read. The run's `data` has a check of its own."""
-    named = {path for source in source_files() for path in files_named(source)} - files_written()
+    named = set(files_named()) - files_written()
     paths = map(Path, filter(is_users_input, sorted({*files_read(), *named})))
     return [
         whereabouts(path, root) | {"version": file_version(path), "role": "input"}

@@ -1,7 +1,9 @@
 """A fault that one route to a level or a verdict sees, every route sees."""
 
+import runpy
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 import fineness_lab as fl
 from fineness_lab import opened
 from fineness_lab.cli import main
+from fineness_lab.engine.named_files import files_named
 
 pytestmark = pytest.mark.usefixtures("project")
 QUICK = {"target": "y", "cv": "2x1", "jobs": 1}
@@ -455,7 +458,33 @@ def test_a_rate_of_change_and_the_log_of_a_product_give_the_target_away():
 
 def test_a_label_that_an_id_fixes_is_asked_about_under_a_time():
     patient = np.random.default_rng(0).integers(60, size=400)
-    table = signal().iloc[patient].assign(patient_id=patient, visit=range(400), c=signal().c.values)
+    table = signal().iloc[patient].assign(mrn=patient, visit=range(400), c=signal().c.values)
     options = QUICK | {"models": "weak", "time": "visit", "copies": "ignore", "out": None}
-    flags = fl.compare(table, drop="patient_id", **options).flags
+    flags = fl.compare(table, drop="mrn", **options).flags
     assert "structure" in [flag.kind for flag in flags]
+
+
+def test_paths_that_a_script_builds_are_known_without_running_its_readers(tmp_path, monkeypatch):
+    (source := tmp_path / "script.py").write_text("""
+import os, pathlib
+DATA, config = "data", {"file": "d"}
+def main():
+    folder = pathlib.Path(DATA)
+    path = folder / "c"
+    pd.read_parquet(os.path.join(DATA, "a")), pl.scan_csv(f"{DATA}/b"), open(path, "rb")
+    pd.read_csv(config["file"]), open("log", "w"), pd.read_csv(os.remove(__file__))
+""")
+    module = types.ModuleType("script")
+    vars(module).update(runpy.run_path(str(source)))
+    monkeypatch.setitem(sys.modules, "script", module)
+    expected = {str(Path.cwd() / name) for name in ("data/a", "data/b", "data/c", "d", "log")}
+    assert expected - set(files_named()) == {str(Path.cwd() / "log")} and source.exists()
+
+
+def test_a_feature_made_from_later_quotes_is_asked_about():
+    panel = fl.synthetic_panel(edge=0, markets=200, quotes=3).drop(columns="true_probability")
+    panel["market_price"] += np.random.default_rng(0).uniform(-0.05, 0.05, len(panel))
+    prices = panel.groupby("market_id").market_price
+    for step, level in ((1, "L2"), (-1, "L1")):
+        b = fl.backtest(panel.assign(feature_move=prices.diff(step)), model="linear", jobs=1)
+        assert b.certify().level == level

@@ -33,7 +33,8 @@ def repeated_outcomes(panel: Panel, table: pd.DataFrame, fitted: bool) -> str | 
     return (
         f"Markets with {alike or 'nearly the same features'} end alike on different dates, so one "
         f"outcome may {harm}. Give all quotes of one outcome one market_id and its true "
-        f"resolved_date, or vouch={MARKETS!r} if they really are separate."
+        f"resolved_date, drop a feature that was not known in time, or vouch={MARKETS!r} if they "
+        "really are separate."
     )
 
 

@@ -63,14 +63,39 @@ def question_about(
     signs = [
         (CLOSING, "data", lambda: _follows_the_close(panel, config.forecast)),
         (PRICES, "data", lambda: _mispriced(forecasts, table) or _unrelated(panel, table)),
+        (PRICES, "data", lambda: _placeholder(forecasts)),
         (SKILL, "data", lambda: _too_good(forecasts, table)),
     ]
+    if not suspects and (question := _knows_the_next_price(panel, config)):
+        return {"data": question}
     # Repeated outcomes explain a fitted model's skill, but not that of a supplied forecast.
     repeats = (MARKETS, "splits", lambda: repeated_outcomes(panel, table, fitted))
     for name, step, ask in [repeats, *signs] if fitted else [*signs, repeats]:
         if name not in vouched and (question := ask()):
             return {step: question}
     return {}
+
+
+def _knows_the_next_price(panel: Panel, config: BacktestConfig) -> str | None:
+    """The question to ask, if a feature all but fixes how its market's price moves next."""
+    if config.forecast is not None:
+        return None
+    quotes = panel.quotes[:20_000]
+    price = quotes["market_price"]
+    move = price.groupby([quotes["market"], quotes["outcome_label"]]).shift(-1) - price
+    names = panel.features.encoder.names
+    for name, values in zip(names, panel.features.values[:20_000].T, strict=True):
+        rows = np.isfinite(values) & (move.abs() > 0).to_numpy()
+        if rows.sum() < 50 or not_vouched([name], panel, config) == ():
+            continue
+        both, known = np.c_[values[rows], move[rows]], np.c_[np.ones(rows.sum()), price[rows]]
+        feature, later = (both - known @ np.linalg.lstsq(known, both, rcond=None)[0]).T
+        if (feature @ later) ** 2 > 0.8 * (feature @ feature) * (later @ later) + 1e-12:
+            return (
+                f"{name!r} all but fixes the next price of its market, so it may have been made "
+                f"from later quotes. Drop it, or give vouch={name!r} if it was known in time."
+            )
+    return None
 
 
 def _follows_the_close(panel: Panel, forecast: str | None) -> str | None:

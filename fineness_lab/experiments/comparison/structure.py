@@ -87,23 +87,27 @@ def _open_kinds(plan: Plan) -> set[str]:
     if not (config.time or is_forward):
         return {*KINDS}
     kinds = {"dates"} if columns and not is_forward else set()
-    return kinds | {"column"} if _is_recalled(plan) else kinds
+    is_recalled = any(_fixing_ids(problem, table) for table in _tables(problem))
+    return kinds | {"column"} if is_recalled else kinds
 
 
-def _is_recalled(plan: Plan) -> bool:
-    """Whether an id fixes the target, so that to predict its later rows is only to recall it."""
-    problem = plan.problem
-    y = pd.Series(problem.target.y)
-    for table in filter(None, (problem.features, problem.dropped, _index(problem))):
-        for j in (j for j, name in enumerate(table.encoder.names) if names_groups(name)):
+def _fixing_ids(problem: Problem, table: Features) -> list[str]:
+    """Ids that fix the target, so that to predict their later rows is only to recall it."""
+    found, y = [], pd.Series(problem.target.y)
+    for j, name in enumerate(table.encoder.names):
+        if table is not problem.features or names_groups(name) or j in table.categorical:
             earlier = y.groupby(table.column(j)).shift().dropna()
-            if len(earlier) > len(y) / 5 and (earlier == y[earlier.index]).mean() > 0.99:
-                return True
-    return False
+            repeats = len(y) / 5 < len(earlier) <= len(y) - 20
+            found += [name] * bool(repeats and (earlier == y[earlier.index]).mean() > 0.99)
+    return found
+
+
+def _tables(problem: Problem) -> list[Features]:
+    return [f for f in (problem.features, problem.dropped, _index(problem)) if f is not None]
 
 
 def _date_columns(problem: Problem) -> Iterator[np.ndarray]:
-    tables = (f for f in (problem.features, problem.dropped, _index(problem)) if f is not None)
+    tables = _tables(problem)
     return (f.column(f.encoder.names.index(name)) for f in tables for name in f.encoder.dates)
 
 
@@ -119,11 +123,12 @@ def _is_in_order(dates: np.ndarray, splits: Iterable[Split]) -> bool:
 def _marks(plan: Plan) -> Iterator[Features]:
     """A date or a patient's id leaves its structure in the rows, dropped or in the index."""
     if (dropped := plan.problem.dropped) is not None:
+        wanted = {*dropped.encoder.dates, *_fixing_ids(plan.problem, dropped)}
         yield dropped.only(
             [
                 name
                 for j, name in enumerate(dropped.encoder.names)
-                if name in dropped.encoder.dates or (names_groups(name) and not is_id(dropped, j))
+                if name in wanted or (names_groups(name) and not is_id(dropped, j))
             ]
         )
     if (index := _index(plan.problem)) is not None:
