@@ -31,6 +31,9 @@ def rows():
         whole, what = timed(lambda: run(path)), "Read, backtest and record a million quotes"
         yield Row(what, whole, "read_table", reading, ("ratio", 3))
         yield Row(what, whole, "pandas.read_csv", pandas)
+        panel = fl.read_table(path)
+        alone = timed(lambda: run(panel, keep_data=False))
+        yield Row("The same from a table in memory", alone, "read_table", reading, ("ratio", 3))
         b, costs = run(path), fl.CostModel(slippage_bps=50)
         for name, settings in (("flat stakes", {"costs": costs}), ("Kelly stakes", {"kelly": 0.1})):
             repricing = timed(lambda settings=settings: b.reprice(**settings), repeats=11)
