@@ -100,6 +100,9 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
         found = Estimate.statistic_over(statistics, scored.units)
         if scored.is_classification and plain.on == "prediction" and found.df > 0:
             found = found.widened(slack=_one_more_row(statistics[0], scored))
+        elif found.df > 0 and plain.on != "prediction" and _takes_top_k(statistics[0], scored):
+            # Half of the rows still give it k, so they are no noisier than all of them.
+            found = found.apply(found.value, 2**0.5)
     # A model that gives every row the same answer has no cut at which its decisions could jump.
     if plain.on == "score" or (plain.on == "prediction" and np.ptp(scored.answer)):
         found = allowing_for_jumps(found, scored)
@@ -155,6 +158,16 @@ def _one_more_row(statistic: Statistic, scored: Scored) -> float:
     picked = (np.argmax(scored.w * (cells == cell)) for cell in rarest)
     steps = [abs(attempt(statistic, np.r_[rows, i]) - before) / scored.w[i] for i in picked]
     return float(np.nan_to_num(steps).max()) * len(rows) / kish(scored.w)
+
+
+def _takes_top_k(statistic: Statistic, scored: Scored) -> bool:
+    """Whether it ignores any number of rows at one end of the scores, yet counts rows twice."""
+    rows, score = np.arange(len(scored.y)), scored.predicted[0, :, -1]
+    same = partial(np.isclose, statistic(rows), rtol=1e-9, atol=0)
+    if len(scored.labels) > 2 or all(same(attempt(statistic, np.tile(rows, n))) for n in (2, 3)):
+        return False
+    padded = (np.r_[rows, np.full(len(rows), end)] for end in (score.argmin(), score.argmax()))
+    return any(same(attempt(statistic, more)) for more in padded)
 
 
 def candidates(metric: Metric, scored: Scored) -> Array:

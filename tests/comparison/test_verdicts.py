@@ -242,3 +242,22 @@ def test_a_direction_or_an_order_that_would_reverse_a_metric_is_refused():
         fl.Metric(get_scorer("neg_mean_absolute_error"), higher_is_better=True)
     with pytest.raises(fl.InputError, match="truth first"):
         fl.Metric(lambda y_pred, y_true: 0.0)
+
+
+TOP_K = fl.Metric(lambda truth, score: truth[np.argsort(-score)[:100]].mean(), True)
+
+
+def test_the_error_of_a_top_k_is_that_of_k_rows():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(12):
+        c = fl.compare_predictions(rng.random(N) < 0.4, {"m": rng.random(N)}, out=None)
+        errors.append(c.metric("m", TOP_K).se)
+    assert np.median(errors) == pytest.approx((0.4 * 0.6 / 100) ** 0.5, rel=0.15)
+
+
+def test_a_ranking_that_is_backwards_in_a_slice_blocks_a_metric_with_no_interval():
+    rng, site = np.random.default_rng(0), np.arange(N) < 600
+    p = rng.random(N) * np.where(site, 0.49, 1)
+    old, new = np.where(site, p, 0.5 + rng.random(N) / 2), np.where(site, 0.49 - p, p)
+    check = swap(rng.random(N) < p, old, new, metric=TOP_K, column=site)[1]["worst slice"]
+    assert (check.binding, "while auc goes from" in check.note) == (True, True)

@@ -77,13 +77,14 @@ class SliceCheck:
     def _harm_unseen(self, name: str, decision: Decision) -> str:
         """A metric is blind where it has no interval, and AUC or F1 where there is one class.
 
-        Accuracy and the MAE never are.
+        The MAE never is, nor accuracy, nor for a ranking of both classes the AUC.
         """
         drops, place = drops_of(self.results, *self._pair, self.metric), self._places[name]
         is_lone = drops.old.is_classification and not np.ptp(drops.old.y[place[0]])
         if not (is_lone or math.isinf(decision.high - decision.low)):
             return ""
         plain = BUILT_IN["accuracy" if drops.old.is_classification else "mae"]
+        plain = BUILT_IN["auc"] if self.metric.on != "prediction" and not is_lone else plain
         sides = [scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new)]
         old, new = (scoring.estimate(plain, side.take(*place)) for side in sides)
         if self._judged(Drops(plain, *sides).between(old, new, place)).outcome != FAIL:
