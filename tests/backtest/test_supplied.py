@@ -138,3 +138,20 @@ def test_a_run_without_trades_names_the_cause(panel, change, options, why):
     b = fl.backtest(panel.assign(**change), out=None, **options)
     assert why in b.why_no_trades and "stride" not in b.why_no_trades
     assert b.gate().outcome == "INCONCLUSIVE" and "no trades" in b._repr_html_()
+
+
+def test_the_profit_allows_for_luck_that_markets_of_one_expiry_share():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(40):
+        expiry = rng.integers(24, size=1200)
+        latent = 0.4 * rng.normal(size=24)[expiry] + rng.normal(size=1200)
+        dates = {
+            "resolved_date": 30 * expiry,
+            "decision_date": 30 * expiry - rng.integers(365, size=1200),
+        }
+        panel = pd.DataFrame(dates).assign(
+            market_id=range(1200), outcome=latent > 0, market_price=0.5, p=0.6
+        )
+        low, high = trade(panel, costs={"taker_bps": 0}).pnl_per_trade.ci()
+        held.append(low <= 0 <= high)
+    assert np.mean(held) >= 0.9

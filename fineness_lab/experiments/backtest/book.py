@@ -1,5 +1,6 @@
 """Trades at a flat stake, and their measures. Nothing here fits a model or touches a file."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -74,7 +75,12 @@ class Book:
     def _flat_profit(self) -> Estimate:
         won, fill, config = self.won[self.settled], self.fill[self.settled], self.config
         fee_rate = config.cost_model.fee_rate
-        return profit.profit_per_trade(won, fill, self.units, config.flat_stake, fee_rate)
+        return self._measured(
+            lambda units: profit.profit_per_trade(won, fill, units, config.flat_stake, fee_rate)
+        )
+
+    def _measured(self, measure: Callable[[Units], Estimate]) -> Estimate:
+        return self.forecasts.measured(measure, self.positions[self.settled], self.units)
 
     @cached_property
     def total_pnl(self) -> Estimate:
@@ -85,9 +91,8 @@ class Book:
     def hit_rate(self) -> Estimate:
         if not self.num_trades:
             return self.pnl_per_trade.named("hit rate")
-        return profit.needing_dates(
-            rate(self.won[self.settled], self.units, "hit rate"), self.units
-        )
+        won = self.won[self.settled]
+        return self._measured(lambda u: profit.needing_dates(rate(won, u, "hit rate"), u))
 
     @cached_property
     def break_even_bps(self) -> Estimate:

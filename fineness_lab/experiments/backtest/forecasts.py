@@ -1,6 +1,6 @@
 """A model's predictions beside the market's prices, and which of them was nearer the truth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from fineness_lab.estimates.verdicts import FAIL, PASS
 from fineness_lab.experiments.backtest import columns
 from fineness_lab.experiments.backtest.panel import Panel, in_order, number_offers
 from fineness_lab.experiments.backtest.profit import needing_dates
+from fineness_lab.experiments.backtest.returns import widest
 from fineness_lab.experiments.backtest.walk import Step
 from fineness_lab.metrics.builtin import score
 from fineness_lab.metrics.calibration import ReliabilityCurve, reliability_curve
@@ -122,6 +123,32 @@ class Forecasts:
         ids, markets, dates = (self.arrays[name][positions] for name in ("row", "market", "date"))
         return Units(len(positions), ("panel", self.source), ids=ids, groups=markets, times=dates)
 
+    @cached_property
+    def _scattered(self) -> bool:
+        """Whether markets that resolve together were last quoted on different dates."""
+        if "known_at" not in self.table:
+            return False
+        market, due = self.arrays["market"][self._closed], self.due[self._closed]
+        last = np.zeros(self.arrays["market"].max(initial=0) + 1, np.intp)
+        np.maximum.at(last, market, self.arrays["date"][self._closed])
+        any_one = np.zeros(len(self.resolutions), np.intp)
+        any_one[due] = last[market]
+        return bool((any_one[due] != last[market]).any())
+
+    @cached_property
+    def _closed(self) -> Array:
+        return ~np.isnan(self.arrays["happened"])
+
+    def measured(
+        self, measure: Callable[[Units], Estimate], positions: Array, units: Units
+    ) -> Estimate:
+        """Markets share their luck by the date of the trade, and by that of their resolution."""
+        estimate = measure(units)
+        if estimate.df <= 0 or not self._scattered:
+            return estimate
+        again = measure(units.replace(times=self.due[positions], serial=None))
+        return widest(estimate, again) if again.df > 0 else estimate
+
     def skill(self, metric: str, positions: Array | None = None) -> Estimate:
         """The market's loss minus the model's on settled rows, so that more is better."""
         positions = self.settled if positions is None else positions
@@ -130,9 +157,12 @@ class Forecasts:
             return Estimate.undefined(
                 "no predicted market has a result and a price for NO", estimand
             )
-        model, market = self._scored(positions).values()
-        difference = score(market, metric) - score(model, metric)
-        return needing_dates(difference, model.units).named(estimand)
+
+        def difference(units: Units) -> Estimate:
+            model, market = self._scored(positions, units).values()
+            return needing_dates(score(market, metric) - score(model, metric), units)
+
+        return self.measured(difference, positions, self.units(positions)).named(estimand)
 
     @cached_property
     def brier_skill(self) -> Estimate:
@@ -171,8 +201,8 @@ class Forecasts:
             )
         return pd.DataFrame(rows, columns=[*_DISAGREEMENT, "right"])
 
-    def _scored(self, positions: Array) -> dict[str, Scored]:
-        happened, units = self.arrays["happened"][positions], self.units(positions)
+    def _scored(self, positions: Array, units: Units | None = None) -> dict[str, Scored]:
+        happened, units = self.arrays["happened"][positions], units or self.units(positions)
         return {
             name: Scored.binary(happened, self.arrays[column][positions], units)
             for name, column in (("model", "predicted_prob"), ("market", "market_prob"))

@@ -89,7 +89,9 @@ def match_panel(
 
     def named(what: str, given: ByOutcome) -> list[pd.Series]:
         if (found := _by_outcome(what, given)).keys() != outcomes.keys():
-            raise InputError(f"{what} must name a column for each outcome of prices.")
+            raise InputError(
+                f"{what} must name a column for each outcome of prices, even an empty one."
+            )
         return [column(found[outcome]) for outcome in outcomes]
 
     outcomes = _by_outcome("prices", prices)

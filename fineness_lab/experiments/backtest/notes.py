@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fineness_lab.estimates.units import MIN_DATES
 from fineness_lab.experiments.backtest.book import Book
 from fineness_lab.experiments.backtest.columns import cell
 from fineness_lab.experiments.backtest.staked import FundedBook
@@ -50,6 +51,11 @@ def cautions(book: Book) -> Iterator[str]:
     if isinstance(book, FundedBook) and book.bankroll.short:
         how = "cut or left out" if config.kelly else "left out"
         yield f"{book.bankroll.short:,} trades were {how}, as too little money was free."
+    if book.num_trades and config.kelly is None and len(book.forecasts.resolutions) < MIN_DATES:
+        yield (
+            f"All markets resolve on fewer than {MIN_DATES} dates. The interval holds only if "
+            "those of one date end independently."
+        )
     if config.held_back_dates and book.forecasts.steps:
         yield (
             f"Results start on {book.forecasts.steps[0]['eval_date']}. "

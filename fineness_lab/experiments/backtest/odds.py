@@ -40,7 +40,7 @@ def read_closing(column: pd.Series, odds: str | None, most: float = 1) -> Array:
 
 
 def read_probabilities(column: pd.Series) -> Array:
-    advice = "Divide percentages by 100, and leave it empty where there is no forecast."
+    advice = "It cannot be odds or a percentage. Leave it empty where there is no forecast."
     return _checked(_numbers(column), column, "a probability from 0 to 1", advice, True)
 
 

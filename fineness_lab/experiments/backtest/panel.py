@@ -204,7 +204,8 @@ def _outcomes(column: dict[str, pd.Series], market: Array) -> tuple[Array, Array
         str(source.name),
         lambda row: f"the winner {cell(source, row)} matches no outcome anywhere in the panel",
         f"The outcomes are {', '.join(repr(labels[i]) for i in np.unique(outcome)[:8])}. "
-        "Leave the winner empty while a market is open.",
+        "Leave the winner empty only while a market is open. To bet on some outcomes only, keep "
+        "the rows of the others and empty their forecast.",
     )
     return outcome, np.nan_to_num(winner, nan=-1).astype(np.intp), labels
 

@@ -87,12 +87,7 @@ class Returns:
     def _at_least(self, measured: Estimate, by_prices: Interval, scale: float) -> Estimate:
         """The widest of the three intervals. `scale` turns the mean into what was `measured`."""
         if measured.df > 0:
-            again = self._by_trades * scale
-            widest = partial(_hull, (measured.bounds, by_prices, again.bounds))
-            # The error follows where the trades show a clearly larger one.
-            if (slack := min(again.se, 3 * (again.se - measured.se))) > measured.se:
-                measured = measured.widened(slack=slack)
-            measured = measured.with_interval(widest)
+            measured = widest(measured, self._by_trades * scale, by_prices)
         return needing_dates(needing_dates(measured, self.trades), self.units)
 
     def drawdown(self, logs: bool) -> Estimate:
@@ -127,6 +122,15 @@ class Returns:
         reach = partial(_between, value, low, middle, high, 1 if logs else math.inf)
         method = "runs of this length, drawn from blocks of its dates"
         return Estimate(value, float(others.std())).with_interval(reach, method)
+
+
+def widest(measured: Estimate, again: Estimate, *others: Interval) -> Estimate:
+    """One number measured in several ways, each of which sees what the others miss."""
+    interval = partial(_hull, (measured.bounds, again.bounds, *others))
+    # The error follows where the second way shows a clearly larger one.
+    if (slack := min(again.se, 3 * (again.se - measured.se))) > measured.se:
+        measured = measured.widened(slack=slack)
+    return measured.with_interval(interval)
 
 
 def falls(path: Array) -> Array:
