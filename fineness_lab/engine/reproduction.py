@@ -245,7 +245,7 @@ def reproduce(
         notes.append("the stored copies of your modules ran in their place")
     if not came_back:
         others = [name for name in changed_sources(record) if not name.endswith(".py")]
-        notes += [f"{name} has changed since the run" for name in others]
+        notes += [_about(name, NO_COPY) for name in others]
         notes += _remedies(
             record, _has_copies(changes) and not as_recorded, () if rebuild else drift
         )

@@ -106,6 +106,12 @@ def test_where_reads_go_unseen_each_setting_vouches_for_itself(grid_of):
     assert "reused" not in run().headline  # The grid was finished.
 
 
+def test_a_parameter_without_effect_is_named_and_a_count_is_no_rate(grid_of):
+    g = grid_of(lambda n, method, seed: {"count": int(seed > 0) * len(method) ** 2}, seeds=3)
+    assert g.notes == ["n changed no metric. Does a later cell set it again?"]
+    assert g.metric(n=10, method="a").ci()[1] > 2
+
+
 def test_whole_numbers_and_floats_are_two_settings(grid_of):
     g = grid_of(lambda n, seed: {"x": seed + 10 * (type(n) is int)}, {"n": [1, 1.0, 2]})
     assert [g.metric(n=n).value for n in (1, 1.0, 2.0)] == [11.5, 1.5, 11.5]

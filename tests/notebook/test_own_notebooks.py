@@ -171,6 +171,17 @@ def test_the_calls_are_harmless_outside_a_run(project):
         fl.log_metrics(c="0.9")
 
 
+def test_a_result_that_is_only_read_back_from_its_cache_is_named(notebook):
+    source = """
+        import pathlib, fineness_lab as fl
+        if not (cache := pathlib.Path("cache.txt")).exists():
+            cache.write_text("2")
+        fl.log_metrics(x=int(cache.read_text()))
+    """
+    report = fl.reproduce(fl.run_notebook(notebook(source)).record)
+    assert "it read cache.txt, which the run itself wrote" in repr(report)
+
+
 def test_two_runs_side_by_side(notebook, lab):
     source = """
         import numpy as np, tqdm, fineness_lab as fl

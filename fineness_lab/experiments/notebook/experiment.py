@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from fineness_lab.engine.data import RunData, no_data
@@ -26,6 +27,7 @@ from fineness_lab.experiments.notebook.template import notebook_of
 
 C = TypeVar("C", bound=NotebookConfig)
 R = TypeVar("R")
+_MOST_NAMED = 1000
 
 
 class OfNotebook(Experiment[C, R], Generic[C, R]):
@@ -54,10 +56,14 @@ class OfNotebook(Experiment[C, R], Generic[C, R]):
             self.data = replace(self.data, fingerprint=DataFingerprint(**tables[0]))
             self.config = replace(self.config, more_data=list(tables[1:]))
 
-    def source(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """The details that say where the notebook's file is, and its cells to keep."""
+    def source(self, outputs: Mapping[Any, Output]) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """The details that say where the notebook is and what it wrote, and its cells to keep."""
         template, root = self.prepared.template, self.launch.root
-        where = {"notebook": whereabouts(template.path, root)} if template.path and root else {}
+        where: dict[str, Any] = (
+            {"notebook": whereabouts(template.path, root)} if template.path and root else {}
+        )
+        written = sorted({path for o in outputs.values() for path in o.facts.get("written", ())})
+        where["written"] = [whereabouts(Path(p), root) for p in written[:_MOST_NAMED] if root]
         return where, {stored.SOURCE_FILE: json_bytes(notebook_of(template.cells))}
 
     @classmethod
@@ -113,9 +119,9 @@ class NotebookExperiment(OfNotebook[NotebookConfig, Execution]):
                 error = stop_error(execution, self.prepared, None, math.inf)
                 raise ReproduceError(str(error)) if isinstance(error, Exception) else error
             notes += stored.table_notes(self.config.fingerprints(self.record), facts["tables"])
-            notes += stored.file_notes(self.record)
+            notes += stored.file_notes(self.record, outputs.values())
         self.declare(facts["tables"])
-        details, notebooks = self.source()
+        details, notebooks = self.source(outputs)
         notebooks[stored.NOTEBOOK_FILE] = executed_notebook(execution, self.prepared)
         logged = facts["metrics"]
         metrics = {name: value_of(each) for name, each in logged.items()}

@@ -86,7 +86,7 @@ class GridExperiment(OfNotebook[GridConfig, None]):
 
     def assemble(self, outputs: Mapping[RunId, Output]) -> Assembly[None]:
         self._require_some(outputs)
-        details, notebooks = self.source()
+        details, notebooks = self.source(outputs)
         tables: dict[str, dict[str, Any]] = {}
         runs = []
         for place, run_id in enumerate(self.config.runs):
@@ -153,7 +153,10 @@ class GridExperiment(OfNotebook[GridConfig, None]):
     def _notes(self, outputs: Mapping[RunId, Output]) -> list[str]:
         if self.record is None:
             return []
-        notes, recorded = stored.file_notes(self.record), self.config.fingerprints(self.record)
+        notes, recorded = (
+            stored.file_notes(self.record, outputs.values()),
+            self.config.fingerprints(self.record),
+        )
         for run, output in outputs.items():
             if output.failure:
                 notes.append(f"{self._label(run)} failed this time: {output.failure}")

@@ -1,12 +1,13 @@
 """A grid in words."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fineness_lab.engine.record import ReproducibilityRecord
 from fineness_lab.estimates import Estimate
-from fineness_lab.experiments.notebook.grid_config import GridConfig, text_of
+from fineness_lab.experiments.notebook.grid_config import GridConfig, comparable, text_of
 from fineness_lab.experiments.notebook.grid_runs import Run, by_setting, metric_names
 
 MOST_SETTINGS, _MOST_METRICS, _MOST_FAILURES = 40, 6, 10
@@ -43,7 +44,19 @@ def notes(record: ReproducibilityRecord, config: GridConfig, runs: Sequence[Run]
             "The seeds had no effect. A notebook that makes its own generator needs a "
             "parameter named `seed`, to make it from."
         )
+    if idle := [name for name in config.settings[0] if _is_idle(name, config, runs)]:
+        found.append(f"{', '.join(idle)} changed no metric. Does a later cell set it again?")
     return found
+
+
+def _is_idle(name: str, config: GridConfig, runs: Sequence[Run]) -> bool:
+    """Whether runs that differ only in this parameter all gave the same."""
+    groups = defaultdict(list)
+    for run in (run for run in runs if not run.failure):
+        others = {k: v for k, v in config.settings[run.setting].items() if k != name}
+        groups[comparable(others), run.seed].append(_values(run))
+    alike = [values == own[0] for own in groups.values() for values in own[1:]]
+    return bool(alike) and all(alike)
 
 
 def left_out(estimates: Mapping[str, Estimate]) -> list[str]:

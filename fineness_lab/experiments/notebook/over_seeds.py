@@ -29,7 +29,9 @@ def _mean(found: Mapping[int, Estimate | float]) -> Estimate:
         return Estimate(values[0], 0).unbounded("one seed shows no spread; give seeds=")
     # Labels, not positions, so that seeds which happen to come in order still pair.
     draws = pd.Series(values, [f"seed {seed}" for seed in found])
-    mean = Estimate.from_samples(draws, serial=False)
+    # Doubled, since a count that happens to be only 0 or 1 would be taken for a rate.
+    scale = 1 if draws.dtype == bool else 2
+    mean = Estimate.from_samples(draws if scale == 1 else draws * scale, serial=False) / scale
     method = f"mean of {len(values)} seeds"
     if doubted := [each.method for each in own if each.df <= 0]:
         return mean.unbounded(doubted[0])

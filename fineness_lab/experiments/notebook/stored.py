@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +12,12 @@ import pandas as pd
 
 from fineness_lab.engine.config import Config
 from fineness_lab.engine.data import RunData, checked_data
+from fineness_lab.engine.experiment import Output
 from fineness_lab.engine.files import digest
 from fineness_lab.engine.fingerprint import DataFingerprint
 from fineness_lab.engine.overlay import overlaid
 from fineness_lab.engine.places import places, whereabouts
-from fineness_lab.engine.provenance import WITHHELD
+from fineness_lab.engine.provenance import WITHHELD, label_of
 from fineness_lab.engine.record import (
     ReproduceError,
     ReproducibilityRecord,
@@ -118,7 +119,22 @@ def table_notes(recorded: Sequence[DataFingerprint], built: Sequence[dict[str, A
     ]
 
 
-def file_notes(record: ReproducibilityRecord) -> list[str]:
+def file_notes(record: ReproducibilityRecord, outputs: Iterable[Output]) -> list[str]:
+    """Files that keep a reproduction from showing what it seems to show."""
+    read = {os.path.realpath(path) for each in outputs for path in each.inputs.get("files", ())}
+    kept = [
+        label_of(where)
+        for where in record.details.get("written", ())
+        if not read.isdisjoint(map(os.path.realpath, places(where, record.root)))
+    ]
+    cached = (
+        f"it read {', '.join(kept[:3])}, which the run itself wrote, so what that holds was not "
+        "computed again; move it away for a real test"
+    )
+    return [cached] * bool(kept) + _edited(record)
+
+
+def _edited(record: ReproducibilityRecord) -> list[str]:
     """The stored cells are what runs again, so an edit of the notebook's own file is named."""
     where = record.details.get("notebook")
     for path in places(where, record.root) if isinstance(where, dict) else ():
