@@ -28,11 +28,10 @@ def files_named() -> Iterator[str]:
         scope = dict(vars(module))
         for name, expression in _paths_in(source, file_version(source)):
             with suppress(Exception):  # it may need a variable that only its function has
-                value = eval(expression, scope)
-                if name:
-                    scope.setdefault(name, value)
-                else:
-                    yield os.path.abspath(os.path.expanduser(os.fspath(value)))
+                if not name:
+                    yield os.path.abspath(os.path.expanduser(os.fspath(eval(expression, scope))))
+                elif name not in scope:
+                    scope[name] = eval(expression, scope)
 
 
 @lru_cache(1024)
@@ -49,11 +48,12 @@ def _paths_in(source: Path, version: str | None) -> list[tuple[str, Any]]:
             used = (part for _, path in found for part in ast.walk(path))
             if any(getattr(part, "id", None) == target.id for part in used):
                 found.insert(0, (target.id, node.value))
-    return [
-        (name, compile(ast.Expression(path), source, "eval"))
-        for name, path in found
-        if all(_name(x) in _BUILDERS for x in ast.walk(path) if isinstance(x, ast.Call))
-    ]
+    compiled = []
+    for name, path in found:
+        if all(_name(x) in _BUILDERS for x in ast.walk(path) if isinstance(x, ast.Call)):
+            with suppress(SyntaxError):  # such as *paths, which is no expression alone
+                compiled.append((name, compile(ast.Expression(path), source, "eval")))
+    return compiled
 
 
 def _path_read(node: ast.AST) -> ast.expr | None:

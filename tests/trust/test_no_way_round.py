@@ -472,7 +472,7 @@ def main():
     folder = pathlib.Path(DATA)
     path = folder / "c"
     pd.read_parquet(os.path.join(DATA, "a")), pl.scan_csv(f"{DATA}/b"), open(path, "rb")
-    pd.read_csv(config["file"]), open("log", "w"), pd.read_csv(os.remove(__file__))
+    pd.read_csv(config["file"]), open("log", "w"), read_all(*path), pd.read_csv(os.remove(__file__))
 """)
     module = types.ModuleType("script")
     vars(module).update(runpy.run_path(str(source)))
