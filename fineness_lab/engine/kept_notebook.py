@@ -13,7 +13,7 @@ _FIRST_CELL = "back-to-where-it-ran"
 
 
 def keep_notebook(path: Path, content: bytes) -> None:
-    """It is read-only. An executed one gains a first cell, so that its relative paths work."""
+    """It is read-only. An executed one gains a first cell, for its folder and its seeds."""
     notebook, root = json.loads(content), _output_folder(path)
     folder = root and whereabouts(Path.cwd(), root).get("source_from_output")
     if folder and "papermill" in notebook.get("metadata", ()):
@@ -21,6 +21,8 @@ def keep_notebook(path: Path, content: bytes) -> None:
             "# Jupyter starts in this run's folder. Go back to where the notebook ran.\n"
             f"__import__('importlib').import_module({__name__!r}).go_back({folder!r})"
         )
+        if seeds := notebook["metadata"].get("global_seeds"):
+            source += f"\n__import__('fineness_lab').seed_everything({seeds!r})"
         cell = {"cell_type": "code", "id": _FIRST_CELL, "metadata": {}, "source": source}
         others = (old for old in notebook["cells"] if old.get("id") != _FIRST_CELL)
         notebook["cells"] = [cell | {"execution_count": None, "outputs": []}, *others]

@@ -80,6 +80,10 @@ class SideBySide(Displayable):
                 "paired on the rows they share" if self.paired else "unpaired: other rows or folds"
             )
             parts.append(f"{clear} of {len(measured)} metrics differ by more than noise ({how}).")
+            if alone := sum(_is_clear(d, 1) for d in measured) - clear:
+                parts.append(
+                    f"That allows for all {len(measured)}; taken alone, {alone} more would."
+                )
         if (differing := odd + sum(d.value != 0 for d in bare)) or (bare and not measured):
             what = "other metrics" if measured else "metrics"
             parts.append(f"{differing} of {len(bare) + odd} {what} differ; no error bar was given.")

@@ -1,5 +1,6 @@
 """Real JupyterLab: run each explorer's cell, move a control, and see the result change."""
 
+import random
 import re
 import time
 from contextlib import chdir
@@ -235,14 +236,17 @@ def test_a_cards_command_runs_in_the_terminal_and_the_open_list_shows_new_runs(l
 
 def test_a_runs_notebook_can_be_run_again_and_not_saved_over(lab):
     (lab.folder / "size.txt").write_text("41")
-    write_notebook(lab.folder / "study.ipynb", "print(int(open('size.txt').read()) + 1)")
+    write_notebook(
+        lab.folder / "study.ipynb",
+        "import random\nprint(int(open('size.txt').read()) + 1, random.random())",
+    )
     with chdir(lab.folder):
         kept = fl.run_notebook("study.ipynb").notebook
     before = kept.read_bytes()
     (lab.folder / "size.txt").write_text("99")
     stored = lab.open(kept.relative_to(lab.folder).as_posix())
     command(stored, "notebook:run-all-cells")
-    expect(stored.locator(".jp-OutputArea-output")).to_have_text("100")
+    expect(stored.locator(".jp-OutputArea-output")).to_have_text(f"100 {random.Random(0).random()}")
     assert not stored.evaluate("jupyterapp.commands.isEnabled('docmanager:save')")
     assert kept.read_bytes() == before
     stored.close()

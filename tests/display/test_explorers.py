@@ -357,3 +357,14 @@ def test_the_metric_and_the_curve_have_one_ece_whichever_class_sorts_first():
 def test_more_draws_are_said_to_settle_a_margin_where_they_feed_both_sides():
     explorer = fl.explore(*gallery.estimates("mean"), margin=0.02, paired=False, draws=500)
     assert "units would settle it" in explorer.view.above
+
+
+def test_an_interrupted_move_leaves_no_verdict_in_sight():
+    def stop():
+        raise KeyboardInterrupt
+
+    explorer = fl.explore(fl.Estimate(1, 1), 0)
+    explorer._render = stop
+    explorer.controls["band"].value = 0.5
+    assert "Interrupted" in repr(explorer)
+    assert not explorer._above.value

@@ -233,6 +233,8 @@ class Explorer(ABC):
             callback()
         except Exception as error:
             self._complain(error, traceback.format_exc())
+        except KeyboardInterrupt as stop:
+            self._complain(LabError(f"{str(stop) or 'Interrupted.'} Move a control to go on."), "")
 
     def _refuse(self, why: str) -> None:
         self._problem.value = html.card("That was not taken", why, outcome="ERROR")

@@ -92,7 +92,8 @@ class Picked:
         d, mask = self.disputes, self.mask
         count, rows = int(mask.sum()), len(np.unique(d.rows[mask.any(axis=0)]))
         found = [f"{count:,} predictions on {rows:,} rows." if count > rows else f"{rows:,} rows."]
-        if self.stretch is not None:
+        # A region is picked by the truth, so its rows say nothing of calibration.
+        if self.stretch is not None and self.region is None:
             return found + [self._of_stretch(line) for line in self.curves.lines]
         a, b = (int((wins & mask).sum()) for wins in d.wins)
         verb, disputed = "right" if d.results.classes else "closer", int((d.disputed & mask).sum())

@@ -85,6 +85,7 @@ def execute(
             kill_tree(launch.result().pid)
             thread.submit(launch.result().close).result()
         execution.events += reader.news()
+        execution.notebook["metadata"]["global_seeds"] = dict(session.seeds)
         execution.log = (scratch / "log").read_text(errors="replace")
     started = any(cell.get("execution_count") for cell in execution.notebook["cells"])
     if started and not execution.stopped and not execution.of("ready"):
