@@ -125,6 +125,7 @@ def test_a_model_that_took_only_easy_items_does_not_lead():
     assert (r.models[0], r.contenders) == ("b", ["b"])
     assert r.difference("b", "a").value == pytest.approx((table.b - table.a).mean())
     assert (r.difference("b", "a").n, r.difference("b", "c").n) == (60, 120)
+    assert "leads" not in rank(table, by="wins").notes[-1]
     assert "a has 60 of 120 items" in repr(r)
 
 
@@ -194,6 +195,9 @@ TASKS = long(pd.DataFrame(TWO)).merge(pd.DataFrame({"task": ["x", "y"]}), how="c
         ({"level": [3, 1, 3], "n": [9, 9, 7]} | TWO, {}, "Is 'level' a model"),
         (long(pd.DataFrame(TWO)).rename(columns={"score": "valLoss"}), {}, "lower is better"),
         ({"n": range(5, 11), "a": range(6, 0, -1), "b": [9] * 6}, {}, "Is 'n' a model"),
+        (long(pd.DataFrame(TWO)).assign(metric="rmse"), {}, "lower is better"),
+        (pd.DataFrame(TWO).rename_axis(columns="rmse"), {}, "lower is better"),
+        (TWO, {"group": [1, 1, 2]}, "each name one column"),
         (TASKS, {}, r"item=\['task', 'question'\]"),
         (TASKS, {"group": "task"}, r"item=\['task', 'question'\]"),
         (TWO | {"task": ["x", "x", "y"]}, {}, "Which column names the item"),

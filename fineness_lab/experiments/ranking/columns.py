@@ -58,6 +58,11 @@ def settings_for(
     """
     if higher_is_better not in (None, True, False):
         raise InputError(f"higher_is_better must be True or False; got {higher_is_better!r}.")
+    if not all(map(pd.api.types.is_scalar, (model, score, group))):
+        raise InputError("model=, score= and group= each name one column. Add yours to the table.")
+    # A column with one text throughout, such as metric="rmse", says what the scores are.
+    texts = (table[name].dropna() for name in table if table[name].dtype.kind == "O")
+    title = " ".join([title, *(str(text.iloc[0]) for text in texts if text.nunique() == 1)])
     by_name = {_spelled(name): name for name in table.columns}
     items = [find_column(table.columns, name, "item column") for name in _listed(item)]
     group = None if group is None else find_column(table.columns, group, "group column")
@@ -111,7 +116,7 @@ def _way(higher_is_better: bool | None, columns: list[str], title: str) -> bool:
             re.search(rf"^(?!.*\bneg\b).*\b({_LOSSES})\b", _spelled(name)) for name in names
         ):
             raise InputError(
-                f"{names[0]!r} sounds as if lower is better. Say higher_is_better=False "
+                f"{names[0].strip()!r} sounds as if lower is better. Say higher_is_better=False "
                 "(--lower-is-better), or True (--higher-is-better)."
             )
     return True

@@ -69,8 +69,8 @@ def _ranking(
     notes = [*config.doubts, *details.get("notes", ())]
     if signs:
         measure = f"share of {'wins' if config.higher_is_better else 'losses'} in {measure}"
-        means = scores.dropna().mean() * (1 if config.higher_is_better else -1)
-        other = f", on which {means.idxmax()} leads," if means.notna().any() else ""
+        means = scores.mean() * (1 if config.higher_is_better else -1)
+        other = f", on which {means.idxmax()} leads," if scores.notna().all(axis=None) else ""
         notes.append(
             f"Only who wins each {unit} counts, and not by how much, so that no {unit} decides "
             f"by its scale. For the plain mean{other} say by='mean'."

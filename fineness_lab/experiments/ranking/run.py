@@ -110,8 +110,10 @@ def rank(
             raise InputError("metric= is for comparisons. For a table, name its column as score=.")
         table, index = _with_index(data)
         loaded = load_data(table, read_options)
+        heading = data.columns.name if isinstance(data, pd.DataFrame) else None
+        title = loaded.name if heading is None else str(heading)
         given = model, item, score, group, models, higher_is_better
-        config = replace(settings_for(loaded.table, *given, loaded.name, index), by=by)
+        config = replace(settings_for(loaded.table, *given, title, index), by=by)
         loaded = _with_names_as_written(loaded, config, read_options or {})
         if not config.item and isinstance(data, pd.DataFrame) and data.index.has_duplicates:
             raise InputError(
