@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fineness_lab.errors import InputError, MissingErrorBar
-from fineness_lab.estimates.halves import attempt
+from fineness_lab.estimates.halves import Statistic, attempt
 from fineness_lab.estimates.tails import is_too_heavy, tail_index
 from fineness_lab.estimates.terms import Influence
 from fineness_lab.estimates.units import DRAWS, MIN_DATES, Array, Units, date_levels
@@ -111,6 +111,16 @@ def moves_with_tail(
             if abs(attempt(statistic, rows) - value) > se / 2:
                 return True
     return False
+
+
+def is_tied_quantile(statistic: Statistic, column: Array, value: float) -> bool:
+    """Whether the statistic jumps between the few values of a column, which halves cannot show."""
+    if len(np.unique(head := column[:3000].astype(float))) > len(head) / 3:
+        return False
+    levels = np.unique(column.astype(float))
+    steps = np.append(levels, (levels[1:] + levels[:-1]) / 2)
+    parts = (attempt(statistic, np.arange(start, len(column), 3)) for start in range(3))
+    return value in steps and all(part in steps for part in parts)
 
 
 def units_of(given: Any, columns: Sequence[Array], groups: Any, serial: bool | None) -> Units:

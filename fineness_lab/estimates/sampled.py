@@ -103,7 +103,9 @@ class Sampled(Measured):
         if why or not (varies or is_rate):
             estimate = estimate.unbounded(why or rare.ALL_EQUAL)
         elif is_rate:
-            estimate = estimate.as_rate(units.effective_n)
+            # Without events, nothing shows whether the draws of one date move as one.
+            dates = units.replace(groups=units.times).effective_n if units.dated else units.n
+            estimate = estimate.as_rate(min(units.effective_n, dates))
         elif is_too_heavy(term.values, term.heaviest):
             estimate = estimate.unbounded(TOO_HEAVY)
         elif boolean:
@@ -267,6 +269,8 @@ class Sampled(Measured):
             term.mark_as_sample(estimate.value)
             if raw.moves_with_tail(statistic, given, estimate.value, estimate.se):
                 return estimate.unbounded(TOO_HEAVY)
+        if any(raw.is_tied_quantile(statistic, column, estimate.value) for column in columns):
+            return estimate.unbounded("it is a quantile of tied draws; use from_quantile")
         if sum(map(raw.is_sorted, columns)) > 1:
             return estimate.unbounded("several arrays are sorted, so their rows are no pairs")
         # Noise lifts a best of many, or a distance, and √2 times as far on half the rows. So the

@@ -284,3 +284,17 @@ def test_points_that_may_be_labels_or_places_are_refused():
     with pytest.raises(fl.InputError, match="another order"):
         fl.Estimates.from_samples(draws, at=[2, 1, 0])
     assert fl.Estimates.from_samples(draws[[2, 1, 0]], at=[2, 1, 0])[0].value == draws[2].mean()
+
+
+def test_a_rate_without_events_rests_on_its_dates():
+    days = pd.date_range("2020", periods=30).repeat(50)
+    assert fl.Estimate.from_samples(pd.Series(False, days)).ci()[1] == pytest.approx(
+        1 - 0.025 ** (1 / 30)
+    )
+
+
+def test_a_median_of_tied_counts_gives_no_verdict_from_halves():
+    rng = np.random.default_rng(0)
+    medians = [fl.Estimate.from_statistic(np.median, rng.poisson(50.5, 400)) for _ in range(30)]
+    assert not any(fl.judge(median, at_least=50.01) for median in medians)
+    assert fl.judge(fl.Estimate.from_statistic(np.mean, rng.poisson(50.5, 400)), at_least=49)
