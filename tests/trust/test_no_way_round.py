@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 
@@ -488,3 +488,23 @@ def test_a_feature_made_from_later_quotes_is_asked_about():
     for step, level in ((1, "L2"), (-1, "L1")):
         b = fl.backtest(panel.assign(feature_move=prices.diff(step)), model="linear", jobs=1)
         assert b.certify().level == level
+
+
+def test_copies_and_a_target_that_looks_ahead_cross_forward_splits():
+    def kinds(table, **options):
+        c = fl.compare(table, models="dummy", out=None, **QUICK | options)
+        return [flag.kind for flag in c.flags]
+
+    twice = pd.concat([signal(200)] * 2, ignore_index=True).assign(t=range(400))
+    assert "prepared" in kinds(twice, time="t")
+    assert "prepared" not in kinds(twice.assign(y=signal().y[::-1].values), time="t")
+    walk = pd.Series(np.random.default_rng(0).normal(size=400).cumsum())
+    ahead = pd.DataFrame({"price": walk, "y": walk.shift(-30) - walk}).dropna()
+    assert "prepared" in kinds(ahead, cv=TimeSeriesSplit(10, test_size=2))
+    assert "prepared" not in kinds(ahead, cv=TimeSeriesSplit(10, test_size=2, gap=30))
+
+
+def test_a_few_stale_prices_that_give_money_away_are_asked_about():
+    panel = fl.synthetic_panel(edge=0, markets=300, quotes=1)
+    panel["no_price"] = (1 - panel.market_price).mask(panel.index % 10 == 5).ffill()
+    assert "under 0.95" in fl.backtest(panel, model="linear", jobs=1).certify().reason

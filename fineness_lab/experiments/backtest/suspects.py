@@ -63,7 +63,7 @@ def question_about(
     signs = [
         (CLOSING, "data", lambda: _follows_the_close(panel, config.forecast)),
         (PRICES, "data", lambda: _mispriced(forecasts, table) or _unrelated(panel, table)),
-        (PRICES, "data", lambda: _placeholder(forecasts)),
+        (PRICES, "data", lambda: _placeholder(forecasts) or _free_money(panel)),
         (SKILL, "data", lambda: _too_good(forecasts, table)),
     ]
     if not suspects and (question := _knows_the_next_price(panel, config)):
@@ -150,6 +150,17 @@ def _mispriced(forecasts: Forecasts, table: pd.DataFrame) -> str | None:
                 f"and that none were filled in or left out, or give vouch={PRICES!r}."
             )
     return None
+
+
+def _free_money(panel: Panel) -> str | None:
+    """A policy picks exactly such rows, so a few of them can make all the profit."""
+    cheap = panel.quotes["market_price"] + panel.quotes["no_price"] < 0.95
+    if cheap.mean() <= 0.005:
+        return None
+    return (
+        f"YES and NO together cost under 0.95 in {cheap.sum():,} rows. Leave out prices that are "
+        f"stale or were filled in, or give vouch={PRICES!r} if they were on offer."
+    )
 
 
 def _placeholder(forecasts: Forecasts) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fineness_lab.experiments.comparison.config import OWN_SPLITS
 from fineness_lab.experiments.comparison.copies import is_id
+from fineness_lab.experiments.comparison.forward import forward_questions
 from fineness_lab.experiments.comparison.race import race_text
 from fineness_lab.experiments.comparison.results import Results
 from fineness_lab.experiments.comparison.structure import questions_of
@@ -142,7 +143,10 @@ def _prepared_flags(results: Results, features: Features) -> Iterator[Flag]:
                 f"do that inside the model, and if not, say vouch={name!r}."
             )
             yield Flag("prepared", text, (name,))
-    if target.classes and "rows" not in vouch:
+    if "rows" in vouch:
+        return
+    yield from (Flag("prepared", text) for text in forward_questions(results.source.plan))
+    if target.classes:
         pool = rows[pooled_rows(len(rows), min(40_000, 2_000_000 // head.shape[1]))]
         if ends_in_added_rows(y) or is_interpolated(features.take(pool).values, target.y[pool]):
             text = (
