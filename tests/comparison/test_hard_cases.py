@@ -236,3 +236,26 @@ def test_a_scorer_of_scores_never_gets_the_other_class_in_silence(churn):
 def test_a_partial_of_a_known_loss_is_never_maximised():
     scorer = sk.make_scorer(partial(sk.mean_pinball_loss, alpha=0.9))
     assert fl.Metric(scorer).higher_is_better is False
+
+
+def test_a_candidate_that_flags_nothing_in_a_slice_passes_no_swap_on_precision():
+    rng = np.random.default_rng(0)
+    p, is_dead = rng.beta(1, 3, 6000), rng.random(6000) < 0.3
+    models = {"a": np.clip(p + rng.normal(0, 0.15, 6000), 0, 1), "b": np.where(is_dead, 0.01, p)}
+    c = fl.compare_predictions(rng.random(6000) < p, models, pd.DataFrame({"g": is_dead}), out=None)
+    for metric in ("precision", "precision_macro"):
+        assert not c.swap("a", "b", metric=metric, by="g", max_ece_increase=None)
+
+
+def test_a_folder_does_not_pair_two_metrics_of_one_name(tmp_path):
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(2, size=300), rng.random(300)
+    for model, gain in (("a", 3), ("b", 6), ("c", 6)):
+        profit = fl.Metric(
+            lambda t, s, gain=gain: np.mean(s * t) * gain, True, "score", name="profit"
+        )
+        fl.compare_predictions(y, {model: p}, metric=profit, out=tmp_path)
+    folder = fl.load_comparison(tmp_path / "predictions")
+    assert folder.metric("b").value == folder.metric("c").value == pytest.approx(np.mean(p * y) * 6)
+    with pytest.raises(fl.InputError):
+        folder.metric("a")

@@ -13,7 +13,7 @@ from fineness_lab.engine.project import in_project
 from fineness_lab.engine.record import ReproduceError, ReproducibilityRecord
 from fineness_lab.engine.store import RECORD_FILE
 from fineness_lab.errors import InputError
-from fineness_lab.experiments.comparison import folder_format
+from fineness_lab.experiments.comparison import folder_format, own_metric
 from fineness_lab.experiments.comparison.archive import archived_results
 from fineness_lab.experiments.comparison.folder import is_current
 from fineness_lab.experiments.comparison.importing import imported_results
@@ -169,9 +169,12 @@ def _gathered(
         **newest.findings,
         "made_beforehand": {m: parts for m, parts in held.items() if parts and m not in vouched},
     }
+    # One name may stand for two functions, whose values must not be compared.
+    definitions = {run: record.files.get(own_metric.FILE) for run, record in records.items()}
     kept = {
         name: estimate
         for model, run in runs.items()
+        if definitions[run] == definitions[first]
         for name, estimate in results[run].recorded.items()
         if name.startswith(f"{model}.")
     }

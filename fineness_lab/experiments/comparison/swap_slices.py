@@ -81,11 +81,16 @@ class SliceCheck:
         """
         drops, place = drops_of(self.results, *self._pair, self.metric), self._places[name]
         is_lone = drops.old.is_classification and not np.ptp(drops.old.y[place[0]])
+        sides = [scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new)]
+        if drops.old.is_classification and decision.estimate.value > self.limit:
+            # A precision of no rows counts as 0, with an interval that no data would narrow.
+            before, after = (side.take(*place).answer for side in sides)
+            if np.isin(before, after, invert=True).sum(axis=-1).mean() >= MIN_ROWS:
+                return "the candidate never predicts a class there that the incumbent does"
         if not (is_lone or math.isinf(decision.high - decision.low)):
             return ""
         plain = BUILT_IN["accuracy" if drops.old.is_classification else "mae"]
         plain = BUILT_IN["auc"] if self.metric.on != "prediction" and not is_lone else plain
-        sides = [scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new)]
         old, new = (scoring.estimate(plain, side.take(*place)) for side in sides)
         if self._judged(Drops(plain, *sides).between(old, new, place)).outcome != FAIL:
             return ""
