@@ -112,3 +112,7 @@ def _check(shifts: Array, value: float) -> None:
     # With few halves, all of them may fall on one side by chance.
     if len(shifts) > 15 and not (above and below):
         raise NoErrorBar(_ONE_WAY)
+    if len(shifts) > 30 and np.abs(shifts).max() > 6 * np.quantile(np.abs(shifts), 0.75) > rounding:
+        raise NoErrorBar(
+            "the statistic leaps on some halves, as a ratio does whose divisor may be 0"
+        )

@@ -33,9 +33,13 @@ def runs_of(order: Array) -> Array:
 
 def _formats(label: Any) -> list[str]:
     """How a date that is not written as 2000-01-31 could be meant."""
-    if found := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d{4}", str(label)):
-        return [found[1].join(order) for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
-    return ["%Y%m%d"] if re.fullmatch(r"(19|20)\d{6}", str(label)) else []
+    if found := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d{4}((?:[ :]\d\d?)*)", str(label)):
+        clock = " %H:%M:%S"[: 3 * len(re.findall(r"\d+", found[2]))]
+        return [found[1].join(order) + clock for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
+    if re.fullmatch(r"\d\d?-[A-Za-z]{3}-\d{4}", str(label)):
+        return ["%d-%b-%Y"]
+    found = re.fullmatch(r"(?:19|20)\d{6}(\.0|)", str(label))
+    return [f"%Y%m%d{found[1]}"] if found else []
 
 
 def date_levels(ids: Any) -> list[Array]:

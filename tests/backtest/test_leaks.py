@@ -105,3 +105,14 @@ def test_a_table_with_the_winner_first_has_no_repeated_outcomes(near_even):
     sides = {"W": "w", "L": "l"}
     panel = fl.match_panel(table, date="decision_date", winner="won", prices=sides, forecast=sides)
     assert not fl.backtest(panel, forecast="forecast", out=None).record.details["open_questions"]
+
+
+def test_no_match_is_over_before_the_next_of_its_evening_starts():
+    def panel(starts):
+        matches = pd.DataFrame({"start": starts, "won": [1, 0], "price": 0.5})
+        return fl.match_panel(matches, date="start", winner="won", prices="price")
+
+    for starts in (["2020-11-02 18:15-05:00", "2020-11-02 19:45-05:00"], [44216.76, 44216.82]):
+        assert panel(starts).resolved_date[0] > panel(starts).decision_date[1]
+    with pytest.raises(fl.InputError, match="seconds"):
+        panel([1611168900, 1611174300])

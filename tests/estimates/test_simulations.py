@@ -266,7 +266,9 @@ def test_a_slow_run_shows_its_progress_to_a_person(monkeypatch, capsys, watched)
     assert ("Draws" in capsys.readouterr().err) == watched
 
 
-@pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d.%m.%Y", "%Y%m%d"])
+@pytest.mark.parametrize(
+    "spelling", ["%m/%d/%Y", "%d.%m.%Y %H:%M", "%d-%b-%Y", "%Y%m%d", "%Y%m%d.0"]
+)
 def test_dates_in_an_index_count_however_they_are_written(spelling):
     rng, days = np.random.default_rng(0), pd.date_range("2000", periods=40).repeat(20)
     draws = pd.Series(rng.normal(size=40).repeat(20) + rng.normal(size=800), days)
@@ -298,3 +300,10 @@ def test_a_median_of_tied_counts_gives_no_verdict_from_halves():
     medians = [fl.Estimate.from_statistic(np.median, rng.poisson(50.5, 400)) for _ in range(30)]
     assert not any(fl.judge(median, at_least=50.01) for median in medians)
     assert fl.judge(fl.Estimate.from_statistic(np.mean, rng.poisson(50.5, 400)), at_least=49)
+
+
+def test_a_ratio_of_a_function_whose_divisor_may_be_zero_seldom_passes():
+    rng = np.random.default_rng(0)
+    samples = (rng.normal([[1], [0.01]], size=(2, 200)) for _ in range(100))
+    ratios = (fl.Estimate.from_statistic(lambda a, b: a.mean() / b.mean(), *x) for x in samples)
+    assert sum(bool(fl.judge(ratio, at_most=100)) for ratio in ratios) <= 6

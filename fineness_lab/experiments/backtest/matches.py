@@ -121,7 +121,7 @@ def match_panel(
     shared = {
         "market_id": ids,
         "decision_date": dates,
-        "resolved_date": dates.dt.normalize() if columns.is_calendar(dates) else dates,
+        "resolved_date": _when_over(dates),
         "winning_label": winners,
     } | ({} if segment is None else {"segment": column(segment)})
     late = {str(c.name) for c in named("closing", closing)} if closing is not None else set()
@@ -184,4 +184,19 @@ def _require_whole(total: Array, quoted: list[pd.Series]) -> None:
         str(quoted[0].name),
         lambda row: f"the prices of {names} add up to {total[row]:.2f}, far from 1",
         "Check the columns and odds=, or mend the row.",
+    )
+
+
+def _when_over(starts: pd.Series) -> pd.Series:
+    """The end of the day, but six hours at least: in UTC, midnight falls into evening matches."""
+    if columns.is_calendar(starts):
+        day, over = starts.dt.normalize(), starts + pd.Timedelta(hours=6)
+        return day.where(over.dt.normalize() == day, over)
+    if starts.abs().max() > 1e8:
+        raise InputError(
+            "Numbers count as days, and these look like seconds. Convert them with "
+            "pandas.to_datetime(..., unit='s')."
+        )
+    return (
+        np.maximum(np.floor(starts) + 0.9999, starts + 0.25) if (starts % 1 > 0).any() else starts
     )
