@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,20 @@ def project(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+def pytest_collection_finish(session):
+    """To the lab, each loaded test file is a user's module, whose state every run must read."""
+    for name in [name for name in sys.modules if name.startswith("tests.") and ".test_" in name]:
+        del sys.modules[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    if (module := getattr(item, "module", None)) is None:
+        return (yield)
+    sys.modules[module.__name__] = module
+    try:
+        return (yield)
+    finally:
+        sys.modules.pop(module.__name__, None)

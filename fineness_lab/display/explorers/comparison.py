@@ -113,7 +113,18 @@ class ComparisonExplorer(Explorer):
         return self._call("swap", self._options())
 
     def set(self, **setting: Any) -> Self:
-        """As for any explorer. To give a cost is to choose the metric "cost"."""
+        """As for any explorer. To give a cost is to choose the metric "cost".
+
+        Parameters
+        ----------
+        **setting
+            A value for each control to move, by its name.
+
+        Returns
+        -------
+        Explorer
+            This explorer.
+        """
         if setting.keys() & PRICES.keys() and COST in self._metrics:
             setting.setdefault("metric", COST)
         if setting.get("metric") is not None:

@@ -12,7 +12,7 @@ from fineness_lab.display.explorers import controls
 from fineness_lab.display.explorers.explorer import Explorer, View
 from fineness_lab.display.explorers.naming import Names, keywords
 from fineness_lab.display.explorers.picture import Picture
-from fineness_lab.display.grid import Scale, default_x, draw_lines
+from fineness_lab.display.notebook.grid import Scale, default_x, draw_lines
 from fineness_lab.display.palette import GREY
 from fineness_lab.engine.reproduction import ReproduceReport, reproduce
 from fineness_lab.errors import InputError

@@ -88,7 +88,18 @@ class RunsExplorer(Explorer):
         return [(str(page), page) for page in range(1, math.ceil(len(self._runs) / _PAGE) + 1)]
 
     def set(self, **setting: Any) -> Self:
-        """As for any explorer. A run that was just recorded can be chosen."""
+        """As for any explorer. A run that was just recorded can be chosen.
+
+        Parameters
+        ----------
+        **setting
+            A value for each control to move, by its name.
+
+        Returns
+        -------
+        Explorer
+            This explorer.
+        """
         with self._held():
             self._settle()
         return super().set(**setting)

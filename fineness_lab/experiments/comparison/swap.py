@@ -96,7 +96,8 @@ class Swap(Plottable):
         """The verdict in words, with what is still open and what was not measured."""
         a, b = self.incumbent, self.candidate
         if a == b:
-            return f"{a} is set against itself, so nothing changes. Name two models."
+            itself = f"{a} is set against itself, so nothing changes. Name two models."
+            return " ".join([itself, *self.doubts[:1]])
         if self.doubts:
             return f"No verdict yet on whether {b} can replace {a}. {self.doubts[0]}"
 

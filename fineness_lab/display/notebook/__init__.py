@@ -1,6 +1,7 @@
 """The card of a notebook's run. Importing this also brings the views of a grid."""
 
-from fineness_lab.display import grid, html  # noqa: F401  `grid` registers its views
+from fineness_lab.display import html
+from fineness_lab.display.notebook import grid  # noqa: F401  `grid` registers its views
 from fineness_lab.displayable import card_of
 from fineness_lab.experiments.notebook.runs import NotebookRun
 
