@@ -22,6 +22,7 @@ from fineness_lab.metrics import scoring
 from fineness_lab.metrics.builtin import BUILT_IN
 from fineness_lab.metrics.drops import Drops
 from fineness_lab.metrics.metric import Metric
+from fineness_lab.metrics.scored import Scored
 
 NAME, MIN_ROWS = "worst slice", 30
 
@@ -82,11 +83,10 @@ class SliceCheck:
         drops, place = drops_of(self.results, *self._pair, self.metric), self._places[name]
         is_lone = drops.old.is_classification and not np.ptp(drops.old.y[place[0]])
         sides = [scoring.decided(self.metric, side)[1] for side in (drops.old, drops.new)]
-        if drops.old.is_classification and decision.estimate.value > self.limit:
-            # A precision of no rows counts as 0, with an interval that no data would narrow.
-            before, after = (side.take(*place).answer for side in sides)
-            if np.isin(before, after, invert=True).sum(axis=-1).mean() >= MIN_ROWS:
-                return "the candidate never predicts a class there that the incumbent does"
+        # A precision of no rows counts as 0, with an interval that no data would narrow.
+        may_be_silent = drops.old.is_classification and decision.estimate.value > self.limit
+        if may_be_silent and _falls_silent(*(side.take(*place) for side in sides)):
+            return "the candidate never predicts a class there that the incumbent finds"
         if not (is_lone or math.isinf(decision.high - decision.low)):
             return ""
         plain = BUILT_IN["accuracy" if drops.old.is_classification else "mae"]
@@ -112,6 +112,16 @@ class SliceCheck:
     @property
     def _places(self) -> Mapping[str, scoring.Part]:
         return tested_places(self.results, self._splits, self.by)
+
+
+def _falls_silent(old: Scored, new: Scored) -> bool:
+    """Whether `new` never predicts a class that `old` predicts clearly better than chance."""
+    said = old.answer[0]
+    if len(found := said[np.isin(said, new.answer, invert=True)]) < MIN_ROWS:
+        return False
+    right = np.isin(said, found) & (said == old.y)
+    chance = (np.bincount(old.y, minlength=said.max() + 1) / len(old.y))[found]
+    return bool(right.sum() - chance.sum() > 3 * np.sqrt(chance @ (1 - chance)) + 1e-9)
 
 
 def _badness(decision: Decision) -> tuple[bool, bool, float]:
